@@ -1,0 +1,1 @@
+"""The on-disk format, and what every other layer shares. Internal, except `ingraph`."""

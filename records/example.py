@@ -1,0 +1,125 @@
+"""`tf.train.SequenceExample` without TensorFlow.
+
+A `tf.train.Example` is, on the wire, a `SequenceExample` with a context and no feature lists.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, Literal, NamedTuple
+
+from google.protobuf import descriptor_pb2, descriptor_pool, message, message_factory
+
+Kind = Literal["bytes", "float", "int64"]
+
+
+class Feature(NamedTuple):
+    """One list of values. `kind` is `None` only for a feature that another writer left unset."""
+
+    kind: Kind | None
+    values: Sequence[Any]
+
+
+@dataclass
+class SequenceExample:
+    context: dict[str, Feature] = field(default_factory=dict)
+    lists: dict[str, list[Feature]] = field(default_factory=dict)
+
+    def to_bytes(self) -> bytes:
+        """Serializes with the keys in order, so that equal examples give equal bytes."""
+        proto = _message_class()()
+        for key in sorted(self.context):
+            _fill(proto.context.feature.add(key=key).value, self.context[key])
+        for key in sorted(self.lists):
+            steps = proto.feature_lists.feature_list.add(key=key).value
+            steps.SetInParent()
+            for step in self.lists[key]:
+                _fill(steps.feature.add(), step)
+        data: bytes = proto.SerializeToString()
+        return data
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "SequenceExample":
+        """Raises `ValueError` if `data` is not such a message."""
+        try:
+            proto = _message_class().FromString(data)
+        except message.DecodeError as error:
+            raise ValueError("it is not an Example or a SequenceExample") from error
+        return cls(
+            {entry.key: _read(entry.value) for entry in proto.context.feature},
+            {
+                entry.key: [_read(step) for step in entry.value.feature]
+                for entry in proto.feature_lists.feature_list
+            },
+        )
+
+
+def ints(*values: int) -> Feature:
+    return Feature("int64", values)
+
+
+def floats(*values: float) -> Feature:
+    return Feature("float", values)
+
+
+def strings(*values: str) -> Feature:
+    # A file name that is not UTF-8 keeps its bytes.
+    return Feature("bytes", [value.encode(errors="surrogateescape") for value in values])
+
+
+def text_of(value: bytes) -> str:
+    return value.decode(errors="surrogateescape")
+
+
+def _fill(proto: Any, feature: Feature) -> None:
+    values = getattr(proto, f"{feature.kind}_list")
+    values.SetInParent()
+    values.value.extend(feature.values)
+
+
+def _read(proto: Any) -> Feature:
+    name = proto.WhichOneof("kind")
+    if name is None:
+        return Feature(None, [])
+    return Feature(name.removesuffix("_list"), getattr(proto, name).value)
+
+
+# TensorFlow's messages as (field, type, repeated), numbered from 1. Its maps are declared as
+# repeated entries, which is what they are on the wire, so that their order is ours to fix.
+_MESSAGES = {
+    "BytesList": [("value", "bytes", True)],
+    "FloatList": [("value", "float", True)],
+    "Int64List": [("value", "int64", True)],
+    "Feature": [
+        ("bytes_list", "BytesList", False),
+        ("float_list", "FloatList", False),
+        ("int64_list", "Int64List", False),
+    ],
+    "FeatureEntry": [("key", "string", False), ("value", "Feature", False)],
+    "Features": [("feature", "FeatureEntry", True)],
+    "FeatureList": [("feature", "Feature", True)],
+    "FeatureListEntry": [("key", "string", False), ("value", "FeatureList", False)],
+    "FeatureLists": [("feature_list", "FeatureListEntry", True)],
+    "SequenceExample": [("context", "Features", False), ("feature_lists", "FeatureLists", False)],
+}
+
+
+@cache
+def _message_class() -> Any:
+    file = descriptor_pb2.FileDescriptorProto(name="example.proto", syntax="proto3")
+    for name, members in _MESSAGES.items():
+        declared = file.message_type.add(name=name)
+        for number, (member, type_name, repeated) in enumerate(members, 1):
+            added = declared.field.add(name=member, number=number)
+            added.label = added.LABEL_REPEATED if repeated else added.LABEL_OPTIONAL
+            if type_name in _MESSAGES:
+                added.type, added.type_name = added.TYPE_MESSAGE, f".{type_name}"
+            else:
+                added.type = getattr(added, f"TYPE_{type_name.upper()}")
+        if name == "Feature":
+            declared.oneof_decl.add(name="kind")
+            for added in declared.field:
+                added.oneof_index = 0
+    pool = descriptor_pool.DescriptorPool()  # our own, so TensorFlow's names never clash with it
+    pool.AddSerializedFile(file.SerializeToString())
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName("SequenceExample"))

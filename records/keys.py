@@ -1,0 +1,36 @@
+"""The keys of a record. They follow MediaPipe's MediaSequence, except the two `clip/part` keys."""
+
+# Context.
+ID = "example/id"
+DATA_PATH = "clip/data_path"
+START = "clip/start/timestamp"
+END = "clip/end/timestamp"
+LABEL_INDEX = "clip/label/index"
+LABEL_STRING = "clip/label/string"
+LABEL_TEXT = "clip/label/text"  # DMVR's name for LABEL_STRING
+FORMAT = "image/format"
+HEIGHT = "image/height"
+WIDTH = "image/width"
+CHANNELS = "image/channels"
+FRAME_RATE = "image/frame_rate"
+TEXT = "text/context/content"
+CAPTION = "caption/string"  # DMVR's name for TEXT
+TOKENS = "text/context/token_id"
+MEDIA = "clip/encoded_media_bytes"
+SAMPLE_RATE = "WAVEFORM/feature/sample_rate"
+PART_INDEX = "clip/part/index"
+PART_FIRST_FRAME = "clip/part/first_frame"
+
+# Feature lists.
+FRAMES = "image/encoded"
+TIMESTAMPS = "image/timestamp"
+FRAME_LABELS = "image/label/index"
+AUDIO = "WAVEFORM/feature/floats"
+
+# The value of FORMAT for each encoding.
+FORMATS = {"jpeg": b"JPEG", "png": b"PNG", "raw": b"RAW", "video": b"MP4"}
+
+
+def named(name: str, suffix: str, *, per_frame: bool = False) -> str:
+    """The key of a user's feature or tensor. `suffix` is ints, floats, bytes or dimensions."""
+    return f"{name}/{'feature' if per_frame else 'context_feature'}/{suffix}"

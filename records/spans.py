@@ -1,0 +1,51 @@
+"""Stretches of a video, and the rules of time that the writer and the readers share."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+MICROSECONDS = 1_000_000
+
+# Containers such as Matroska round times to milliseconds. A frame that is less than this before
+# a boundary counts as on it.
+TOLERANCE = Fraction(1, 1000)
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """The frames with `start <= t < end`, from the video's first displayed frame.
+
+    `end=None` runs to the video's end, so `Span()` is the whole video. With `unit="frames"` the
+    bounds are whole frame numbers, from 0.
+    """
+
+    start: Fraction = Fraction(0)
+    end: Fraction | None = None
+    unit: Literal["seconds", "frames"] = "seconds"
+
+    def holds(
+        self, timestamps_us: NDArray[np.int64], source_frames: NDArray[np.int64] | None
+    ) -> NDArray[np.bool_]:
+        """Which frames lie in the span. `source_frames` is needed for a span in frames."""
+        if self.unit == "frames":
+            assert source_frames is not None
+            places, scale = source_frames, 1
+        else:
+            places, scale = timestamps_us + to_microseconds(TOLERANCE) - 1, MICROSECONDS
+        inside = places >= round(self.start * scale)
+        return inside if self.end is None else inside & (places < round(self.end * scale))
+
+
+def to_microseconds(seconds: Fraction) -> int:
+    return round(seconds * MICROSECONDS)
+
+
+def sample_at(time_us: Any, sample_rate: int) -> Any:
+    """The audio sample, from the video's time zero, at an int, array or tensor of times.
+
+    Audio is cut only at these samples, so the pieces of a clip join without a gap or an overlap.
+    """
+    return (time_us * sample_rate + MICROSECONDS // 2) // MICROSECONDS
