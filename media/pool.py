@@ -1,0 +1,53 @@
+"""This process's decoders, kept between uses because each takes a moment to start."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from .decoder import Decoder
+
+_lock = threading.Lock()
+_idle: list[Decoder] = []
+_holders = 0
+
+
+def hold(start: int = 0) -> None:
+    """Keeps idle decoders alive until the matching `release`, and starts some ahead of need."""
+    global _holders
+    with _lock:
+        _holders += 1
+        while len(_idle) < start:
+            _idle.append(Decoder())
+            _idle[-1].start()
+
+
+def release() -> None:
+    global _holders
+    with _lock:
+        _holders -= 1
+        while _holders == 0 and _idle:
+            _idle.pop().close()
+
+
+@contextmanager
+def held(start: int = 0) -> Iterator[None]:
+    hold(start)
+    try:
+        yield
+    finally:
+        release()
+
+
+@contextmanager
+def lease() -> Iterator[Decoder]:
+    """A decoder for this thread alone."""
+    with held():
+        with _lock:
+            decoder = _idle.pop() if _idle else Decoder()
+        try:
+            yield decoder
+        except BaseException:
+            decoder.close()
+            raise
+        with _lock:
+            _idle.append(decoder)
