@@ -1,0 +1,145 @@
+"""A plan's tasks to excerpts: stretches of clips, parsed but still encoded."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from ..records import keys
+from .columns import Column
+from .delivery import Delivery, fitting
+from .gfiles import checked, read_records
+from .graphs import Tensors, plain
+from .pixels import Pixels
+from .plan import PartMap, Plan, Task
+from .sampling import Sampler
+
+_MAX_OPEN_TASKS = 16
+_RECORDS_A_TASK = 6  # that tf.data holds for each open task, with those it opens ahead
+
+
+class Excerpt(NamedTuple):
+    """What samples `first` to `last - 1` of a clip of `length` frames need; often the whole clip.
+
+    `clip` and `frames` are the loaded columns by name, and `frames` begins at the clip's frame
+    `origin`. `parts` has an item a record. `draw` is the clip's random number in this epoch, and
+    `opening` the first of its samples that this reader takes.
+    """
+
+    clip: dict[str, Any]
+    frames: Tensors
+    parts: Tensors
+    origin: tf.Tensor
+    length: tf.Tensor
+    draw: tf.Tensor
+    opening: tf.Tensor
+    first: tf.Tensor
+    last: tf.Tensor
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    """Reads `columns`, and with `pixels` the encoded frames as `frames["video"]`."""
+
+    columns: list[Column]
+    pixels: Pixels | None
+    sampler: Sampler
+    plan: Plan
+
+    def excerpts(self, delivery: Delivery, buffer_bytes: int) -> tf.data.Dataset:
+        """In file order; or shuffled, through a buffer of at most `buffer_bytes`."""
+        plan, count = self.plan, len(self.plan.tasks.file)
+        tasks = delivery.mix(tf.data.Dataset.from_tensor_slices(plan.tasks), count, "tasks")
+        tasks = tf.data.Dataset.zip(tasks, delivery.draws("samples"))
+        largest = max(plan.record_bytes, plan.held_bytes.max(initial=0))
+        at_once = min(delivery.buffer_bytes // (_RECORDS_A_TASK * largest), _MAX_OPEN_TASKS)
+        if delivery.shuffle and at_once > 1:
+            excerpts = tasks.interleave(plain(self._read), at_once, 1, tf.data.AUTOTUNE)
+        else:
+            excerpts = tasks.flat_map(plain(self._read))
+        return delivery.mix(excerpts, fitting(plan.held_bytes, buffer_bytes), "excerpts")
+
+    def _read(self, task: Task, draw: tf.Tensor) -> tf.data.Dataset:
+        draw *= 2**31  # leaves room to add a record's number in its run
+        path = tf.gather(tf.constant(self.plan.paths, tf.string), task.file)
+        if self.plan.tasks.records.all():
+            return self._records(path, task.offset, task.records, draw)
+        is_run = task.records > 0
+        start = self.sampler.start(task.first, task.length, draw)
+        stop = self.sampler.start(task.last - 1, task.length, draw) + self.sampler.reach
+        frames = task.base + tf.stack([start, tf.minimum(stop, task.length) - 1])
+        offset, count = _locate(self.plan.part_map, tf.maximum(frames, 0))
+        offset, count = tf.where(is_run, task.offset, offset), tf.where(is_run, task.records, count)
+        records = self._records(path, offset, count, draw)
+
+        def excerpt() -> tf.data.Dataset:
+            pieces = records.map(plain(lambda piece: self._cut(piece, start, stop)))
+            return pieces.padded_batch(count).map(plain(partial(_join, task)))
+
+        return tf.cond(is_run, lambda: records, excerpt)
+
+    def _records(
+        self, path: tf.Tensor, offset: tf.Tensor, count: tf.Tensor, draw: tf.Tensor
+    ) -> tf.data.Dataset:
+        return read_records(path, offset, count).map(
+            plain(lambda number, record: self._parse(checked(record, path), draw + number))
+        )
+
+    def _parse(self, record: tf.Tensor, draw: tf.Tensor) -> Excerpt:
+        """A record as if it were a whole clip."""
+        context, lists = self.pixels.features() if self.pixels else ({}, {})
+        context[keys.PART_FIRST_FRAME] = tf.io.FixedLenFeature([], tf.int64)
+        for column in self.columns:
+            (lists if column.scope == "frames" else context).update(column.features())
+        in_context, in_lists = tf.io.parse_single_sequence_example(record, context, lists or None)
+        parsed = in_context | in_lists
+        clip, frames = (
+            {column.name: column.load(parsed) for column in self.columns if column.scope == scope}
+            for scope in ("clip", "frames")
+        )
+        parts: Tensors = {}
+        if self.pixels:
+            frames["video"], parts = self.pixels.load(parsed)
+        zero = tf.constant(0, tf.int64)
+        length = tf.size(frames["timestamps"], tf.int64) if frames else zero
+        origin, last = parsed[keys.PART_FIRST_FRAME], self.sampler.count(length)
+        return Excerpt(clip, frames, parts, origin, length, draw, zero, zero, last)
+
+    def _cut(self, piece: Excerpt, start: tf.Tensor, stop: tf.Tensor) -> tuple[Excerpt, tf.Tensor]:
+        """The part of a record within its clip's frames `start:stop`, and a `True` for each."""
+        origin = tf.maximum(piece.origin, start)
+        stop = tf.minimum(stop, piece.origin + piece.length)
+        frames = {
+            name: values[origin - piece.origin : stop - piece.origin]
+            for name, values in piece.frames.items()
+        }
+        numbers = tf.range(origin, stop)
+        if self.pixels and frames["video"].dtype == tf.string and self.sampler.step > 1:
+            is_taken = (numbers - start) % self.sampler.step == 0
+            frames["video"] = tf.where(is_taken, frames["video"], "")
+        return piece._replace(frames=frames, origin=origin), tf.ones_like(numbers, tf.bool)
+
+
+def _locate(part_map: PartMap, frames: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """The offset and the number of the records from one frame of the map to another."""
+    first_frames = tf.constant(np.asarray(part_map.first_frames))
+    first, last = tf.unstack(tf.searchsorted(first_frames, frames, "right", tf.int64) - 1)
+    return tf.gather(part_map.offsets, first), last - first + 1
+
+
+def _join(task: Task, pieces: Excerpt, is_frame: tf.Tensor) -> Excerpt:
+    """One excerpt from a padded batch of its pieces."""
+    places = tf.where(is_frame)
+    return Excerpt(
+        clip=tf.nest.map_structure(lambda values: values[0], pieces.clip),
+        frames={name: tf.gather_nd(values, places) for name, values in pieces.frames.items()},
+        parts={name: values[:, 0] for name, values in pieces.parts.items()},
+        origin=pieces.origin[0],
+        length=task.length,
+        draw=pieces.draw[0],
+        opening=task.opening,
+        first=task.first,
+        last=task.last,
+    )

@@ -1,0 +1,194 @@
+"""Small datasets of numbered frames, written straight from records: no Beam, no decoding."""
+
+import itertools
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+import simplejpeg
+
+from clipshard.records import layout, storage
+from clipshard.records.dataset import DatasetInfo, ShardInfo, SplitInfo
+from clipshard.records.fields import Audio, FrameLabels, FrameTensor
+from clipshard.records.framing import Checksum, frame
+from clipshard.records.index import IndexEntry, Part, encode_index
+from clipshard.records.record import EncodedFrames, Footage, Record
+from clipshard.records.schema import Names, Schema, VideoSpec
+from clipshard.records.spans import sample_at
+from tests.support.videos import numbered_frame
+
+FRAME_US = 40_000
+
+
+@dataclass(frozen=True)
+class Clip:
+    """Frames numbered from `first`, frame `n` at `n * FRAME_US`.
+
+    `values` has the whole clip's value of each field: for frame labels a tuple a frame, and for
+    audio the samples from the first frame's time on. `pixels` replaces the numbered frames.
+    """
+
+    id: str
+    frames: int = 5
+    first: int = 0
+    labels: tuple = ()
+    split: str = "train"
+    height: int = 16
+    width: int = 48
+    values: dict = field(default_factory=dict)
+    pixels: np.ndarray | None = None
+
+    @property
+    def numbers(self):
+        return range(self.first, self.first + self.frames)
+
+
+def write_dataset(
+    folder,
+    clips,
+    *,
+    encoding="jpeg",
+    channels=3,
+    part_frames=None,
+    shards=1,
+    fields=(),
+    multi_label=False,
+    **names,
+):
+    """Writes `clips` in order, in `shards` files a split, and returns the folder as a `str`.
+
+    `encoding=None` writes no video. `names` are `classes`, `frame_classes` and `vocabulary`.
+    """
+    folder, names = str(folder), Names(**{kind: tuple(each) for kind, each in names.items()})
+    video = encoding and VideoSpec(
+        encoding=encoding,
+        channels=channels,
+        height=_common(clip.height for clip in clips),
+        width=_common(clip.width for clip in clips),
+    )
+    schema = Schema(video=video, multi_label=multi_label, fields=tuple(fields))
+    splits = {}
+    for split in dict.fromkeys(clip.split for clip in clips):
+        members = [clip for clip in clips if clip.split == split]
+        cuts = itertools.pairwise(len(members) * n // shards for n in range(shards + 1))
+        splits[split] = SplitInfo(
+            shards=tuple(
+                _write_shard(
+                    folder,
+                    layout.shard_name(split, number, shards),
+                    {clip.id: _records(clip, schema, names, part_frames) for clip in members[a:b]},
+                    schema,
+                )
+                for number, (a, b) in enumerate(cuts)
+            ),
+            class_counts=tuple(
+                sum(label in clip.labels for clip in members) for label in range(len(names.classes))
+            ),
+        )
+    DatasetInfo(schema=schema, names=names, splits=splits).save(folder)
+    return folder
+
+
+def _common(values):
+    distinct = set(values)
+    return distinct.pop() if len(distinct) == 1 else None
+
+
+def _write_shard(folder, name, clips, schema):
+    data, entries = bytearray(), []
+    for clip_id, records in clips.items():
+        offset, parts = len(data), []
+        for record in records:
+            framed = b"".join(frame(record.to_bytes(schema)))
+            frames = record.footage and record.footage.frames
+            parts.append(Part(len(framed), frames.count if frames else 0))
+            data += framed
+        entries.append(
+            IndexEntry(
+                id=clip_id,
+                offset=offset,
+                parts=tuple(parts),
+                labels=record.labels,
+                height=frames.height if frames else 0,
+                width=frames.width if frames else 0,
+                video=record.footage and record.footage.data_path,
+            )
+        )
+    index = encode_index(entries)
+    storage.write_bytes(storage.join(folder, name), [bytes(data)])
+    storage.write_bytes(layout.index_path(folder, name), [index])
+    return ShardInfo(
+        name=name,
+        clips=len(entries),
+        records=sum(len(entry.parts) for entry in entries),
+        frames=sum(entry.frames for entry in entries),
+        bytes=len(data),
+        checksum=str(Checksum(bytes(data))),
+        index_checksum=str(Checksum(index)),
+    )
+
+
+def _records(clip, schema, names, part_frames):
+    step = part_frames if schema.video and part_frames else clip.frames
+    for part, start in enumerate(range(0, clip.frames, step)):
+        stop = min(start + step, clip.frames)
+        yield Record(
+            id=clip.id,
+            labels=clip.labels,
+            label_names=tuple(names.classes[label] for label in clip.labels),
+            part=part,
+            first_frame=start,
+            footage=schema.video and _footage(clip, start, stop, schema.video),
+            values={each.name: _value(each, clip, start, stop) for each in schema.fields},
+        )
+
+
+def _value(kind, clip, start, stop):
+    value = clip.values[kind.name]
+    if isinstance(kind, Audio):
+        origin, start, stop = (
+            sample_at((clip.first + n) * FRAME_US, kind.sample_rate) for n in (0, start, stop)
+        )
+        return value[start - origin : stop - origin]
+    return value[start:stop] if isinstance(kind, FrameLabels | FrameTensor) else value
+
+
+def _footage(clip, start, stop, video):
+    numbers = clip.numbers[start:stop]
+    if clip.pixels is None:
+        pixels = np.stack([numbered_frame(n, clip.height, clip.width) for n in numbers])
+    else:
+        pixels = clip.pixels[start:stop]
+    return Footage(
+        data_path=f"{clip.id}.mp4",
+        start_us=numbers.start * FRAME_US,
+        end_us=numbers.stop * FRAME_US,
+        frame_rate=1e6 / FRAME_US,
+        timestamps_us=[n * FRAME_US for n in numbers],
+        frames=_encode(np.ascontiguousarray(pixels[..., : video.channels]), video.encoding),
+    )
+
+
+def _encode(pixels, encoding):
+    count, height, width, channels = pixels.shape
+    if encoding == "video":
+        from clipshard.media.encoding import encode_frames
+        from clipshard.media.pictures import Pictures
+
+        return encode_frames(
+            Pictures.from_array(pixels), encoding="video", quality=90, frame_rate=1e6 / FRAME_US
+        )
+    colorspace = "RGB" if channels == 3 else "GRAY"
+    encode = {
+        "jpeg": lambda image: simplejpeg.encode_jpeg(image, 90, colorspace, "420"),
+        "png": lambda image: cv2.imencode(".png", image[..., ::-1])[1].tobytes(),
+        "raw": np.ndarray.tobytes,
+    }[encoding]
+    return EncodedFrames(
+        encoding=encoding,
+        count=count,
+        height=height,
+        width=width,
+        channels=channels,
+        data=[encode(image) for image in pixels],
+    )
