@@ -2,13 +2,29 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import Any
 
 from ..records.errors import Fault
 from ..records.filesystem import File
 from ..records.rejections import Rejection
 from ..records.schema import Names, Schema
-from ..records.spans import Span
+from ..records.spans import Span, to_microseconds
+from . import cells
+from .columns import FIELDS, normal_name
+
+WHOLE = Span()
+
+# The keys of `rejected.jsonl` that are not manifest fields. `formats.rejected` reads them back.
+AS_WRITTEN = "video_as_written"
+ALSO_TRY = "video_also_try"
+TRIMMED_NAME = "video_trimmed_name"
+PLANNED = "planned"
+REPEAT = "repeat"
+UNPARSED = "unparsed"
+SHADOWED = "columns"  # holds the features and tensors whose names are taken
+_TAKEN = {*FIELDS, AS_WRITTEN, ALSO_TRY, TRIMMED_NAME, PLANNED, REPEAT, UNPARSED, SHADOWED}
+_TAKEN |= {"source", "reason", "reason_kind"}
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -18,6 +34,10 @@ class Row:
     `source` is its `file:line`. `video` is the path as the manifest wrote it, and `file` what that
     resolved to. `extras` has the features and tensors by name; a `File` there, or as
     `frame_labels`, is a side file that has not been loaded.
+
+    `position` is its place among the rows of all sources, from 0. `repeat` counts the rows with
+    this video and span, rejected ones too, up to this one: it is the `#n` of a default id.
+    `is_planned` says that an earlier build chose the row's id and split.
     """
 
     source: str
@@ -25,13 +45,45 @@ class Row:
     file: File | None = None
     id: str | None = None
     labels: tuple[str, ...] = ()
-    span: Span = Span()
+    span: Span = WHOLE
     split: str | None = None
     group: str | None = None
     text: str | None = None
     tokens: tuple[int, ...] | None = None
     frame_labels: tuple[str, ...] | File | None = None
     extras: Mapping[str, Any] = field(default_factory=dict)
+    position: int = 0
+    repeat: int = 1
+    is_planned: bool = False
+
+    def reject(self, fault: Fault, **changes: Any) -> Rejection:
+        """The row as a line of `rejected.jsonl`, with `changes` over its fields."""
+        start, end = (
+            ("start", "end") if self.span.unit == "seconds" else ("start_frame", "end_frame")
+        )
+        found = {
+            "video": self.file,
+            AS_WRITTEN: self.video,
+            "id": self.id or (self.source if self.video is None else None),
+            "label": cells.spell_labels(self.labels),
+            start: None if self.span == WHOLE else _spell_time(self.span.start),
+            end: None if self.span.end is None else _spell_time(self.span.end),
+            "split": self.split,
+            "group": self.group,
+            "text": self.text,
+            "tokens": self.tokens,
+            "frame_labels": self.frame_labels,
+            REPEAT: self.repeat if self.repeat > 1 else None,
+            PLANNED: self.is_planned or None,
+            **changes,
+        }
+        shadowed = {key: item for key, item in self.extras.items() if normal_name(key) in _TAKEN}
+        row = {key: item for key, item in found.items() if item is not None}
+        row |= {key: item for key, item in self.extras.items() if key not in shadowed}
+        row |= {SHADOWED: shadowed} if shadowed else {}
+        return Rejection(
+            source=self.source, kind=fault.kind, reason=fault.reason, row=cells.to_json(row)
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +97,10 @@ class Manifest:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Entry:
-    """One clip to be written, made of one or more `rows` of one video."""
+    """One clip to be written, made of one or more `rows` of one video.
+
+    `has_frame_values` says that some of its values go by the frames' numbers in the video.
+    """
 
     id: str
     split: str
@@ -54,10 +109,12 @@ class Entry:
     labels: tuple[int, ...] = ()
     label_names: tuple[str, ...] = ()
     tokens: tuple[int, ...] = ()
+    has_frame_values: bool = False
 
     def reject(self, fault: Fault) -> list[Rejection]:
         """A rejection for each of the clip's rows, which would rebuild it with its id and split."""
-        raise NotImplementedError
+        plan = {"id": self.id, "split": self.split, PLANNED: True, REPEAT: None}
+        return [row.reject(fault, **plan) for row in self.rows]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,3 +130,26 @@ class Catalog:
     schema: Schema
     names: Names
     notes: tuple[str, ...] = ()
+
+
+def base_id(video: str, span: Span) -> str:
+    """The default id of a clip, before any `#n`."""
+    if span.end is None and not span.start:
+        return video
+    start, end = (
+        "" if at is None else f"f{at}" if span.unit == "frames" else to_microseconds(at)
+        for at in (span.start, span.end)
+    )
+    return f"{video}@{start}-{end}"
+
+
+def text_of(rows: tuple[Row, ...]) -> str:
+    """A clip's text. Only a timeline's rows can differ in it, and theirs are joined."""
+    texts = [row.text for row in rows if row.text]
+    return texts[0] if len(set(texts)) == 1 else " ".join(texts)
+
+
+def _spell_time(time: Fraction) -> int | float | str:
+    if time.denominator == 1:
+        return int(time)
+    return float(time) if Fraction(str(float(time))) == time else str(time)

@@ -1,0 +1,177 @@
+"""Which rows make one clip, and its id."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..records.errors import Fault
+from ..records.options import Options
+from ..records.rejections import Rejection
+from .rows import Row, base_id
+
+
+@dataclass(slots=True)
+class Draft:
+    """A clip while the catalog is made. One with a `fault` will be rejected."""
+
+    id: str
+    rows: list[Row]
+    split: str | None
+    fault: Fault | None = None
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        if len(self.rows) == 1:
+            return self.rows[0].labels
+        return tuple(dict.fromkeys(label for row in self.rows for label in row.labels))
+
+
+def gather_clips(rows: Sequence[Row], options: Options) -> tuple[list[Draft], list[Rejection]]:
+    """The clips in the order of their first rows, and the rows whose id is another row's."""
+    ids = _Ids(rows)
+    if options.multi_label == "no":
+        rows = [each for row in rows for each in _one_label_each(row, ids)]
+    clips, rejections = [], []
+    named: dict[str, Draft] = {}
+    joinable = _Joinable(by_label=options.multi_label == "no")
+    for row in rows:
+        key = row.id or (row.source if row.video is None else base_id(row.video, row.span))
+        may_join = row.is_planned or (row.id is None and row.video is not None)
+        if may_join and (clip := joinable.find(key, row)):
+            clip.rows.append(row)
+        elif row.id in named:
+            first = named[key].rows[0].source
+            reason = f"the id {key!r} is already that of {first}; give each row its own id"
+            rejections.append(row.reject(Fault("bad_row", reason)))
+        else:
+            clips.append(clip := Draft(row.id or ids.claim(key, row.repeat), [row], row.split))
+            if row.id:
+                named[key] = clip
+            if may_join:
+                joinable.add(key, clip)
+    return clips, rejections
+
+
+def gather_timelines(
+    rows: Sequence[Row], rejections: Sequence[Rejection], options: Options
+) -> list[Draft]:
+    """A clip of each video, with its rows in time order."""
+    by_video = defaultdict(list)
+    for row in rows:
+        by_video[row.file.path if row.file else row.source].append(row)
+    lost = {str(each.row.get("video")): each.source for each in reversed(rejections)}
+    ids = _Ids(())
+    clips = []
+    for path, spans in by_video.items():
+        spans.sort(key=lambda row: row.span.start)
+        given = {row.id for row in spans if row.is_planned} or {row.id for row in spans}
+        name = (given.pop() if len(given) == 1 else None) or spans[0].video or path
+        split = next((row.split for row in spans if row.split), None)
+        reason = _disagreement(spans)
+        if reason is None and options.multi_label != "yes":
+            reason = _overlap(spans)
+        if path in lost:
+            reason = f"its timeline would lack the span of {lost[path]}; mend that row"
+        fault = Fault("mismatch", reason) if reason else None
+        clips.append(Draft(ids.claim(name, 1), spans, split, fault))
+    return clips
+
+
+class _Ids:
+    """Hands out `name`, `name#2` and so on, round the ids that rows give themselves."""
+
+    def __init__(self, rows: Iterable[Row]) -> None:
+        self._taken = {row.id for row in rows if row.id}
+        self._next: dict[str, int] = {}
+
+    def claim(self, name: str, least: int) -> str:
+        number = max(least, self._next.get(name, 1))
+        while (found := name if number == 1 else f"{name}#{number}") in self._taken:
+            number += 1
+        self._taken.add(found)
+        if number > 1:
+            self._next[name] = number + 1
+        return found
+
+
+class _Joinable:
+    """The clips by all that their rows must share. That is worked out only for repeated keys."""
+
+    def __init__(self, *, by_label: bool) -> None:
+        self._by_label = by_label
+        self._first: dict[str, Draft] = {}
+        self._all: dict[Hashable, Draft] = {}
+
+    def add(self, key: str, clip: Draft) -> None:
+        if self._first.setdefault(key, clip) is not clip:
+            self._all[self._content(key, clip.rows[0])] = clip
+
+    def find(self, key: str, row: Row) -> Draft | None:
+        if (first := self._first.get(key)) is None:
+            return None
+        content = self._content(key, row)
+        return first if content == self._content(key, first.rows[0]) else self._all.get(content)
+
+    def _content(self, key: str, row: Row) -> Hashable:
+        labels = row.labels if self._by_label else ()
+        fields = row.id, row.file, row.span, row.split, row.group, row.text, row.tokens
+        return key, labels, fields, row.frame_labels, _extras(row)
+
+
+def _one_label_each(row: Row, ids: _Ids) -> Iterator[Row]:
+    if len(row.labels) < 2:
+        yield row
+        return
+    for index, label in enumerate(row.labels):
+        name = ids.claim(row.id, 2) if row.id and index else row.id
+        yield replace(row, id=name, labels=(label,), repeat=row.repeat + index)
+
+
+def _extras(row: Row) -> Hashable:
+    return tuple((name, _hashable(value)) for name, value in row.extras.items())
+
+
+def _hashable(value: Any) -> Hashable:
+    if isinstance(value, np.ndarray):
+        return value.dtype.str, value.shape, value.tobytes()
+    return repr(value)
+
+
+def _disagreement(rows: list[Row]) -> str | None:
+    """Why the rows cannot be one clip, if they cannot."""
+    for what, values in (
+        ("split", [row.split for row in rows]),
+        ("group", [row.group for row in rows]),
+        ("tokens", [row.tokens for row in rows]),
+        ("features or tensors", [_extras(row) for row in rows]),
+        ("unit of time", [row.span.unit for row in rows]),
+    ):
+        given = [(value, row) for value, row in zip(values, rows, strict=True) if value is not None]
+        if other := next((row for value, row in given if value != given[0][0]), None):
+            return (
+                f"{given[0][1].source} and {other.source} differ in their {what}, "
+                "and --timeline makes one clip of a video; make them agree"
+            )
+    return None
+
+
+def _overlap(rows: list[Row]) -> str | None:
+    """Names two rows, of those in time order, that give one frame different labels."""
+    advice = "mend the spans, or give --multi-label yes"
+    latest = None  # of the rows so far, the one that ends last
+    for row in filter(lambda row: row.labels, rows):
+        if len(row.labels) > 1:
+            return f"{row.source} gives its span several labels; {advice}"
+        if latest and (latest.span.end is None or row.span.start < latest.span.end):
+            if row.labels != latest.labels:
+                return (
+                    f"the spans of {latest.source} ({latest.labels[0]}) and {row.source} "
+                    f"({row.labels[0]}) overlap; {advice}"
+                )
+            if latest.span.end is None or (row.span.end or latest.span.end + 1) < latest.span.end:
+                continue
+        latest = row
+    return None

@@ -1,0 +1,94 @@
+"""Parquet files and Excel workbooks. Their libraries are slow to import, so that waits for use."""
+
+import io
+import warnings
+import zipfile
+from collections.abc import Iterator
+from typing import Any
+
+from ...records.errors import ManifestError
+from .. import limits
+from ..cells import is_blank
+from ..columns import normal_name
+from ..tables import SPLIT_NAMES, Origin, Record, Table
+from .grids import Header, find_header, to_records
+
+
+def read_parquet(origin: Origin, data: bytes) -> Table:
+    import pyarrow
+    import pyarrow.parquet
+
+    def damaged(error: Exception) -> ManifestError:
+        return ManifestError(f"cannot read {origin.name} as Parquet: {error}")
+
+    def rows() -> Iterator[tuple[Any, ...]]:
+        try:
+            for batch in file.iter_batches(batch_size=4096, use_threads=False):
+                yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
+        except (pyarrow.ArrowException, OSError, ValueError) as error:
+            raise damaged(error) from None
+
+    try:
+        file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data))
+        names = [normal_name(name) for name in file.schema_arrow.names]
+    except (pyarrow.ArrowException, OSError, ValueError) as error:
+        raise damaged(error) from None
+    records = (Record(n, dict(zip(names, row, strict=True))) for n, row in enumerate(rows(), 1))
+    return Table(columns=names, records=records)
+
+
+def read_excel(origin: Origin, data: bytes) -> Table:
+    """Reads the sheet that is most like a manifest, and the others that have its columns."""
+    sheets = {name: rows for name, rows in _load_sheets(origin, data).items() if rows}
+    top = limits.ROWS_ABOVE_HEADER + 1
+    headers = {
+        name: header for name, rows in sheets.items() if (header := find_header(origin, rows[:top]))
+    }
+    if not headers:
+        raise ManifestError(
+            f"no sheet of {origin.name} has a column named video; name the videos' column with "
+            "--column video=NAME, or add a row of column names"
+        )
+    best = max(headers.values(), key=lambda header: header.score)
+    alike = {name: each for name, each in headers.items() if {*each.names, ""} == {*best.names, ""}}
+    for name in sorted(headers.keys() - alike.keys()):
+        rows = sum(not all(map(is_blank, row)) for row in sheets[name][headers[name].row + 1 :])
+        origin.remarks[f"Skipped {{rows}} on the sheet {name}, which has other columns"] += rows
+    are_splits = len(alike) > 1 and SPLIT_NAMES.issuperset(map(str.lower, alike))
+    adds_split = are_splits and not {"split", "subset"} & set(best.names)
+
+    def records(name: str, header: Header) -> Iterator[Record]:
+        rows = enumerate(sheets[name][header.row + 1 :], header.row + 2)
+        placed = ((f"{name}!{number}" if len(alike) > 1 else number, row) for number, row in rows)
+        for record in to_records(origin, header.names, placed):
+            yield (
+                record._replace(cells={**record.cells, "split": name.lower()})
+                if adds_split
+                else record
+            )
+
+    return Table(
+        columns=best.names + ["split"] * adds_split,
+        records=(record for name, header in alike.items() for record in records(name, header)),
+        is_untyped=True,
+    )
+
+
+def _load_sheets(origin: Origin, data: bytes) -> dict[str, list[tuple[Any, ...]]]:
+    import openpyxl
+
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            if sum(item.file_size for item in archive.infolist()) > limits.FILE_BYTES:
+                raise ValueError("it is too large")
+        with warnings.catch_warnings(action="ignore"):  # of styles and features that it drops
+            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+            sheets: list[Any] = [each for each in book.worksheets if each.sheet_state == "visible"]
+            for sheet in sheets:
+                sheet.reset_dimensions()  # some programs state them wrongly
+            return {sheet.title: list(sheet.iter_rows(values_only=True)) for sheet in sheets}
+    except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
+        raise ManifestError(
+            f"cannot read {origin.name} as an Excel workbook ({error}); "
+            "save it as .xlsx without a password, or as CSV"
+        ) from None

@@ -1,0 +1,68 @@
+"""A folder of videos: `[split/][class/]video`."""
+
+import os
+import re
+from collections.abc import Iterator
+
+from ...records import layout, storage
+from ...records.errors import ManifestError
+from ..columns import list_names
+from ..finder import VIDEO_SUFFIXES, suffix_of
+from ..tables import SPLIT_NAMES, Origin, Record, Table
+
+_NUMBERED_IMAGE = re.compile(r".*\d.*\.(jpe?g|png|bmp|webp|tiff?|p[pg]m)", re.IGNORECASE)
+
+Parts = tuple[str, ...]
+
+
+def read_folder(origin: Origin) -> Table:
+    videos = list(_walk(origin, origin.path, (), frozenset()))
+    if not videos:
+        raise ManifestError(
+            f"there are no videos in {origin.path}; give a folder with a subfolder of videos for "
+            "each class, or a manifest"
+        )
+    has_splits = origin.options.format != "folders" and _has_splits(origin, videos)
+    records = []
+    for parts in videos:
+        folders = list(parts[:-1])
+        split = folders.pop(0).lower() if has_splits and folders else None
+        path = "/".join(parts)
+        records.append(Record(path, {"video": path, "label": folders[:1], "split": split}))
+    return Table(columns=("video", "label", "split"), records=records)
+
+
+def _walk(origin: Origin, folder: str, parts: Parts, above: frozenset[str]) -> Iterator[Parts]:
+    real = folder if storage.is_remote(folder) else os.path.realpath(folder)
+    if real in above:  # a link to a folder that holds it
+        return
+    if trouble := origin.finder.trouble_with(folder):
+        raise ManifestError(f"cannot list {folder}: {trouble}")
+    named = {storage.name_of(file.path): file for file in origin.finder.files_in(folder)}
+    if parts and any(map(layout.is_shard_name, named)):
+        return  # a dataset that was built here
+    videos = {name for name in named if suffix_of(name) in VIDEO_SUFFIXES}
+    is_leaf = not videos and not any(file.is_folder for file in named.values())
+    if parts and is_leaf and any(map(_NUMBERED_IMAGE.fullmatch, named)):
+        yield parts
+        return
+    for name, file in named.items():
+        if file.is_folder:
+            yield from _walk(origin, file.path, (*parts, name), above | {real})
+        elif name in videos:
+            yield (*parts, name)
+        else:
+            origin.remarks["Ignored {files} in the folders, not being videos"] += 1
+
+
+def _has_splits(origin: Origin, videos: list[Parts]) -> bool:
+    tops = {parts[0] for parts in videos if len(parts) > 1}
+    splits = {top for top in tops if top.lower() in SPLIT_NAMES}
+    if len(splits) > 1 and splits != tops:
+        raise ManifestError(
+            f"{origin.path} has the folders {list_names(sorted(splits))}, which look like splits, "
+            f"beside {list_names(sorted(tops - splits))}; give each split as a source, such as "
+            f"train={storage.join(origin.path, max(splits))}, "
+            "or --format folders if all are classes"
+        )
+    return bool(splits) and splits == tops

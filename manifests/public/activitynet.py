@@ -1,0 +1,30 @@
+"""ActivityNet, and THUMOS in its layout: a `database` of videos with labelled segments."""
+
+from collections.abc import Iterator
+
+from ..columns import normal_name
+from ..tables import Hints, Origin, Record, Table
+from .layout import Layout, count_unannotated, derive, malformed, rewrite, with_segment, word
+
+
+def _convert(origin: Origin, table: Table) -> Table:
+    def segments(record: Record) -> Iterator[Record]:
+        record = derive(record, Hints(also_try=[f"v_{word(record, 'video')}"]))
+        annotations = record.cells.get("annotations") or []
+        if not annotations:
+            count_unannotated(origin)
+        for each in annotations if isinstance(annotations, list) else [annotations]:
+            if isinstance(each, dict):
+                cells = {normal_name(key): cell for key, cell in each.items()}
+                yield with_segment(derive(record, label=cells.get("label")), cells.get("segment"))
+            else:
+                yield malformed(record, each, "give each annotation a segment and a label")
+
+    return rewrite(table, segments, ("label", "start", "end"), video="video")
+
+
+LAYOUT = Layout(
+    columns=("video", "annotations"),
+    fits=lambda _, table: not table.is_untyped and not table.has("label"),
+    convert=_convert,
+)

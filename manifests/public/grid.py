@@ -1,0 +1,64 @@
+"""GRID: an `.align` file a video, with a line `start end word` for each word."""
+
+import posixpath
+import re
+from fractions import Fraction
+
+from ...records import storage
+from ..finder import VIDEO_SUFFIXES, resolve, suffix_of
+from ..tables import Hints, Origin, Record, Table, unparsed
+from .layout import Layout
+
+_LINE = re.compile(r"(\d{1,12})\s+(\d{1,12})\s+(\S+)")
+_TICKS_A_SECOND = 25_000
+_SILENCES = ("sil", "sp")
+_COLUMNS = ("video", "text", "label", "start", "end")
+
+
+def _convert(origin: Origin, table: Table) -> Table:
+    lines = {number: line for number, line in enumerate(map(str.strip, table.lines), 1) if line}
+    words = {}
+    for number, line in lines.items():
+        if (found := _LINE.fullmatch(line)) is None:
+            bad = unparsed(number, line, "give each line as: start end word")
+            return Table(columns=_COLUMNS, records=[bad])
+        if found[3] not in _SILENCES:
+            words[number] = found
+    video, *others = _paths(origin)
+    cells = {"video": video, "text": " ".join(found[3] for found in words.values())}
+    hints = Hints(also_try=others)
+    if not origin.options.timeline or not words:
+        return Table(columns=_COLUMNS, records=[Record(1, cells, hints)])
+    records = []
+    for number, found in words.items():
+        start, end = (Fraction(int(found[side]), _TICKS_A_SECOND) for side in (1, 2))
+        records.append(
+            Record(number, cells | {"label": found[3], "start": start, "end": end}, hints)
+        )
+    return Table(columns=_COLUMNS, records=records)
+
+
+def _paths(origin: Origin) -> list[str]:
+    """Speakers say the same sentences, so the speaker's folder comes first."""
+    stem = storage.name_of(origin.path).partition(".")[0]
+    speakers = re.findall(r"[/\\](s\d+)(?=[/\\])", origin.path)[-1:]
+    folders = [*speakers, "", "../video", "../videos"]
+    paths = [posixpath.join(folder, stem) for folder in folders]
+    if any(origin.finder.holds(resolve(origin.root, path)) for path in paths):
+        return paths
+    # Copies put a prefix before the sentence's code.
+    code = stem.rpartition("_")[2]
+    prefixed = [
+        posixpath.join(folder, name)
+        for folder in folders
+        for file in origin.finder.files_in(resolve(origin.root, folder))
+        if suffix_of(name := storage.name_of(file.path)) in VIDEO_SUFFIXES
+        and posixpath.splitext(name)[0].rpartition("_")[2] == code
+    ]
+    return prefixed if len({resolve(origin.root, path) for path in prefixed}) == 1 else paths
+
+
+LAYOUT = Layout(
+    fits=lambda origin, _: origin.path.lower().removesuffix(".gz").endswith(".align"),
+    convert=_convert,
+)

@@ -1,0 +1,96 @@
+"""Sources to rows."""
+
+from collections import Counter
+
+from ..records import storage
+from ..records.errors import ManifestError, OptionError
+from ..records.filesystem import File
+from ..records.options import Options
+from ..records.rejections import Rejection
+from ..records.units import plural
+from . import formats, public
+from .columns import check_names, list_names
+from .finder import Finder
+from .formats.folders import read_folder
+from .formats.objects import read_data_frame, read_dicts
+from .formats.rejected import is_rejected_file, read_rejected
+from .parsing import RowParser
+from .rows import Manifest, Row
+from .sources import Part, Source, expand
+from .tables import Origin, Table
+
+__all__ = ["Source", "read_manifest"]
+
+
+def read_manifest(source: Source, options: Options) -> Manifest:
+    """Reads every source, and finds the files that its rows name with one listing a folder.
+
+    Each row ends in `rows` or `rejections`, or is counted in a note where its format says that it
+    is no clip. Raises `ManifestError` for a source that cannot be used at all.
+    """
+    _check_options(options)
+    finder = Finder()
+    remarks: Counter[str] = Counter()
+    repeats: Counter[str] = Counter()
+    rows: list[Row] = []
+    rejections: list[Rejection] = []
+    parts = expand(source, finder)
+    for part in parts:
+        origin, table = _open(part, _origin_of(part, options, finder, remarks))
+        if not table.columns:
+            continue
+        parser = RowParser(origin, table, part.split, repeats)
+        for position, record in enumerate(table.records, len(rows) + len(rejections)):
+            row = parser.parse(record, position)
+            if isinstance(row, Row):
+                rows.append(row)
+            else:
+                rejections.append(row)
+        if parser.unused and not table.preset:
+            unused = list_names(parser.unused)
+            remarks[f"Columns not used: {unused}. --column and --feature take them in"] += 1
+    notes = tuple(_spell(remark, count) for remark, count in remarks.items() if count)
+    if not rows and not rejections:
+        names = list_names([part.name for part in parts])
+        raise ManifestError(". ".join((f"there are no rows in {names}", *notes)))
+    return Manifest(rows=rows, rejections=rejections, notes=notes)
+
+
+def _check_options(options: Options) -> None:
+    check_names(options)
+    names = (*formats.NAMES, *public.LAYOUTS)
+    if options.format is not None and options.format not in names:
+        raise OptionError(f"--format is {options.format!r}; give one of {', '.join(names)}")
+
+
+def _origin_of(part: Part, options: Options, finder: Finder, remarks: Counter[str]) -> Origin:
+    is_file = isinstance(part.content, File)
+    path = part.content.path if is_file else storage.absolute(part.name)
+    root = storage.absolute(options.video_root or storage.parent(path))
+    if is_file and part.content.is_folder:
+        root = path
+    return Origin(
+        path=path, name=part.name, root=root, options=options, finder=finder, remarks=remarks
+    )
+
+
+def _open(part: Part, origin: Origin) -> tuple[Origin, Table]:
+    if isinstance(part.content, list):
+        table = read_dicts(origin, part.content)
+    elif not isinstance(part.content, File):
+        table = read_data_frame(part.content)
+    elif part.content.is_folder:
+        return origin, read_folder(origin)
+    elif origin.options.format == "folders":
+        raise OptionError(f"--format folders needs a folder, and {origin.name} is a file")
+    else:
+        table = formats.read_table(origin)
+    if is_rejected_file(table):
+        return read_rejected(origin, table)
+    return origin, public.convert(origin, table) if table.columns else table
+
+
+def _spell(remark: str, count: int) -> str:
+    for noun in ("row", "video", "file"):
+        remark = remark.replace(f"{{{noun}s}}", plural(count, noun))
+    return remark
