@@ -1,6 +1,6 @@
 """Which rows make one clip, and its id."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -34,25 +34,22 @@ def gather_clips(rows: Sequence[Row], options: Options) -> tuple[list[Draft], li
     ids = _Ids(rows)
     if options.multi_label == "no":
         rows = [each for row in rows for each in _one_label_each(row, ids)]
-    clips, rejections = [], []
-    named: dict[str, Draft] = {}
-    joinable = _Joinable(by_label=options.multi_label == "no")
-    for row in rows:
-        key = row.id or (row.source if row.video is None else base_id(row.video, row.span))
-        may_join = row.is_planned or (row.id is None and row.video is not None)
-        if may_join and (clip := joinable.find(key, row)):
+    keys = [_key(row) for row in rows]
+    firsts = _first_rows(rows, keys) if options.multi_label != "no" else {}
+    clips: dict[int, Draft] = {}
+    owners: dict[str, str] = {}
+    rejections = []
+    for index, (row, key) in enumerate(zip(rows, keys, strict=True)):
+        if clip := clips.get(firsts.get(index, index)):
             clip.rows.append(row)
-        elif row.id in named:
-            first = named[key].rows[0].source
-            reason = f"the id {key!r} is already that of {first}; give each row its own id"
-            rejections.append(row.reject(Fault("bad_row", reason)))
+        elif row.id is None:
+            clips[index] = Draft(ids.claim(key, row.repeat), [row], row.split)
+        elif row.id not in owners:
+            clips[index], owners[row.id] = Draft(row.id, [row], row.split), row.source
         else:
-            clips.append(clip := Draft(row.id or ids.claim(key, row.repeat), [row], row.split))
-            if row.id:
-                named[key] = clip
-            if may_join:
-                joinable.add(key, clip)
-    return clips, rejections
+            reason = f"the id {key!r} is already that of {owners[key]}; give each row its own id"
+            rejections.append(row.reject(Fault("bad_row", reason)))
+    return list(clips.values()), rejections
 
 
 def gather_timelines(
@@ -97,28 +94,28 @@ class _Ids:
         return found
 
 
-class _Joinable:
-    """The clips by all that their rows must share. That is worked out only for repeated keys."""
+def _key(row: Row) -> str:
+    return row.id or (row.source if row.video is None else base_id(row.video, row.span))
 
-    def __init__(self, *, by_label: bool) -> None:
-        self._by_label = by_label
-        self._first: dict[str, Draft] = {}
-        self._all: dict[Hashable, Draft] = {}
 
-    def add(self, key: str, clip: Draft) -> None:
-        if self._first.setdefault(key, clip) is not clip:
-            self._all[self._content(key, clip.rows[0])] = clip
+def _first_rows(rows: Sequence[Row], keys: list[str]) -> dict[int, int]:
+    """For each row that joins others, the first of them.
 
-    def find(self, key: str, row: Row) -> Draft | None:
-        if (first := self._first.get(key)) is None:
-            return None
-        content = self._content(key, row)
-        return first if content == self._content(key, first.rows[0]) else self._all.get(content)
-
-    def _content(self, key: str, row: Row) -> Hashable:
-        labels = row.labels if self._by_label else ()
-        fields = row.id, row.file, row.span, row.split, row.group, row.text, row.tokens
-        return key, labels, fields, row.frame_labels, _extras(row)
+    Rows join if they differ in their labels and in nothing else. Mere repeats stay apart: that is
+    how a list gives a clip more weight.
+    """
+    counts = Counter(keys)
+    alike = defaultdict(list)
+    for index, (row, key) in enumerate(zip(rows, keys, strict=True)):
+        if counts[key] > 1 and (row.is_planned or (row.id is None and row.video is not None)):
+            fields = row.id, row.file, row.split, row.group, row.text, row.tokens, row.frame_labels
+            alike[key, fields, _extras(row)].append(index)
+    return {
+        index: indices[0]
+        for indices in alike.values()
+        if len({frozenset(rows[index].labels) for index in indices}) > 1
+        for index in indices
+    }
 
 
 def _one_label_each(row: Row, ids: _Ids) -> Iterator[Row]:

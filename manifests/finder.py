@@ -16,6 +16,7 @@ VIDEO_SUFFIXES = frozenset({
     ".mpeg", ".mpg", ".mts", ".mxf", ".npy", ".ogv", ".qt", ".rm", ".rmvb", ".ts", ".vob", ".webm",
     ".wmv", ".y4m",
 })  # fmt: skip
+_WEB = ("http:", "https:", "ftp:", "rtsp:", "rtmp:")
 _LITTER = ("thumbs.db", "desktop.ini", "__macosx", "@eadir")
 
 
@@ -80,6 +81,8 @@ class Finder:
         return self._list(folder).trouble
 
     def _list(self, folder: str) -> "_Listing":
+        if folder not in self._listings and folder.lower().startswith(_WEB):
+            self._listings[folder] = _Listing([], "it is a web address; download the file first")
         if folder not in self._listings:
             try:
                 self._listings[folder] = _Listing(self._contents(folder))

@@ -10,7 +10,7 @@ from ..columns import list_names
 from ..finder import VIDEO_SUFFIXES, suffix_of
 from ..tables import SPLIT_NAMES, Origin, Record, Table
 
-_NUMBERED_IMAGE = re.compile(r".*\d.*\.(jpe?g|png|bmp|webp|tiff?|p[pg]m)", re.IGNORECASE)
+_NUMBERED_IMAGE = re.compile(r".*\d.*\.(jpe?g|png|bmp|webp|tiff?|p[bgpn]m|jp2|avif)", re.IGNORECASE)
 
 Parts = tuple[str, ...]
 

@@ -1,0 +1,47 @@
+"""Manifests and catalogs from a few lines. No video is opened here, so empty files will do."""
+
+from dataclasses import replace
+
+from clipshard.manifests.catalog import make_catalog
+from clipshard.manifests.config import resolve_options
+from clipshard.manifests.read import read_manifest
+
+
+def touch(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def read(source, **options):
+    return read_manifest(source, resolve_options(options))
+
+
+def catalog(source, **options):
+    """The catalog, with the manifest's rejections and notes before its own."""
+    resolved = resolve_options(options)
+    manifest = read_manifest(source, resolved)
+    found = make_catalog(manifest.rows, resolved, manifest.rejections)
+    return replace(
+        found,
+        rejections=manifest.rejections + found.rejections,
+        notes=manifest.notes + found.notes,
+    )
+
+
+def labels_by_id(found):
+    return {entry.id: entry.label_names for entry in found.entries}
+
+
+def splits_by_id(found):
+    return {entry.id: entry.split for entry in found.entries}
+
+
+def has_note(found, *words):
+    return any(all(word in note for word in words) for note in found.notes)
