@@ -1,0 +1,206 @@
+// Draws the page from its JSON. Text from the dataset only ever becomes text nodes and titles.
+"use strict";
+
+const COLORS = ["#3b6fd4", "#e8963a", "#2f9e77", "#b65cc0", "#d4524e", "#3aa9c4",
+                "#9a8a2c", "#7668d8", "#d6679c", "#6f9d3c", "#a56b46", "#728096"];
+const LONGEST_WAIT_MS = 500; // between the frames shown of a long clip
+
+const byId = (id) => document.getElementById(id);
+const data = JSON.parse(byId("data").textContent);
+const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+const count = (number) => number.toLocaleString("en");
+const colorAt = (index) => COLORS[index % COLORS.length];
+
+function element(tag, properties, ...children) {
+  const { style, ...others } = properties;
+  const node = Object.assign(document.createElement(tag), others);
+  Object.assign(node.style, style);
+  node.append(...children);
+  return node;
+}
+
+const span = (className, ...children) => element("span", { className }, ...children);
+const swatch = (background) => element("i", { className: "swatch", style: { background } });
+const terms = ([name, value]) => [element("dt", {}, name), element("dd", {}, value)];
+
+function amount(number, unit) {
+  if (unit === "clips") return `${count(number)} clip${number === 1 ? "" : "s"}`;
+  const power = Math.min(4, Math.floor(Math.log10(Math.max(number, 1)) / 3));
+  return `${(number / 1000 ** power).toFixed(power ? 1 : 0)} ${["B", "kB", "MB", "GB", "TB"][power]}`;
+}
+
+// Plots
+
+function stack(bar, chart, most) {
+  const side = chart.across ? "width" : "height";
+  const pieces = bar.values.map((value, split) => {
+    const size = value ? `max(1px, ${(100 * value) / most}%)` : "0";
+    return element("div", { style: { [side]: size, background: colorAt(split) } });
+  });
+  const shares = bar.values.flatMap((value, split) =>
+    value ? [`${data.splits[split].name}: ${amount(value, chart.unit)}`] : []);
+  return element("div", { className: "stack", title: [bar.name, ...shares].join("\n") }, ...pieces);
+}
+
+function rowPlot(bars, chart, most) {
+  const rows = bars.map((bar) =>
+    element("div", { className: "bar" },
+      span("cut", bar.name), stack(bar, chart, most), span("total", count(sum(bar.values)))));
+  return [element("div", { className: "rows" }, ...rows)];
+}
+
+function columnPlot(bars, chart, most) {
+  const ends = bars.filter((_, index) => index === 0 || index === bars.length - 1);
+  return [
+    element("p", { className: "muted" }, amount(most, chart.unit)),
+    element("div", { className: bars.length > 48 ? "columns dense" : "columns" },
+      ...bars.map((bar) => stack(bar, chart, most))),
+    element("div", { className: "axis muted" }, ...ends.map((bar) => span("cut", bar.name))),
+  ];
+}
+
+function figure(chart, split) {
+  const only = (values) => values.map((value, index) => (split < 0 || index === split ? value : 0));
+  const bars = chart.bars.map((bar) => ({ name: bar.name, values: only(bar.values) }));
+  const most = Math.max(1, ...bars.map((bar) => sum(bar.values)));
+  return element("figure", { className: "panel" },
+    element("figcaption", {}, element("h3", {}, chart.title), span("muted", chart.note)),
+    ...(chart.across ? rowPlot : columnPlot)(bars, chart, most));
+}
+
+// Clips
+
+const frameLabel = (frame) => frame.labels.join(", ");
+const labelColors = new Map();
+
+function labelColor(frame) {
+  if (!frame.labels.length) return "transparent";
+  const label = frameLabel(frame);
+  if (!labelColors.has(label)) labelColors.set(label, colorAt(labelColors.size + 2));
+  return labelColors.get(label);
+}
+
+function labelStrip(frames) {
+  return element("div", { className: "strip" }, ...frames.map((frame) =>
+    element("div", { title: frameLabel(frame), style: { flex: 1, background: labelColor(frame) } })));
+}
+
+class Player {
+  constructor(clip) {
+    this.clip = clip;
+    this.timer = null;
+    const toggle = () => this.setPlaying(this.timer === null);
+    this.image = element("img", { alt: clip.id, onclick: toggle });
+    this.button = element("button", { type: "button", ariaLabel: "Play", onclick: toggle });
+    this.slider = element("input", { type: "range", max: clip.frames.length - 1, ariaLabel: "Frame" });
+    this.slider.oninput = () => {
+      this.setPlaying(false);
+      this.show(this.slider.valueAsNumber);
+    };
+    this.position = span("position muted cut");
+    this.label = span("frame-label cut");
+    const labels = clip.frames[0].labels ? [labelStrip(clip.frames), this.label] : [];
+    const controls = [this.button, this.slider, this.position, ...labels];
+    this.nodes = [this.image, element("div", { className: "controls" }, ...controls)];
+    this.setPlaying(false);
+    this.show(0);
+  }
+
+  show(index) {
+    const { frames, length } = this.clip;
+    const frame = frames[index];
+    const thinned = frames.length < length ? ` (${frames.length} shown)` : "";
+    this.slider.value = index;
+    this.image.src = `data:image/jpeg;base64,${frame.jpeg}`;
+    this.position.textContent = `frame ${count(frame.number)} at ${frame.seconds.toFixed(2)} s${thinned}`;
+    if (frame.labels) {
+      this.label.replaceChildren(swatch(labelColor(frame)), frameLabel(frame) || "no label");
+    }
+  }
+
+  setPlaying(playing) {
+    clearTimeout(this.timer);
+    this.timer = null;
+    this.button.ariaPressed = playing;
+    if (!playing) return;
+    const { frames } = this.clip;
+    const index = this.slider.valueAsNumber;
+    const next = (index + 1) % frames.length;
+    const wait = next ? 1000 * (frames[next].seconds - frames[index].seconds) : LONGEST_WAIT_MS;
+    this.timer = setTimeout(() => {
+      this.show(next);
+      this.setPlaying(true);
+    }, Math.min(wait, LONGEST_WAIT_MS));
+  }
+}
+
+function makeCard(clip) {
+  const player = clip.frames.length ? new Player(clip) : null;
+  const split = data.splits.findIndex((each) => each.name === clip.split);
+  const about = element("div", { className: "about" },
+    element("div", { className: "tags" },
+      ...clip.labels.map((label) => span("tag label", label)),
+      span("tag", swatch(colorAt(split)), clip.split)),
+    element("h3", {}, clip.id),
+    element("p", { className: "text" }, clip.text ?? ""),
+    element("p", { className: "error" }, clip.error ?? ""),
+    element("dl", {}, ...clip.facts.flatMap(terms)));
+  const node = element("article", { className: "clip panel" }, ...(player?.nodes ?? []), about);
+  const classes = new Set([...clip.labels, ...clip.frames.flatMap((frame) => frame.labels ?? [])]);
+  return { node, player, split, classes };
+}
+
+// Rejected rows
+
+function rejectedKind(kind, index) {
+  const row = (tag, cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, cell)));
+  const unlisted = kind.count - kind.rows.length;
+  return element("details", { className: "panel", open: index === 0 },
+    element("summary", {}, `${kind.name}: ${count(kind.count)}`),
+    element("table", {}, row("th", ["row", "video", "reason"]), ...kind.rows.map((cells) => row("td", cells))),
+    element("p", { className: "muted" }, unlisted ? `${count(unlisted)} more in rejected.jsonl` : ""));
+}
+
+// The page
+
+const cards = data.clips.map(makeCard);
+const classes = [...new Set(cards.flatMap((card) => [...card.classes]))]
+  .sort(new Intl.Collator("en", { numeric: true }).compare);
+let playingAll = false;
+
+function playAll(playing) {
+  playingAll = playing;
+  byId("play-all").textContent = playing ? "Pause all" : "Play all";
+  for (const card of cards) card.player?.setPlaying(playing && !card.node.hidden);
+}
+
+function applyFilters() {
+  const split = byId("split").selectedIndex - 1; // -1 is "all"
+  const name = classes[byId("class").selectedIndex - 1];
+  for (const card of cards) {
+    card.node.hidden = (split >= 0 && card.split !== split) || (name !== undefined && !card.classes.has(name));
+  }
+  const shown = cards.filter((card) => !card.node.hidden).length;
+  byId("shown").textContent = `${shown} shown, of a sample of ${cards.length}`;
+  byId("no-clips").hidden = shown > 0;
+  byId("charts").replaceChildren(...data.charts.map((chart) => figure(chart, split)));
+  playAll(playingAll);
+}
+
+document.title = `${data.name}: clipshard preview`;
+byId("name").textContent = data.name;
+byId("totals").append(...data.totals.map((total) => element("div", {}, ...terms(total))));
+byId("notes").append(...data.notes.map((note) => element("li", {}, note)));
+byId("legend").append(...data.splits.map((split, index) =>
+  span("", swatch(colorAt(index)), `${split.name} `, span("muted", amount(split.clips, "clips")))));
+byId("split").append(...data.splits.map((split) => new Option(split.name)));
+byId("class").append(...classes.map((name) => new Option(name)));
+byId("class").parentElement.hidden = !classes.length;
+byId("clips").append(...cards.map((card) => card.node));
+byId("play-all").hidden = !cards.some((card) => card.player);
+byId("rejected").append(...data.rejected.kinds.map(rejectedKind));
+byId("rejected-note").textContent = data.rejected.kinds.length ? data.rejected.note : "None: every row is in the dataset.";
+
+byId("split").onchange = byId("class").onchange = applyFilters;
+byId("play-all").onclick = () => playAll(!playingAll);
+applyFilters();

@@ -1,0 +1,152 @@
+"""The preview page in a real browser, opened from its file as a user opens it."""
+
+import base64
+import shutil
+
+import numpy as np
+import pytest
+import simplejpeg
+
+from clipshard.audit.preview import write_preview
+from clipshard.records import fields
+from clipshard.records.rejections import Rejection
+from tests.audit.test_preview import add_rejections
+from tests.support.datasets import Clip, write_dataset
+from tests.support.videos import frame_numbers
+
+pytestmark = pytest.mark.browser
+
+FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"]
+MARKUP = [
+    "</script><script>document.title = 'ran'</script>",
+    "<img src=x onerror=\"document.title = 'ran'\">",
+    "<!-- $script ${data} &amp; \\",
+    "__proto__",
+]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright  # the other tests run without it
+
+    if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.fail("these tests need Chromium on PATH; on Debian, apt-get install chromium")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=path, args=FLAGS)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens the preview of `tmp_path`, and afterwards checks that it asked for nothing else."""
+    page, errors, requests = browser.new_page(offline=True), [], []
+    page.on("pageerror", errors.append)
+    page.on("console", lambda message: errors.append(message.text))
+    page.on("request", lambda request: requests.append(request.url))
+    file = tmp_path / "page.html"
+
+    def open_page():
+        write_preview(str(tmp_path), str(file), clips=60)
+        page.clock.install(time=0)
+        page.clock.pause_at(3600)  # so time passes only when a test says so
+        page.goto(file.as_uri())
+        return page
+
+    yield open_page
+    page.close()
+    assert errors == []
+    assert [url for url in requests if not url.startswith("data:")] == [file.as_uri()]
+
+
+@pytest.fixture
+def page(show, tmp_path):
+    steps = {"frame_labels": [(0,)] * 4 + [(1,)] * 4 + [(-1,)] * 2}
+    rows = [("a", 0, "train"), ("b", 1, "train"), ("c", 1, "train"), ("d", 1, "val")]
+    clips = [
+        Clip(name, 10, 100 * n, (label,), split, values=steps)
+        for n, (name, label, split) in enumerate(rows)
+    ]
+    names = {"classes": ["cat", "dog"], "frame_classes": ["sit", "run"]}
+    write_dataset(tmp_path, clips, part_frames=4, fields=[fields.FrameLabels()], **names)
+    return show()
+
+
+def card(page, name):
+    return page.locator(".clip", has=page.get_by_role("heading", name=name, exact=True))
+
+
+def frame_on(card):
+    image = card.locator("img")
+    assert image.evaluate("image => image.decode().then(() => image.naturalWidth)") == 48
+    jpeg = base64.b64decode(image.get_attribute("src").partition(",")[2])
+    return frame_numbers([simplejpeg.decode_jpeg(jpeg)])[0]
+
+
+def shown(page):
+    return sorted(page.locator(".clip:visible h3").all_text_contents())
+
+
+def test_a_clip_plays_at_its_own_rate_until_it_is_paused(page):
+    clip = card(page, "b")
+    assert frame_on(clip) == 100
+    clip.get_by_role("button").click()
+    page.clock.run_for(220)
+    assert (frame_on(clip), frame_on(card(page, "a"))) == (105, 0)
+    clip.get_by_role("button").click()
+    page.clock.run_for(100)
+    assert frame_on(clip) == 105
+
+
+def test_play_all_plays_every_clip_and_starts_each_again(page):
+    page.get_by_role("button", name="Play all").click()
+    page.clock.run_for(9 * 40 + 500 + 100)
+    assert [frame_on(card(page, name)) for name in "abcd"] == [2, 102, 202, 302]
+
+
+def test_scrubbing_shows_each_frame_with_its_time_and_label(page):
+    clip = card(page, "c")
+    for index, label in [(3, "sit"), (4, "run"), (9, "no label")]:
+        clip.get_by_role("slider").fill(str(index))
+        assert frame_on(clip) == 200 + index
+        assert clip.locator(".frame-label").inner_text() == label
+        assert clip.locator(".position").inner_text() == f"frame {index} at {8 + index / 25:.2f} s"
+
+
+def test_filters_choose_the_clips_and_the_plots_follow_the_split(page):
+    totals = page.locator(".rows .total")
+    assert (shown(page), totals.all_text_contents()) == (list("abcd"), ["3", "1"])
+    page.select_option("#class", "dog")
+    assert shown(page) == list("bcd")
+    page.select_option("#split", "val")
+    assert (shown(page), totals.all_text_contents()) == (["d"], ["1", "0"])
+    page.select_option("#class", "cat")
+    assert (shown(page), page.is_visible("#no-clips")) == ([], True)
+    page.select_option("#class", "run")
+    assert shown(page) == ["d"]
+
+
+def test_markup_in_a_dataset_stays_text(show, tmp_path):
+    clips = [
+        Clip(text, 1, 0, (n,), values={"text": text, "frame_labels": [(n,)]})
+        for n, text in enumerate(MARKUP)
+    ]
+    kinds = [fields.Text(), fields.FrameLabels()]
+    write_dataset(tmp_path, clips, fields=kinds, classes=MARKUP, frame_classes=MARKUP)
+    rows = [Rejection(source=x, kind="missing", reason=x, row={"video": x}) for x in MARKUP]
+    add_rejections(tmp_path, rows)
+    page = show()
+    places = [".clip h3", ".tag.label", ".text", ".frame-label", ".bar .cut", "#class option + *"]
+    for place in [*places, "td:first-child", "td:last-child"]:
+        assert sorted(page.locator(place).all_text_contents()) == sorted(MARKUP), place
+    assert (page.locator("script").count(), page.locator("img").count()) == (2, len(MARKUP))
+    assert page.title() == f"{tmp_path.name}: clipshard preview"
+    assert page.inner_text("summary") == "missing: 4"
+
+
+def test_a_dataset_without_video_shows_values_and_no_player(show, tmp_path):
+    kinds = [fields.Tensor(name="x", dtype="int32", shape=(3,))]
+    write_dataset(tmp_path, [Clip("a", values={"x": np.arange(3)})], encoding=None, fields=kinds)
+    page = show()
+    assert page.inner_text(".clip dd") == "int32 [3]: 0, 1, 2"
+    assert page.locator("button:visible, img").count() == 0
