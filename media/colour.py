@@ -32,6 +32,11 @@ class Coding:
     colorspace: int
     is_full_range: bool
 
+    @property
+    def has_plain_luma(self) -> bool:
+        """Whether its luma is close enough to JPEG's for `to_jpeg_planes`."""
+        return self.colorspace != _YCGCO
+
     @functools.cached_property
     def rgb_matrix(self) -> Matrix:
         """The affine `[3, 4]` from this coding to RGB, both on a scale of 0 to 255."""
@@ -89,10 +94,11 @@ def to_planes(picture: Picture) -> Picture:
     return np.asarray(luma, np.uint8), halve(blue), halve(red)
 
 
-def double(chroma: Plane, size: tuple[int, ...]) -> Plane:
+def double(chroma: Plane, size: tuple[int, ...], *, smooth: bool = True) -> Plane:
     """A chroma plane at the `size` of its luma."""
     height, width = chroma.shape
-    doubled = cv2.resize(chroma, (2 * width, 2 * height), interpolation=cv2.INTER_LINEAR)
+    method = cv2.INTER_LINEAR if smooth else cv2.INTER_NEAREST
+    doubled = cv2.resize(chroma, (2 * width, 2 * height), interpolation=method)
     return doubled[: size[0], : size[1]]
 
 

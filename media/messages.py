@@ -1,5 +1,6 @@
 """What a decoder is asked, and what it answers."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,6 +28,11 @@ class Request:
     options: Options
     encode: bool = True
     number_frames: bool = False
+
+    def in_order_of_end(self, indices: Iterable[int]) -> list[int]:
+        """Those spans' indices, in the order in which their clips are finished."""
+        spans = self.spans
+        return sorted(indices, key=lambda n: (spans[n].end is None, spans[n].end or 0, n))
 
 
 @dataclass(frozen=True, kw_only=True)

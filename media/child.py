@@ -1,0 +1,66 @@
+"""The decoder's process: takes one job after another from its parent."""
+
+import gc
+import time
+import traceback
+from collections.abc import Iterator
+from typing import Any
+
+import av
+import cv2
+
+from ..records.errors import BuildError, StorageError
+from ..records.storage import redact
+from .files import Files
+from .process import Link
+from .protocol import Heartbeat, Job, Probe
+from .runs import decode_run, probe_video
+
+_HEARTBEAT_SECONDS = 0.1
+
+
+class _Parent:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._next_beat = 0.0
+
+    def ask(self, wish: object) -> Any:
+        self._link.send(wish)
+        return self._link.receive()
+
+    def beat(self) -> None:
+        if (now := time.monotonic()) >= self._next_beat:
+            self._next_beat = now + _HEARTBEAT_SECONDS
+            self._link.send(Heartbeat())
+
+
+def main(link: Link) -> None:
+    cv2.setNumThreads(0)
+    gc.freeze()
+    parent = _Parent(link)
+    link.send(Heartbeat())
+    while True:
+        job: Job = link.receive()
+        _set_logging(job.is_verbose)
+        for answer in _answers(job, Files(ask=parent.ask, beat=parent.beat)):
+            link.send(answer)
+            del answer  # or it would be held while the next part is made
+
+
+def _answers(job: Job, files: Files) -> Iterator[object]:
+    work = job.work
+    try:
+        if isinstance(work, Probe):
+            yield probe_video(work.video, work.options, files)
+        else:
+            yield from decode_run(work, files)
+    except StorageError as error:
+        yield StorageError(str(error))
+    except Exception:
+        report = f"a bug in clipshard stopped it on {work.video.path}:\n{traceback.format_exc()}"
+        yield BuildError(redact(report))
+
+
+def _set_logging(is_verbose: bool) -> None:
+    # With any level set PyAV counts FFmpeg's errors, which is how lost data is noticed.
+    av.logging.set_level(av.logging.INFO if is_verbose else av.logging.PANIC)

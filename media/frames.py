@@ -1,0 +1,216 @@
+"""Decodes a track into frames in display order, and works out which of them damage has touched.
+
+Damage spreads from a packet to all that are decoded after it, up to the next key frame. FFmpeg
+reports some of it only when the frame comes out, after frames that were made from it. So a frame
+is held back until all that were decoded before it have been accounted for.
+"""
+
+import bisect
+import collections
+import heapq
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import av
+
+from .limits import MAX_PIXELS
+from .sources import FOREVER
+from .track import REORDER_REACH, Slot, Track, Trouble
+
+_PATIENCE = REORDER_REACH + 8  # packets, after which one that gave no frame never will
+# These report damage only if told to stop at it. The others flag the frames that they patch up,
+# and would stop at harmless oddities.
+_SILENT_ABOUT_DAMAGE = ("hevc", "mjpeg", "png", "ffv1")
+
+
+@dataclass(slots=True)
+class _Group:
+    """A key frame and what is decoded after it. `spoiled_from` is its first damaged packet."""
+
+    time: int | None
+    spoiled_from: int = FOREVER
+    trouble: Trouble = "damaged"
+
+
+@dataclass(slots=True, eq=False)
+class Frame:
+    """One displayed frame. It has no `image` if it was skipped or lost, and may have no `time`."""
+
+    slot: Slot
+    number: int  # in decoding order
+    group: _Group
+    follows: _Group | None  # the group before, if this is shown before its own key frame
+    may_be_skipped: bool = False
+    time: int | None = None
+    image: av.VideoFrame | None = None
+    trouble: Trouble | None = None
+    is_local: bool = False
+
+    @property
+    def is_leading(self) -> bool:
+        return self.follows is not None
+
+
+class FrameDecoder:
+    """One pass over a track, from its next key frame. `wants` says which images will be kept."""
+
+    def __init__(self, track: Track, wants: Callable[[Slot], bool]) -> None:
+        self._track, self._wants = track, wants
+        self._codec = track.stream.codec_context
+        self._pending: dict[int, Frame] = {}  # in the decoder, in decoding order
+        self._held: collections.deque[Frame] = collections.deque()  # in display order
+        self._times: list[int] = []  # of the held frames, as a heap
+        self._previous_group = self._group = _Group(None)
+        self._first_group: _Group | None = None
+        self._is_progressive: bool | None = None
+        self._is_skipping = False
+        if not self._codec.is_open:
+            _configure(self._codec)
+        self._codec.skip_frame = "DEFAULT"
+
+    def __iter__(self) -> Iterator[Frame]:
+        for number, slot in enumerate(self._track.slots()):
+            if slot.is_key:
+                self._start_group(slot)
+            self._send(slot, number)
+            while self._held and self._is_settled(self._held[0]):
+                yield self._release()
+        self._drain()
+        while self._held:
+            yield self._release()
+
+    def _start_group(self, key: Slot) -> None:
+        if self._group.spoiled_from < FOREVER:
+            self._drain()  # so that what follows is just as it would be after a seek
+        self._previous_group, self._group = self._group, _Group(key.time)
+        self._first_group = self._first_group or self._group
+
+    def _send(self, slot: Slot, number: int) -> None:
+        key_time = self._group.time
+        is_leading = slot.time is not None and key_time is not None and slot.time < key_time
+        follows = self._previous_group if is_leading and slot.packet is not None else None
+        frame = Frame(slot, number, self._group, follows)
+        if slot.is_shown:
+            self._pending[number] = frame
+        if slot.trouble:
+            self._spoil(frame, slot.trouble)
+        if slot.packet is None:
+            return
+        frame.may_be_skipped = self._may_skip() and not (slot.is_shown and self._wants(slot))
+        if frame.may_be_skipped != self._is_skipping:
+            self._is_skipping = frame.may_be_skipped
+            self._codec.skip_frame = "NONREF" if self._is_skipping else "DEFAULT"
+        slot.packet.pts = number  # comes back on the image, whatever the file's times are worth
+        try:
+            images = self._codec.decode(slot.packet)
+        except av.FFmpegError:
+            images = []
+            if self._track.bitstream.shows_picture(memoryview(slot.packet)):
+                self._spoil(frame, "damaged")
+        for image in images:
+            self._receive(image, frame)
+
+    def _may_skip(self) -> bool:
+        """Skipping goes by the packets' times, so those must be the frames' own."""
+        track = self._track
+        has_true_times = track.is_seen_reordered or not self._codec.has_b_frames
+        can_tell = track.has_display_times and has_true_times and bool(self._is_progressive)
+        return can_tell and track.bitstream.has_spare_frames
+
+    def _receive(self, image: av.VideoFrame, latest: Frame | None) -> None:
+        frame = self._pending.pop(-1 if image.pts is None else image.pts, None)
+        if frame is None:  # a packet's second frame
+            if latest is None or not latest.slot.is_shown:
+                return
+            frame = Frame(Slot(latest.slot.packet, None), latest.number, latest.group, None)
+        frame.image = image
+        self._is_progressive = self._is_progressive is not False and not image.interlaced_frame
+        if image.is_corrupt:
+            self._spoil(frame, "damaged")
+        for other in [each for each in self._pending.values() if self._is_passed(each, frame)]:
+            self._give_up(other)
+        self._hold(frame, len(self._held))
+
+    def _is_passed(self, waiting: Frame, frame: Frame) -> bool:
+        """Whether `waiting` will never come out, now that `frame` has."""
+        if frame.number - waiting.number > (_PATIENCE if self._codec.has_b_frames else 0):
+            return True
+        if not (waiting.may_be_skipped or waiting.is_leading or waiting.trouble):
+            return False
+        if waiting.slot.time is None or frame.slot.time is None:
+            return waiting.number < frame.number and waiting.trouble is not None
+        return waiting.slot.time < frame.slot.time
+
+    def _give_up(self, frame: Frame) -> None:
+        """Accounts for a packet that gave no image."""
+        del self._pending[frame.number]
+        if frame.is_leading and frame.group is self._first_group:
+            return  # it needs frames from before the start
+        if not (frame.may_be_skipped or self._trouble_of(frame)):
+            is_due = self._track.bitstream.has_one_frame_a_packet and self._is_progressive
+            if frame.is_leading or not is_due:
+                return
+            self._spoil(frame, "damaged")
+        time = FOREVER if frame.slot.time is None else frame.slot.time
+        self._hold(frame, bisect.bisect(self._held, time, key=lambda held: held.slot.time or 0))
+
+    def _hold(self, frame: Frame, place: int) -> None:
+        if frame.trouble and frame.is_leading and frame.group is self._first_group:
+            return
+        self._held.insert(place, frame)
+        if frame.slot.time is not None:
+            heapq.heappush(self._times, frame.slot.time)
+
+    def _drain(self) -> None:
+        try:
+            images = self._codec.decode(None)
+        except av.FFmpegError:
+            images = []
+        for image in images:
+            self._receive(image, None)
+        for frame in list(self._pending.values()):
+            self._give_up(frame)
+        self._codec.flush_buffers()
+
+    def _spoil(self, frame: Frame, trouble: Trouble) -> None:
+        frame.trouble = trouble
+        packet, group = frame.slot.packet, frame.group
+        if frame.is_leading and group is self._first_group:
+            return
+        if packet is not None and not frame.slot.trouble:
+            frame.is_local = self._track.bitstream.is_spare(memoryview(packet))
+        if not frame.is_local and frame.number < group.spoiled_from:
+            group.spoiled_from, group.trouble = frame.number, trouble
+
+    def _trouble_of(self, frame: Frame) -> Trouble | None:
+        group, previous = frame.group, frame.follows
+        if frame.number >= group.spoiled_from:
+            frame.is_local = False
+            return frame.trouble or group.trouble
+        if previous is not None and previous.spoiled_from < FOREVER:
+            frame.is_local = False
+            return previous.trouble
+        return frame.trouble
+
+    def _is_settled(self, frame: Frame) -> bool:
+        time = -FOREVER if frame.slot.time is None else frame.slot.time
+        return not any(
+            waiting.number < frame.number or (waiting.slot.time or FOREVER) < time
+            for waiting in self._pending.values()
+        )
+
+    def _release(self) -> Frame:
+        frame = self._held.popleft()
+        frame.trouble = self._trouble_of(frame)
+        # The earliest time is its own, unless the file stamped its packets in decoding order.
+        frame.time = None if frame.slot.time is None else heapq.heappop(self._times)
+        return frame
+
+
+def _configure(codec: av.VideoCodecContext) -> None:
+    codec.thread_count = 1
+    codec.options = {"max_pixels": str(2 * MAX_PIXELS)}
+    if codec.name in _SILENT_ABOUT_DAMAGE:
+        codec.options["err_detect"] = "explode+crccheck"
+    if codec.name == "h264":
+        codec.options["strict"] = "strict"  # never guess too short a wait for reordered frames

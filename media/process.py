@@ -1,0 +1,193 @@
+"""A Python child process that swaps pickled messages with its parent, and dies with it."""
+
+import contextlib
+import importlib
+import logging
+import os
+import pickle
+import queue
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Mapping
+from typing import IO, Any
+
+_PIPE_BYTES = 1 << 20
+_BOOTSTRAP = (
+    "import sys; _, module, parent, *sys.path[:] = sys.argv; import importlib; "
+    f"importlib.import_module('{__name__}')._serve(module, int(parent))"
+)
+_ENDED = object()
+
+
+class ChildEndedError(Exception):
+    """The child is gone. The message says how: `SIGSEGV`, or `exit status 1`."""
+
+
+class Child:
+    """Runs `main(link: Link)` of the named module in a new interpreter. Does not block.
+
+    The child sees the parent's `sys.path`, and no Ctrl-C. What it prints is kept for
+    `last_words`, unless clipshard's logger is at DEBUG.
+    """
+
+    def __init__(self, module: str, environment: Mapping[str, str]) -> None:
+        self._output = None if is_verbose() else tempfile.TemporaryFile()  # noqa: SIM115
+        self._process = _launch(module, environment, self._output)
+        self._received: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._may_read = threading.Semaphore(0)
+        self._is_reading = self._is_killed = False
+        threading.Thread(target=self._read, name="clipshard-pipe", daemon=True).start()
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def send(self, message: object) -> None:
+        """If the child is gone, the next `receive` says so."""
+        assert self._process.stdin is not None
+        data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+        with contextlib.suppress(OSError):
+            # Framed, so that the child's reading thread unpickles, and so imports, nothing.
+            self._process.stdin.writelines([len(data).to_bytes(8), data])
+            self._process.stdin.flush()
+
+    def receive(self, seconds: float) -> Any:
+        """The next message, or `None` if that takes longer. Raises `ChildEndedError`."""
+        if not self._is_reading:
+            self._is_reading = True
+            self._may_read.release()
+        try:
+            message = self._received.get(timeout=seconds)
+        except queue.Empty:
+            return None
+        self._is_reading = False
+        if message is _ENDED:
+            raise ChildEndedError(self._describe_end())
+        return message
+
+    def last_words(self) -> str:
+        """The end of what the child printed."""
+        if self._output is None:
+            return ""
+        self._output.seek(max(0, self._output.seek(0, os.SEEK_END) - 4000))
+        return self._output.read().decode(errors="replace").strip()
+
+    def kill(self) -> None:
+        """Ends the child and frees its pipes. Safe to repeat."""
+        self._is_killed = True
+        self._process.kill()
+        with contextlib.suppress(subprocess.TimeoutExpired):  # stuck in a read of a dead mount
+            self._process.wait(5)
+        self._may_read.release()
+        for stream in filter(None, (self._process.stdin, self._output)):
+            with contextlib.suppress(OSError):
+                stream.close()
+
+    def _read(self) -> None:
+        # Windows cannot wait on a pipe with a timeout, hence a thread. It reads only on demand, so
+        # that a slow consumer holds the child back and messages never pile up here.
+        assert self._process.stdout is not None
+        with self._process.stdout as pipe, contextlib.suppress(Exception):
+            while self._may_read.acquire() and not self._is_killed:
+                self._received.put(pickle.load(pipe))
+        self._received.put(_ENDED)
+
+    def _describe_end(self) -> str:
+        try:
+            status = self._process.wait(5)
+        except subprocess.TimeoutExpired:
+            return "a garbled answer"
+        with contextlib.suppress(ValueError):
+            return signal.Signals(-status).name
+        return f"exit status {status}"
+
+
+class Link:
+    """The child's end of the pipes. The process exits as soon as its parent is gone."""
+
+    def __init__(self, parent: int) -> None:
+        self._incoming = os.fdopen(os.dup(0), "rb", _PIPE_BYTES)
+        self._outgoing = os.fdopen(os.dup(1), "wb", _PIPE_BYTES)
+        os.dup2(2, 1)  # whatever a library prints must stay out of the messages
+        self._received: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        _run_then_exit(self._read)
+        if os.name == "posix":
+            # A fork of the parent would keep the pipe open after the parent's death.
+            _run_then_exit(lambda: _wait_until_orphaned(parent))
+
+    def send(self, message: object) -> None:
+        try:
+            pickle.dump(message, self._outgoing, pickle.HIGHEST_PROTOCOL)
+            self._outgoing.flush()
+        except OSError:
+            os._exit(0)
+
+    def receive(self) -> Any:
+        return pickle.loads(self._received.get())
+
+    def _read(self) -> None:
+        while size := int.from_bytes(self._incoming.read(8)):
+            self._received.put(self._incoming.read(size))
+
+
+def is_verbose() -> bool:
+    return logging.getLogger("clipshard").isEnabledFor(logging.DEBUG)
+
+
+def _serve(module: str, parent: int) -> None:
+    link = Link(parent)
+    importlib.import_module(module).main(link)
+
+
+def _launch(
+    module: str, environment: Mapping[str, str], output: IO[bytes] | None
+) -> subprocess.Popen[bytes]:
+    command = [sys.executable, "-P", "-c", _BOOTSTRAP, module, str(os.getpid()), *_import_path()]
+
+    def launch(pipe_bytes: int) -> subprocess.Popen[bytes]:
+        return subprocess.Popen(
+            command,
+            bufsize=_PIPE_BYTES,
+            pipesize=pipe_bytes,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=output,
+            env={**os.environ, **environment},
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+        )
+
+    try:
+        return launch(_PIPE_BYTES)
+    except PermissionError:  # the user's allowance of large pipes is spent
+        return launch(-1)
+
+
+def _import_path() -> list[str]:
+    """`sys.path` with the working folder last, where a stray `random.py` hides nothing."""
+    here = {"", "."}
+    with contextlib.suppress(OSError):
+        here.add(os.getcwd())
+    return sorted(map(str, sys.path), key=here.__contains__)
+
+
+def _run_then_exit(wait: Callable[[], None]) -> None:
+    def run() -> None:
+        try:
+            wait()
+        finally:
+            os._exit(0)
+
+    threading.Thread(target=run, daemon=True).start()
+
+
+def _wait_until_orphaned(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.5)

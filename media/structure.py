@@ -1,0 +1,120 @@
+"""What a file's outer structure tells without FFmpeg: that it is cut short, or is no video."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from ..records.errors import Fault
+from .files import Stream
+
+_MP4_BOXES = (b"ftyp", b"moov", b"mdat", b"free", b"wide", b"skip", b"styp")
+_MATROSKA = b"\x1a\x45\xdf\xa3"
+_PLAYLIST = re.compile(
+    rb"\s*(ffconcat|#EXTM3U|\[playlist\]|v=0\s|file\s+['\w/.])|.*<MPD", re.DOTALL
+)
+_WEB_PAGE = re.compile(rb"\s*<(!doctype|html|head|body|\?xml)", re.IGNORECASE)
+
+
+def is_mp4(head: bytes) -> bool:
+    return head[4:8] in _MP4_BOXES
+
+
+def is_cut_short(file: Stream, kind: str) -> bool:
+    """Whether a file, of the format that FFmpeg calls `kind`, stops before its declared end."""
+    return kind in _CUT_TESTS and _CUT_TESTS[kind](file)
+
+
+def describe_unreadable(file: Stream, complaint: str) -> Fault:
+    """Why a file does not open, given FFmpeg's `complaint`."""
+    head = file.read_at(0, 1024).removeprefix(b"\xef\xbb\xbf")
+    if is_mp4(head) and b"moov" not in (name for name, _ in _boxes(file)):
+        return Fault(
+            "truncated",
+            "it has no index (moov box): it is truncated, or its recording was never finished",
+        )
+    if (is_mp4(head) and _is_mp4_cut(file)) or (head[:4] == _MATROSKA and _is_matroska_cut(file)):
+        return Fault("truncated", "it is truncated before its first frame")
+    return Fault(
+        "unreadable", _describe_content(head) or f"it is not a readable video ({complaint})"
+    )
+
+
+def _describe_content(head: bytes) -> str | None:
+    if _PLAYLIST.match(head):
+        return "it is a playlist that names other files, not a video; they are never opened"
+    if _WEB_PAGE.match(head):
+        return "it is a web page (HTML or XML text), not a video; its download may have failed"
+    if head.startswith(b"version https://git-lfs"):
+        return "it is a Git LFS pointer, not the video; run git lfs pull"
+    if not head.strip(b"\0"):
+        return "it starts with nothing but zero bytes; its download may be unfinished"
+    if not re.search(rb"[\x00-\x08\x0e-\x1f]", head):
+        return "it is text, not a video"
+    return None
+
+
+def _boxes(file: Stream) -> Iterator[tuple[bytes, int]]:
+    """The name and the end of each of an MP4's outer boxes."""
+    end = 0
+    while re.fullmatch(rb"[\w ]{4}", (head := file.read_at(end, 16))[4:8]):
+        size = int.from_bytes(head[:4])
+        size = int.from_bytes(head[8:]) if size == 1 else size or file.size - end
+        if size < 8:
+            return
+        end += size
+        yield head[4:8], end
+
+
+def _is_mp4_cut(file: Stream) -> bool:
+    name, end = [(b"", 0), *_boxes(file)][-1]
+    return name == b"moof" or (end > file.size and name in (b"mdat", b"moov"))
+
+
+def _is_matroska_cut(file: Stream) -> bool:
+    head = file.read_at(0, 256)
+    start = head.find(b"\x18\x53\x80\x67") + 4  # the size of the segment, which holds all else
+    if not 4 <= start < len(head):
+        return False
+    length = 9 - head[start].bit_length()
+    unknown = (1 << 7 * length) - 1
+    size = int.from_bytes(head[start : start + length]) & unknown
+    return size != unknown and start + length + size > file.size
+
+
+def _is_avi_cut(file: Stream) -> bool:
+    end = 0
+    while (head := file.read_at(end, 8))[:4] == b"RIFF":
+        size = int.from_bytes(head[4:], "little")
+        if size in (0, 0xFFFFFFFF):  # written to a pipe
+            return False
+        end += 8 + size + size % 2
+    return end > file.size + 1
+
+
+def _is_asf_cut(file: Stream) -> bool:
+    header = int.from_bytes(file.read_at(16, 8), "little")
+    return header + int.from_bytes(file.read_at(header + 16, 8), "little") > file.size
+
+
+def _is_flv_cut(file: Stream) -> bool:
+    """Each tag is followed by its own size."""
+    size = int.from_bytes(file.read_at(file.size - 4, 4))
+    start = file.size - 4 - size
+    return start < 0 or int.from_bytes(file.read_at(start + 1, 3)) + 11 != size
+
+
+def _is_transport_stream_cut(file: Stream) -> bool:
+    """Its packets have one size, and each starts with the same byte."""
+    tail = file.read_at(max(0, file.size - 3 * 204), 3 * 204)
+    sizes = ((188, 188), (188, 192), (204, 204))  # from the last packet's start, and between two
+    return not any(set(tail[-last::-step]) == {0x47} for last, step in sizes)
+
+
+_CUT_TESTS: dict[str, Callable[[Stream], bool]] = {
+    "mov": _is_mp4_cut,
+    "matroska": _is_matroska_cut,
+    "avi": _is_avi_cut,
+    "asf": _is_asf_cut,
+    "flv": _is_flv_cut,
+    "mpegts": _is_transport_stream_cut,
+    "gif": lambda file: b";" not in file.read_at(max(0, file.size - 4), 4),
+}

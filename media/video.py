@@ -1,0 +1,262 @@
+"""A video file as a source: its time zero, its seeks, and each frame's time and end."""
+
+import contextlib
+import functools
+import itertools
+import struct
+from collections.abc import Iterator
+from fractions import Fraction
+
+import av
+
+from ..records.errors import RejectedError
+from ..records.filesystem import File
+from .audio import FileSoundtrack
+from .container import Container
+from .files import Files
+from .frames import Frame, FrameDecoder
+from .geometry import Display
+from .limits import check_frame_size
+from .sources import FOREVER, Demand, FrameTable, Shot
+from .structure import is_cut_short
+from .timeline import Timeline, end_of, make_table
+from .track import NANOSECONDS, Slot, Track
+
+_SECOND_US = 1_000_000
+_SHORTEST_JUMP_US = 5 * _SECOND_US  # where no index says whether a seek would gain anything
+_BOTTOM_FIELD_FIRST = (3, 5)  # as an AVFieldOrder
+_CLOCK_SAMPLES = 16
+_MOST_STRETCH = 16  # a pixel aspect past this is a mistake
+
+
+class VideoFile:
+    """Opening decodes the first frame, which fixes time zero and the size. See `Source`."""
+
+    def __init__(self, file: File, files: Files) -> None:
+        self._file, self._files = file, files
+        self._demand: Demand | None = None
+        self._is_timed = True
+        self._index: int | None = None
+        self._track = self._open_track()
+        try:
+            self._begin()
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._track.container.close()
+
+    def soundtrack(self, sample_rate: int) -> FileSoundtrack | None:
+        if not self.has_audio:
+            return None
+        seek_stream = self._track.stream.index if self._can_seek else None
+        zero = Fraction(self._timeline.zero, NANOSECONDS)
+        return FileSoundtrack(self._open_container, zero, sample_rate, seek_stream)
+
+    def shots(self, demand: Demand) -> Iterator[Shot]:
+        self._demand = demand
+        shots, reached_us, tried_us = self._from_start(), 0, 0
+        while True:
+            needed_us = demand.next_needed_us()
+            if needed_us > tried_us and self._is_worth_seeking(reached_us, needed_us):
+                shots, tried_us = self._from(needed_us), needed_us
+            shot = next((each for each in shots if each.end_us > reached_us or each.is_last), None)
+            if shot is None:
+                raise RejectedError("damaged", "it is damaged: a second read found fewer frames")
+            yield shot
+            if shot.is_last:
+                return
+            reached_us = shot.end_us
+
+    def table(self) -> FrameTable:
+        if not self._has_trusty_packets:
+            return make_table(self._from_start(), self._listed_frames)
+        return make_table(self._timeline.glance(self._rewound().slots()), self._listed_frames)
+
+    def end_us(self) -> int:
+        if not self._has_trusty_packets:
+            return end_of(self._from(FOREVER))
+        for target_us in self._ever_earlier(FOREVER):
+            is_there = self._track.seek(self._timeline.to_file_time(target_us))
+            if is_there and (end_us := end_of(self._timeline.glance(self._track.slots()))):
+                return end_us
+        return end_of(self._timeline.glance(self._rewound().slots()))
+
+    def estimate_end_us(self) -> int:
+        if self._declared_us:
+            return self._declared_us
+        return end_of(self._timeline.glance(self._rewound().slots()))
+
+    def _listed_frames(self) -> int:
+        """The frames that the file's own list of packets has, whether they are there or not."""
+        if self._track.container.kind != "mov":
+            return 0
+        return sum(not entry.is_discard for entry in self._track.stream.index_entries)
+
+    def _open_container(self) -> Container:
+        return Container(self._files.open(self._file))
+
+    def _open_track(self) -> Track:
+        container = self._open_container()
+        try:
+            if self._index is None:
+                self._index = container.main_video().index
+                if len(container.streams.video) > 1:  # choosing may have read packets
+                    container.close()
+                    container = self._open_container()
+            stream = container.streams[self._index]
+            assert isinstance(stream, av.VideoStream)
+            check_frame_size(stream.height, stream.width)
+        except BaseException:
+            container.close()
+            raise
+        track = Track(container, stream, self._files.beat)
+        if not self._is_timed:
+            track.is_timed = track.has_display_times = False
+        return track
+
+    def _rewound(self) -> Track:
+        """Only opening it anew is sure to put every kind of file back at its start."""
+        self._head = None
+        old, self._track = self._track, self._open_track()
+        old.container.close()
+        return self._track
+
+    def _begin(self) -> None:
+        frames, head = self._read_head()
+        if self._track.is_timed and len(head) > 1 and not _has_usable_times(head):
+            self._is_timed = False
+            self._rewound()
+            frames, head = self._read_head()
+        track = self._track
+        image = next((frame.image for frame in head if frame.image is not None), None)
+        if image is None:
+            raise _nothing_decodes(track, head)
+        if len(head) == 1 and track.container.kind.endswith("_pipe"):
+            raise RejectedError("no_video_stream", "it is a still image, not a video")
+        check_frame_size(image.height, image.width)
+        self._head: Iterator[Frame] | None = itertools.chain(_emptying(head), frames)
+        self._timeline = Timeline(track, head)
+        self._has_trusty_packets = (
+            track.bitstream.has_one_frame_a_packet
+            and not image.interlaced_frame
+            and track.is_timed
+            and track.container.kind != "mpeg"
+            and (track.has_display_times or not track.stream.codec_context.has_b_frames)
+        )
+        self.display = _display_of(track.stream, image)
+        self.frame_rate = track.rate
+        self.has_audio = bool(track.container.streams.audio)
+        self._declared_us = self._timeline.to_us(track.declared_end() or -FOREVER)
+
+    def _read_head(self) -> tuple[Iterator[Frame], list[Frame]]:
+        """The frames up to the first image, and at least two; and the rest to come."""
+        frames, head, has_image = self._decode(), [], False
+        for frame in frames:
+            head.append(frame)
+            has_image = has_image or frame.image is not None
+            if has_image and len(head) > 1:
+                break
+        return frames, head
+
+    def _decode(self) -> Iterator[Frame]:
+        return iter(FrameDecoder(self._track, self._wants))
+
+    def _wants(self, slot: Slot) -> bool:
+        if self._demand is None or slot.time is None:
+            return True
+        to_us = self._timeline.to_us
+        previous_us = -FOREVER if slot.previous == -FOREVER else to_us(slot.previous)
+        next_us = FOREVER if slot.next == FOREVER else to_us(slot.next)
+        return self._demand.wants(previous_us, to_us(slot.time), next_us)
+
+    def _from_start(self) -> Iterator[Shot]:
+        # A generator, so that nothing is opened again unless it is read.
+        if self._head is None:
+            self._rewound()
+        frames, self._head = self._head or self._decode(), None
+        yield from self._timeline.shots(frames)
+
+    def _from(self, needed_us: int) -> Iterator[Shot]:
+        """Shots from no later than `needed_us`. Seeks land late in many files, so it checks."""
+        # Where times are guessed, those of the first frames after a seek may be wrong.
+        is_exact = self._track.has_display_times and not self._track.container.clock_may_restart
+        needed_us -= 0 if is_exact and self._has_trusty_packets else _SECOND_US
+        for target_us in self._ever_earlier(needed_us):
+            if not self._track.seek(self._timeline.to_file_time(target_us)):
+                continue
+            frames = itertools.dropwhile(lambda frame: frame.time is None, self._decode())
+            shots = self._timeline.shots(frames)
+            first = next(shots, None)
+            if first is not None and first.time_us <= needed_us:
+                return itertools.chain([first], shots)
+        return self._from_start()
+
+    def _ever_earlier(self, time_us: int) -> Iterator[int]:
+        """Places to seek to, after which the only one left is the start."""
+        time_us = min(time_us, self._declared_us or 1000 * 3600 * _SECOND_US)
+        step_us = _SECOND_US
+        while time_us > 0 and self._can_seek:
+            self._head = None
+            yield time_us
+            time_us, step_us = time_us - step_us, 2 * step_us
+
+    def _is_worth_seeking(self, reached_us: int, needed_us: int) -> bool:
+        if needed_us - reached_us < _SECOND_US // 2:
+            return False
+        key = self._track.key_frame_before(self._timeline.to_file_time(needed_us))
+        if key is None:
+            return needed_us - reached_us > _SHORTEST_JUMP_US and self._can_seek
+        margin_us = _SECOND_US // 4 if self._has_trusty_packets else 2 * _SECOND_US
+        return self._timeline.to_us(key) > reached_us + margin_us and self._can_seek
+
+    @functools.cached_property
+    def _can_seek(self) -> bool:
+        """A time names one place in the file, unless the clock starts again somewhere."""
+        if not self._track.is_timed or not self._track.container.clock_may_restart:
+            return self._track.is_timed
+        with contextlib.closing(self._open_container()) as container:
+            stream, times = container.streams[self._track.stream.index], []
+            for sample in range(_CLOCK_SAMPLES + 1):
+                offset = max(0, self._file.size - 65536) * sample // _CLOCK_SAMPLES
+                container.seek(None, offset, in_bytes=True)
+                stamps = (each.dts for each in container.packets(stream) if each is not None)
+                times += itertools.islice((dts for dts in stamps if dts is not None), 1)
+        return times == sorted(times)
+
+
+def _emptying(frames: list[Frame]) -> Iterator[Frame]:
+    """Lets go of each frame once it is taken."""
+    while frames:
+        yield frames.pop(0)
+
+
+def _has_usable_times(head: list[Frame]) -> bool:
+    """False if the file gives its frames no times, or all the same one."""
+    return head[0].time != head[1].time or head[0].slot.next != FOREVER
+
+
+def _nothing_decodes(track: Track, head: list[Frame]) -> RejectedError:
+    is_cut = any(frame.trouble == "truncated" for frame in head)
+    if is_cut or is_cut_short(track.container.file, track.container.kind):
+        return RejectedError("truncated", "it is truncated before its first frame")
+    codec = track.stream.codec_context.codec.canonical_name
+    return RejectedError("unreadable", f"no frame of its {codec} video decodes")
+
+
+def _display_of(stream: av.VideoStream, first: av.VideoFrame) -> Display:
+    aspect = Fraction(stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio or 1)
+    matrix = first.side_data.get("DISPLAYMATRIX")
+    # A point (x, y) is shown at (a x + c y, b x + d y), which is taken to the nearest right angle.
+    a, b, _, c, d = struct.unpack_from("5i", bytes(matrix)) if matrix else (1, 0, 0, 0, 1)
+    transposes = abs(b) + abs(c) > abs(a) + abs(d)
+    return Display(
+        height=first.height,
+        width=first.width,
+        pixel_aspect=aspect if 1 / _MOST_STRETCH <= aspect <= _MOST_STRETCH else Fraction(1),
+        transposes=transposes,
+        flips_rows=(b if transposes else d) < 0,
+        flips_columns=(c if transposes else a) < 0,
+        is_bottom_field_first=stream.codec_context.field_order in _BOTTOM_FIELD_FIRST,
+    )
