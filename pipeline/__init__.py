@@ -1,1 +1,33 @@
-"""Build and check datasets."""
+"""Build a dataset, or check what a build would do.
+
+result = pipeline.build("labels.csv", "out", fps=10)
+"""
+
+from ..records.errors import (
+    BuildError,
+    ClipshardError,
+    DatasetError,
+    ManifestError,
+    OptionError,
+    OutputError,
+    StorageError,
+    TooManyRejectedError,
+)
+from ..records.rejections import Rejection
+from .building import BuildResult, build
+from .progress import Progress
+
+__all__ = [
+    "BuildError",
+    "BuildResult",
+    "ClipshardError",
+    "DatasetError",
+    "ManifestError",
+    "OptionError",
+    "OutputError",
+    "Progress",
+    "Rejection",
+    "StorageError",
+    "TooManyRejectedError",
+    "build",
+]

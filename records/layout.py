@@ -7,10 +7,16 @@ from . import storage
 INFO_FILE = "dataset.json"
 REJECTED_FILE = "rejected.jsonl"
 INDEX_FOLDER = "index"
-WORK_FOLDER = ".clipshard"  # exists only while a build is unfinished
 
-_SHARD = r".+-\d{5,}-of-\d{5,}"
-_DRAFT = r"(\.[0-9a-f]{32}\.draft)?"
+# The work folder exists only while a build is unfinished.
+WORK_FOLDER = ".clipshard"
+LOCK_FILE = "lock"
+BUILD_FILE = "build.json"
+ROWS_FILE = "rows"
+PIECE_SUFFIX = ".piece"
+RECEIPT_SUFFIX = ".receipt"
+
+_SHARD_STEM = r".+-\d{5}-of-\d{5}"
 
 
 def shard_name(split: str, index: int, count: int) -> str:
@@ -21,9 +27,15 @@ def index_path(folder: str, shard: str) -> str:
     return storage.join(folder, INDEX_FOLDER, shard.removesuffix(".tfrecord") + ".jsonl")
 
 
+def shard_of(name: str) -> str | None:
+    """The shard that an index, a piece or a receipt of this name belongs to."""
+    match = re.match(_SHARD_STEM, name)
+    return match[0] + ".tfrecord" if match else None
+
+
 def is_shard_name(name: str) -> bool:
-    return re.fullmatch(_SHARD + r"\.tfrecord", name) is not None
+    return re.fullmatch(_SHARD_STEM + r"\.tfrecord", name) is not None
 
 
 def is_index_name(name: str) -> bool:
-    return re.fullmatch(_SHARD + r"\.jsonl" + _DRAFT, name) is not None
+    return re.fullmatch(_SHARD_STEM + r"\.jsonl", name) is not None

@@ -1,6 +1,7 @@
 """`rejected.jsonl`: the rows that were left out. The file is itself a valid manifest."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -40,3 +41,20 @@ def load_rejections(folder: str) -> Iterator[Rejection]:
         for row in map(json.loads, stream):
             source, reason, kind = row.pop("source"), row.pop("reason"), row.pop("reason_kind")
             yield Rejection(source=source, kind=kind, reason=reason, row=row)
+
+
+def count_against_limit(rejections: Iterable[Rejection]) -> int:
+    """The rows that count against `max_rejected`: all but those that a user's step dropped."""
+    return sum(rejection.kind != "filtered" for rejection in rejections)
+
+
+def describe_rejections(rejections: Iterable[Rejection]) -> str:
+    """An indented line for each kind of fault, the commonest first, with a count and an example."""
+    kinds: dict[str, list[Rejection]] = defaultdict(list)
+    for rejection in rejections:
+        kinds[rejection.kind].append(rejection)
+    return "\n".join(
+        f"  {len(rows):,} {kind.replace('_', ' ')}{', such as' if len(rows) > 1 else ':'} "
+        f"{rows[0].source}: {rows[0].reason}"
+        for kind, rows in sorted(kinds.items(), key=lambda item: -len(item[1]))
+    )

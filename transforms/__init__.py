@@ -1,1 +1,36 @@
-"""Beam transforms."""
+"""The five Beam transforms of a build, for use in a pipeline of your own.
+
+    with beam.Pipeline() as p:
+        (
+            p
+            | ReadManifest("labels.csv", fps=10)
+            | PlanShards()
+            | DecodeClips()
+            | beam.Map(crop_mouth)
+            | SerializeClips()
+            | WriteShards("out")
+        )
+
+`ReadManifest` takes the options, and the others follow it, so they cannot disagree.
+"""
+
+from ..manifests.rows import Row
+from .clip import Clip
+from .decode import DecodeClips
+from .plan import PlanShards
+from .read import ReadManifest
+from .serialize import SerializeClips, SerializedClip
+from .shards import Shard
+from .write import WriteShards
+
+__all__ = [
+    "Clip",
+    "DecodeClips",
+    "PlanShards",
+    "ReadManifest",
+    "Row",
+    "SerializeClips",
+    "SerializedClip",
+    "Shard",
+    "WriteShards",
+]

@@ -1,0 +1,49 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PYTEST := $(BIN)/python -m pytest
+PROJECT := pyproject.toml setup.py constraints.txt
+
+.PHONY: demo test test-slow test-browser test-clusters lint benchmark benchmark-memory clean
+
+demo: .venv/.installed
+	$(BIN)/clipshard demo
+
+test: .venv/.installed
+	$(PYTEST) --numprocesses auto --maxprocesses 4
+
+test-slow: .venv/.installed
+	$(PYTEST) --numprocesses 2 -m slow
+
+test-browser: .venv/.installed-browser
+	$(PYTEST) -m browser
+
+test-clusters: .venv/.installed-aws
+	$(PYTEST) -m cluster
+
+# mypy cannot follow setup.py's mapping of folders, so it looks through a link named clipshard.
+lint: .venv/.installed-lint
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	mkdir -p .cache/mypy-root && ln -sfn ../.. .cache/mypy-root/clipshard
+	cd .cache/mypy-root && ../../$(BIN)/mypy --config-file ../../pyproject.toml \
+		$(foreach folder,audit cli manifests media pipeline reader records transforms,-p clipshard.$(folder))
+
+# Needs the ffmpeg program. VIDEOS=folder times your own videos instead of the standard workloads.
+benchmark: .venv/.installed
+	$(BIN)/python -m benchmarks $(if $(VIDEOS),--videos "$$VIDEOS")
+
+benchmark-memory: .venv/.installed
+	$(BIN)/python -m benchmarks --only memory
+
+clean:
+	rm -rf .venv .cache build clipshard-demo *.egg-info
+
+.venv/.installed: $(PROJECT)
+	test -d .venv || $(PYTHON) -m venv .venv
+	$(PIP) --editable ".[tensorflow,test]"
+	touch $@
+
+.venv/.installed-%: .venv/.installed
+	$(PIP) --editable ".[$*]"
+	touch $@

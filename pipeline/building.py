@@ -1,0 +1,132 @@
+"""`build`: from sources and options to a finished dataset."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from ..manifests.config import resolve_options
+from ..manifests.read import Source
+from ..records import storage
+from ..records.dataset import load_info
+from ..records.errors import OptionError
+from ..records.rejections import Rejection, load_rejections
+from .launch import Order, launch
+from .output import Recipe, claim_folder, is_finished
+from .progress import Progress, Tracker
+from .quiet import logging_left_alone
+from .staging import stage_manifest
+from .survey import survey_inputs
+
+if TYPE_CHECKING:
+    import apache_beam as beam
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildResult:
+    """What the dataset in the folder `output` holds.
+
+    `splits` counts clips. `resumed` of them were written by an earlier run, which is all of them
+    if nothing had changed. `notes` are remarks worth reading. After a run that only submits a job,
+    such as one that writes a Dataflow template, there are no splits yet.
+    """
+
+    output: str
+    splits: Mapping[str, int] = field(default_factory=dict)
+    frames: int = 0
+    bytes: int = 0
+    resumed: int = 0
+    rejections: Sequence[Rejection] = field(default=(), repr=False)
+    notes: Sequence[str] = ()
+
+    @property
+    def clips(self) -> int:
+        return sum(self.splits.values())
+
+
+def build(
+    source: Source,
+    output: str | os.PathLike[str],
+    *,
+    transform: "beam.PTransform[Any, Any] | None" = None,
+    beam_args: Sequence[str] = (),
+    resume_key: str | None = None,
+    progress: Callable[[Progress], object] | None = None,
+    **options: object,
+) -> BuildResult:
+    """Builds a dataset in the folder `output`, or finishes one that was stopped, and waits.
+
+    Args:
+        source: A manifest, a glob, a folder of videos, a list of those, a dict of them by split,
+            a list of dicts or a DataFrame.
+        transform: A step such as `beam.Map(crop)` or `beam.Filter(keep)`, on `transforms.Clip`s.
+        beam_args: Beam's own flags, for the runner and for storage.
+        resume_key: Names the version of `transform`. Earlier work is kept only under the same key.
+        progress: Called a few times a second, in this thread, while a local job runs.
+        options: The command line's options, with `_` for `-`.
+
+    Raises:
+        OptionError, ManifestError, OutputError: Before anything is decoded.
+        BuildError, StorageError: When the job fails. The same call carries on from there.
+    """
+    _check_arguments(output, transform, beam_args, resume_key)
+    with logging_left_alone():
+        folder = storage.absolute(output)
+        if beam_args:
+            from .cluster import check_locations, connect_storage  # imports Beam
+
+            connect_storage(beam_args)
+            check_locations(beam_args, [folder])
+        resolved = resolve_options(options)
+        if resolved.like == folder:
+            raise OptionError(f"--like and --output are both {folder}; give a new output folder")
+        manifest, survey = survey_inputs(source, resolved)
+        if beam_args:
+            check_locations(beam_args, (row.file.path for row in manifest.rows if row.file))
+        recipe = Recipe.of(resolved, survey.digests, transform is not None, resume_key)
+        if not resolved.overwrite and is_finished(folder, recipe):
+            return _result(folder, resumed=None)
+        tracker = Tracker(survey, progress)
+        with claim_folder(folder, recipe, overwrite=resolved.overwrite):
+            order = Order(
+                rows=stage_manifest(manifest, folder),
+                folder=folder,
+                options=resolved,
+                inputs=recipe.inputs,
+                transform=transform,
+                beam_args=beam_args,
+            )
+            del manifest  # a million rows need not stay in memory all night
+            if not launch(order, tracker):
+                return BuildResult(output=folder)
+            return _result(folder, resumed=tracker.resumed)
+
+
+def _check_arguments(
+    output: str | os.PathLike[str], transform: object, beam_args: object, resume_key: object
+) -> None:
+    if not os.fspath(output):
+        raise OptionError("the output is empty; give a folder")
+    if isinstance(beam_args, str):
+        raise OptionError("beam_args is one string; give a list of flags")
+    if resume_key is not None and (transform is None or not isinstance(resume_key, str)):
+        raise OptionError(f"resume_key is {resume_key!r}; give a string, and only with a transform")
+    if transform is not None:
+        import apache_beam as beam
+
+        if not isinstance(transform, beam.PTransform):
+            raise OptionError(f"transform is {transform!r}; give a Beam step, as in beam.Map(step)")
+
+
+def _result(folder: str, *, resumed: int | None) -> BuildResult:
+    info = load_info(folder)
+    splits = {name: split.clips for name, split in info.splits.items()}
+    return BuildResult(
+        output=folder,
+        splits=splits,
+        frames=sum(split.frames for split in info.splits.values()),
+        bytes=sum(split.bytes for split in info.splits.values()),
+        resumed=sum(splits.values()) if resumed is None else resumed,
+        rejections=list(load_rejections(folder)),
+        notes=info.notes,
+    )

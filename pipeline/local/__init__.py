@@ -1,0 +1,1 @@
+"""DirectRunner's Python engine, on all of this machine's cores."""

@@ -1,0 +1,60 @@
+"""Adds up the workers' news into progress."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from ..records.rejections import Rejection
+from .survey import Survey
+
+if TYPE_CHECKING:
+    from ..transforms.observer import News
+
+
+@dataclass(frozen=True, kw_only=True)
+class Progress:
+    """`done` of `total` clips are written or rejected, `resumed` of them by an earlier run.
+
+    `frames` counts those of this run, and `rejected` counts rows.
+    """
+
+    total: int
+    done: int = 0
+    resumed: int = 0
+    frames: int = 0
+    rejected: int = 0
+
+
+class Tracker:
+    """Hears news in any thread, and reports it in the thread that calls `report`."""
+
+    def __init__(self, survey: Survey, callback: Callable[[Progress], object] | None) -> None:
+        self.total, self.rejection_limit = survey.clips, survey.rejection_limit
+        self.rejections: list[Rejection] = []
+        self._callback = callback
+        self._progress = Progress(total=survey.clips)
+        self._lock = threading.Lock()
+
+    @property
+    def resumed(self) -> int:
+        return self._progress.resumed
+
+    @property
+    def is_hopeless(self) -> bool:
+        return len(self.rejections) > self.rejection_limit
+
+    def hear(self, news: "News") -> None:
+        with self._lock:
+            self.rejections += news.rejections
+            self._progress = replace(
+                self._progress,
+                done=self._progress.done + news.clips + news.resumed,
+                resumed=self._progress.resumed + news.resumed,
+                frames=self._progress.frames + news.frames,
+                rejected=len(self.rejections),
+            )
+
+    def report(self) -> None:
+        if self._callback:
+            self._callback(self._progress)

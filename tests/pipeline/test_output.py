@@ -1,0 +1,124 @@
+"""What a build may and may not do to the folder that it is given."""
+
+import shutil
+import threading
+
+import pytest
+
+from clipshard import pipeline
+from tests.support.builds import numbers_by_id, rejected_rows, shard_digests, write_corpus
+from tests.support.videos import write_video
+
+
+def snapshot(folder):
+    return {path: path.stat().st_mtime_ns for path in [folder, *folder.rglob("*")]}
+
+
+def test_a_finished_dataset_with_nothing_changed_is_not_touched(corpus, tmp_path):
+    first = pipeline.build(corpus, tmp_path)
+    before = snapshot(tmp_path)
+    again = pipeline.build(corpus, tmp_path, workers=1, timeout=5, max_rejected=3)
+    assert (again.splits, again.resumed, first.resumed) == (first.splits, 6, 0)
+    assert snapshot(tmp_path) == before
+
+
+def relabel(manifest):
+    manifest.write_text(manifest.read_text().replace("v0.mp4,cat", "v0.mp4,dog"))
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        (lambda _: None, {"fps": 5}, "--fps was not given and is now 5"),
+        (relabel, {}, "the labels, text or tensors differ"),
+        (lambda m: write_corpus(m.parent, videos=4), {}, "the clips or their splits differ"),
+        (lambda m: write_video(m.parent / "v1.mp4", 30), {}, "the videos' sizes"),
+    ],
+)
+def test_another_build_is_refused_and_told_why(tmp_path, change, options, message):
+    manifest = write_corpus(tmp_path, videos=3)
+    pipeline.build(manifest, tmp_path / "out")
+    before = snapshot(tmp_path / "out")
+    change(manifest)
+    with pytest.raises(pipeline.OutputError, match=f"{message}.*--overwrite.*--like"):
+        pipeline.build(manifest, tmp_path / "out", **options)
+    assert snapshot(tmp_path / "out") == before
+
+
+def test_overwrite_removes_only_our_own_files(corpus, tmp_path):
+    theirs = [tmp_path / n for n in ("notes.txt", "other-00000-of-00001.tfrecord", "index/a.jsonl")]
+    for path in theirs:
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("mine")
+    before = snapshot(tmp_path)
+    with pytest.raises(pipeline.OutputError, match="other files"):
+        pipeline.build(corpus, tmp_path)
+    assert snapshot(tmp_path) == before
+
+    pipeline.build(corpus, tmp_path, shards=3, overwrite=True)
+    pipeline.build(corpus, tmp_path, shards=1, overwrite=True)
+    assert [path.read_text() for path in theirs] == ["mine"] * 3
+    assert sorted(path.name for path in tmp_path.rglob("train-*")) == [
+        "train-00000-of-00001.jsonl",
+        "train-00000-of-00001.tfrecord",
+    ]
+
+
+def test_a_dataset_json_of_someone_elses_is_never_replaced(corpus, tmp_path):
+    (tmp_path / "dataset.json").write_text('[{"video": "a.mp4"}]')
+    with pytest.raises(pipeline.OutputError, match="not clipshard's"):
+        pipeline.build(corpus, tmp_path, overwrite=True)
+    assert [path.name for path in tmp_path.iterdir()] == ["dataset.json"]
+
+
+def test_a_failed_rebuild_does_not_pass_for_a_dataset(tmp_path):
+    manifest = write_corpus(tmp_path, videos=3)
+    pipeline.build(manifest, tmp_path / "out")
+    (tmp_path / "v1.mp4").write_text("broken")
+    with pytest.raises(pipeline.TooManyRejectedError):
+        pipeline.build(manifest, tmp_path / "out", overwrite=True, max_rejected=0)
+    assert not (tmp_path / "out" / "dataset.json").exists()
+
+
+def test_a_dataset_that_lost_a_shard_is_not_called_finished(corpus, tmp_path):
+    pipeline.build(corpus, tmp_path, shards=2)
+    (tmp_path / "train-00001-of-00002.tfrecord").unlink()
+    with pytest.raises(pipeline.OutputError, match=r"00001-of-00002\.tfrecord is missing"):
+        pipeline.build(corpus, tmp_path, shards=2)
+
+
+def test_a_hopeless_job_stops_early_and_carries_on_with_a_higher_limit(tmp_path):
+    videos = tmp_path / "videos" / "class"
+    good = write_video(videos / "good.mp4", 200)
+    for n in range(40):
+        shutil.copy(good, videos / f"good{n}.mp4")
+        (videos / f"bad{n}.mp4").write_bytes(bytes(good.stat().st_size))
+    out, seen = tmp_path / "out", []
+    with pytest.raises(pipeline.TooManyRejectedError, match=r"allows 2\n +\d+ unreadable"):
+        pipeline.build(videos.parent, out, max_rejected=2, fps=1, workers=1, progress=seen.append)
+    assert 2 < len(rejected_rows(out)) < 40
+    assert seen[-1].done < seen[-1].total
+
+    pipeline.build(videos.parent, out, max_rejected="50%", fps=1)
+    pipeline.build(videos.parent, tmp_path / "clean", max_rejected="50%", fps=1)
+    assert shard_digests(out) == shard_digests(tmp_path / "clean")
+    assert (len(numbers_by_id(out)), len(rejected_rows(out))) == (41, 40)
+
+
+def test_a_second_build_in_the_same_process_is_refused(corpus, tmp_path):
+    refusals = []
+
+    def intrude():
+        try:
+            pipeline.build(corpus, tmp_path)
+        except pipeline.OutputError as error:
+            refusals.append(str(error))
+
+    def once(_):
+        if not refusals:
+            thread = threading.Thread(target=intrude)
+            thread.start()
+            thread.join()
+
+    assert pipeline.build(corpus, tmp_path, progress=once).clips == 6
+    assert "another build is using" in refusals[0]

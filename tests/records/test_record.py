@@ -1,0 +1,78 @@
+import json
+
+import numpy as np
+import pytest
+
+from clipshard.records.fields import Audio, FrameLabels, FrameTensor, Scalar, Tensor, Text, Tokens
+from clipshard.records.record import EncodedFrames, Footage, Record
+from clipshard.records.schema import Schema, VideoSpec
+
+SCHEMA = Schema(
+    video=VideoSpec(encoding="raw", channels=1),
+    fields=(
+        Text(),
+        Tokens(),
+        FrameLabels(multi_label=True),
+        Audio(sample_rate=8000),
+        Scalar(name="speed", dtype="float32"),
+        Scalar(name="place", dtype="string"),
+        Tensor(name="pose", dtype="int16", shape=(None, 2)),
+        FrameTensor(name="time", dtype="float64", shape=()),
+    ),
+)
+RECORD = Record(
+    id="é",
+    labels=(2,),
+    label_names=("run",),
+    part=1,
+    first_frame=7,
+    footage=Footage(
+        data_path="a.mp4",
+        start_us=0,
+        end_us=80_000,
+        frame_rate=25.0,
+        timestamps_us=[0, 40_000],
+        frames=EncodedFrames(
+            encoding="raw", count=2, height=1, width=2, channels=1, data=[b"ab", b"cd"]
+        ),
+    ),
+    values={
+        "text": "hi",
+        "tokens": (3, 4),
+        "frame_labels": [(), (0, 1)],
+        "audio": np.array([0.5, -1], np.float32),
+        "speed": 1.5,
+        "place": "",
+        "pose": np.array([[1, 256]], ">i2"),
+        "time": np.array([0.1, 0.2]),
+    },
+)
+
+
+def test_a_record_and_its_schema_come_back():
+    schema = Schema.from_json(json.loads(json.dumps(SCHEMA.to_json())))
+    assert schema == SCHEMA
+    np.testing.assert_equal(vars(Record.from_bytes(RECORD.to_bytes(SCHEMA), schema)), vars(RECORD))
+
+
+def test_tensorflow_finds_the_documented_keys():
+    import tensorflow as tf
+
+    example = tf.train.SequenceExample.FromString(RECORD.to_bytes(SCHEMA))
+    context, lists = example.context.feature, example.feature_lists.feature_list
+    assert context["example/id"].bytes_list.value == ["é".encode()]
+    assert context["clip/label/text"].bytes_list.value == [b"run"]
+    assert context["caption/string"].bytes_list.value == [b"hi"]
+    assert context["speed/context_feature/floats"].float_list.value == [1.5]
+    assert context["pose/context_feature/bytes"].bytes_list.value == [b"\x01\x00\x00\x01"]
+    assert context["pose/context_feature/dimensions"].int64_list.value == [1, 2]
+    assert [step.int64_list.value for step in lists["image/label/index"].feature] == [[], [0, 1]]
+    assert lists["WAVEFORM/feature/floats"].feature[0].float_list.value == [0.5, -1]
+
+
+@pytest.mark.parametrize(
+    ("data", "message"), [(b"\xff\xff", "not an Example"), (b"", "no example/id")]
+)
+def test_other_bytes_are_refused(data, message):
+    with pytest.raises(ValueError, match=message):
+        Record.from_bytes(data, SCHEMA)

@@ -1,0 +1,156 @@
+"""`PlanShards`: rows to shards."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.pvalue import PCollection, TaggedOutput
+from apache_beam.transforms.window import GlobalWindows
+
+from ..manifests.catalog import make_catalog
+from ..manifests.rows import Manifest, Row
+from ..media import pool
+from ..records.rejections import Rejection
+from ..records.schema import Names, Schema
+from .bypass import BY_SHARD, find_bypass, pack, unpack
+from .job import Job
+from .observer import News, tell
+from .receipts import Receipt, finished_positions, load_receipts
+from .shards import Shard, plan_shards
+from .sizes import guess_sizes
+
+_ROWS_A_BATCH = 2000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outline:
+    """What is known of a dataset before any decoding. `rows` counts rejected ones too."""
+
+    schema: Schema
+    names: Names
+    splits: tuple[str, ...]
+    rows: int
+    rejections: list[Rejection]
+    notes: tuple[str, ...]
+
+
+class PlanShards(beam.PTransform[PCollection[Row], PCollection[Shard]]):
+    """Fixes the classes, the splits and each clip's shard and place, and yields the `Shard`s.
+
+    All the rows meet on one worker. The plan follows from the inputs and options alone.
+    """
+
+    def expand(self, rows: PCollection[Row]) -> PCollection[Shard]:
+        bypass = find_bypass(rows, step="PlanShards", after="ReadManifest")
+        batches = rows | "Batch" >> beam.ParDo(_Batch()).with_output_types(bytes)
+        planned = (
+            (batches, bypass.sides["remainder"])
+            | "Join" >> beam.Flatten()
+            | "Gather" >> Gather()
+            | "Plan" >> beam.ParDo(_Plan(bypass.job)).with_outputs("outline", "facts", main="work")
+        )
+        planned.work.element_type = planned.facts.element_type = BY_SHARD
+        planned.outline.element_type = bytes
+        shards = (
+            planned.work
+            | "Distribute" >> beam.GroupByKey()
+            | "Unpack" >> beam.FlatMapTuple(_unpack_one).with_output_types(Shard)
+        )
+        onward = bypass.onward("PlanShards", outline=planned.outline, plans=planned.facts)
+        return onward.leave_on(shards)
+
+
+class Gather(beam.PTransform[PCollection[bytes], PCollection[Iterable[bytes]]]):
+    """Brings all the elements to one worker, as one element."""
+
+    def expand(self, elements: PCollection[bytes]) -> Any:
+        return (
+            elements
+            | "Key" >> beam.Map(lambda data: ("all", data)).with_output_types(tuple[str, bytes])
+            | "Group" >> beam.GroupByKey()
+            | "Values" >> beam.Values()
+        )
+
+
+def _unpack_one(_: str, copies: Iterable[bytes]) -> Iterator[Shard]:
+    yield unpack(next(iter(copies)))
+
+
+class _Batch(beam.DoFn):
+    def __init__(self) -> None:
+        self._rows: list[Row] = []
+
+    def process(self, row: Row) -> Iterator[bytes]:
+        self._rows.append(row)
+        if len(self._rows) == _ROWS_A_BATCH:
+            yield self._take()
+
+    def finish_bundle(self) -> Iterator[Any]:
+        if self._rows:
+            yield GlobalWindows.windowed_value(self._take())
+
+    def _take(self) -> bytes:
+        rows, self._rows = self._rows, []
+        return pack(Manifest(rows=rows, rejections=[]))
+
+
+class _Plan(beam.DoFn):
+    def __init__(self, job: Job) -> None:
+        self._job = job
+
+    def setup(self) -> None:
+        self._job.connect()
+        pool.hold()
+
+    def teardown(self) -> None:
+        pool.release()
+
+    def process(self, batches: Iterable[bytes]) -> Iterator[Any]:
+        outline, shards = _plan(_reassemble(batches), self._job)
+        tell(News(rejections=outline.rejections))
+        yield TaggedOutput("outline", pack(outline))
+        kept: dict[str, list[Receipt]] = {}
+        if self._job.resume_from:
+            kept = load_receipts(self._job.resume_from, {shard.digest for shard in shards})
+        for shard in shards:
+            receipts = kept.get(shard.name, [])
+            done = finished_positions(receipts)
+            tell(News(resumed=len(done)))
+            packed = pack(replace(shard, done=done))
+            if len(done) < len(shard.entries):
+                yield shard.name, packed
+            for fact in (packed, *map(pack, receipts)):
+                yield TaggedOutput("facts", (shard.name, fact))
+
+
+def _reassemble(batches: Iterable[bytes]) -> Manifest:
+    rows: dict[int, Row] = {}
+    remainder = Manifest(rows=[], rejections=[])
+    for batch in map(unpack, batches):
+        if batch.rows:
+            rows |= {row.position: row for row in batch.rows}
+        else:
+            remainder = batch
+    return replace(remainder, rows=[rows[position] for position in sorted(rows)])
+
+
+def _plan(manifest: Manifest, job: Job) -> tuple[Outline, list[Shard]]:
+    catalog = make_catalog(manifest.rows, job.options, manifest.rejections)
+    rejections = manifest.rejections + catalog.rejections
+    outline = Outline(
+        schema=catalog.schema,
+        names=catalog.names,
+        splits=tuple(dict.fromkeys(entry.split for entry in catalog.entries)),
+        rows=len(rejections) + sum(len(entry.rows) for entry in catalog.entries),
+        rejections=rejections,
+        notes=manifest.notes + catalog.notes,
+    )
+    shards = plan_shards(
+        catalog.entries,
+        sizes=guess_sizes(catalog.entries, job.options),
+        schema=catalog.schema,
+        frame_classes=catalog.names.frame_classes,
+        options=job.options,
+    )
+    return outline, shards

@@ -1,0 +1,62 @@
+"""`SerializeClips`: clips to the bytes of their records."""
+
+from dataclasses import dataclass, field
+
+import apache_beam as beam
+from apache_beam.pvalue import PCollection
+
+from ..records.errors import BuildError
+from ..records.fields import Tensor
+from ..records.framing import OVERHEAD_BYTES
+from ..records.options import Options
+from .bypass import find_bypass
+from .clip import Clip, finish
+from .receipts import FRAME_SHAPE, Stub
+from .shards import Place
+
+
+@dataclass(frozen=True)
+class SerializedClip:
+    """`data` is one serialized `tf.train.SequenceExample`; the rest is for `WriteShards`."""
+
+    data: bytes = field(repr=False)
+    place: Place
+    stub: Stub
+
+
+class SerializeClips(beam.PTransform[PCollection[Clip], PCollection[SerializedClip]]):
+    """Encodes each `Clip`'s frames, and yields it as a `SerializedClip`."""
+
+    def expand(self, clips: PCollection[Clip]) -> PCollection[SerializedClip]:
+        bypass = find_bypass(clips, step="SerializeClips", after="DecodeClips")
+        options = bypass.job.options
+        serialize = beam.Map(lambda clip: _serialize(clip, options))
+        records = clips | "Serialize" >> serialize.with_output_types(SerializedClip)
+        return bypass.onward("SerializeClips").leave_on(records)
+
+
+def _serialize(clip: object, options: Options) -> SerializedClip:
+    if not isinstance(clip, Clip):
+        raise BuildError(
+            f"the step after DecodeClips gave a {type(clip).__name__}; return the Clip, or "
+            "clip.replace(frames=...)"
+        )
+    record, draft = finish(clip, options)
+    shapes = {
+        each.name: record.values[each.name].shape
+        for each in draft.schema.fields
+        if isinstance(each, Tensor)
+    }
+    if frames := record.footage and record.footage.frames:
+        shapes[FRAME_SHAPE] = (frames.height, frames.width, frames.channels)
+    data = record.to_bytes(draft.schema)
+    stub = Stub(
+        position=draft.place.position,
+        part=record.part,
+        is_last=draft.is_last,
+        bytes=len(data) + OVERHEAD_BYTES,
+        frames=frames.count if frames else 0,
+        shapes=shapes,
+        remarks=draft.remarks,
+    )
+    return SerializedClip(data, draft.place, stub)

@@ -1,0 +1,115 @@
+"""`WriteShards`: records to a dataset."""
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.pvalue import PCollection
+from apache_beam.transforms.window import GlobalWindows
+
+from ..records import storage
+from ..records.folder import clear_folder, refuse_unless_empty
+from .bypass import BY_SHARD, find_bypass, pack, unpack
+from .commit import Committed, commit_shard, publish_piece
+from .job import Job
+from .observer import count, is_observed
+from .pieces import PieceWriter
+from .plan import Gather, Outline
+from .publish import publish_dataset
+from .receipts import Receipt
+from .runs import Rejected
+from .serialize import SerializedClip
+from .shards import Shard
+
+
+class WriteShards(beam.PTransform[PCollection[SerializedClip], PCollection[str]]):
+    """Writes the dataset to the folder `output`, and yields that folder once it is finished.
+
+    A folder that is not empty is refused when the transform is applied; with `overwrite=True` on
+    `ReadManifest`, clipshard's own files in it are removed then instead.
+    """
+
+    def __init__(self, output: str | os.PathLike[str]) -> None:
+        super().__init__()
+        self._folder = storage.absolute(output)
+
+    def expand(self, records: PCollection[SerializedClip]) -> Any:
+        bypass = find_bypass(records, step="WriteShards", after="SerializeClips")
+        job, folder = bypass.job, self._folder
+        if job.resume_from is None:
+            job.connect()
+            (clear_folder if job.options.overwrite else refuse_unless_empty)(folder)
+        append = beam.ParDo(_Append(folder, job)).with_output_types(BY_SHARD)
+        committed = (
+            (records | "Append" >> append, bypass.sides["plans"], bypass.sides["rejected"])
+            | "JoinReceipts" >> beam.Flatten()
+            | "GroupByShard" >> beam.GroupByKey()
+            | "Commit" >> beam.ParDo(_Commit(folder, job)).with_output_types(bytes)
+        )
+        return (
+            (committed, bypass.sides["outline"])
+            | "JoinShards" >> beam.Flatten()
+            | "Gather" >> Gather()
+            | "Publish" >> beam.ParDo(_Publish(folder, job)).with_output_types(str)
+        )
+
+
+class _FolderFn(beam.DoFn):
+    def __init__(self, folder: str, job: Job) -> None:
+        self._folder, self._job = folder, job
+
+    def setup(self) -> None:
+        self._job.connect()
+
+
+class _Append(_FolderFn):
+    """Keeps one piece open. Fused with the decoder, it gets a shard at a time, in order."""
+
+    _piece: PieceWriter | None = None
+
+    def process(self, record: SerializedClip) -> Iterator[tuple[str, bytes]]:
+        if self._piece and self._piece.shard != record.place.shard:
+            yield self._close(self._piece)
+        self._piece = self._piece or PieceWriter(self._folder, record.place)
+        self._piece.append(record.data, record.stub)
+        count("clips", int(record.stub.is_last))
+        count("frames", record.stub.frames)
+        count("bytes", record.stub.bytes)
+
+    def finish_bundle(self) -> Iterator[Any]:
+        if self._piece:
+            yield GlobalWindows.windowed_value(self._close(self._piece))
+
+    def teardown(self) -> None:
+        if self._piece:
+            self._piece.abandon()
+
+    def _close(self, piece: PieceWriter) -> tuple[str, bytes]:
+        receipt = piece.finish()
+        self._piece = None
+        # Elsewhere two attempts may be running, and only the shuffle can say which one counts.
+        if piece.is_whole_shard and is_observed():
+            publish_piece(self._folder, receipt)
+        return receipt.shard, pack(receipt)
+
+
+class _Commit(_FolderFn):
+    def process(self, group: tuple[str, Iterable[bytes]]) -> Iterator[bytes]:
+        facts = list(map(unpack, group[1]))
+        committed = commit_shard(
+            self._folder,
+            shard=next(fact for fact in facts if isinstance(fact, Shard)),
+            receipts=[fact for fact in facts if isinstance(fact, Receipt)],
+            rejected=[fact for fact in facts if isinstance(fact, Rejected)],
+        )
+        yield pack(committed)
+
+
+class _Publish(_FolderFn):
+    def process(self, group: Iterable[bytes]) -> Iterator[str]:
+        facts = list(map(unpack, group))
+        outline = next(fact for fact in facts if isinstance(fact, Outline))
+        shards = {fact.info.name: fact for fact in facts if isinstance(fact, Committed)}
+        publish_dataset(self._folder, outline, list(shards.values()), self._job)
+        yield self._folder
