@@ -5,18 +5,19 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 from ..records.errors import ManifestError
 from . import cells, limits
 from .columns import normal_name
-from .text import parse_json, read_text, split_lines
+from .text import is_json, parse_json, read_text, split_lines
 
+_LONGEST_LINE = 10_000
 _NUMBER_FIRST = re.compile(r"(\d{1,9})(?:\.0)?(?:\s*[,;:\t]\s*|\s+)(.*[^\s,;])[\s,;]*")
 _NUMBER_LAST = re.compile(r"(.*?[^\s,;:])(?:\s*[,;:\t]\s*|\s+)(\d{1,9})(?:\.0)?[\s,;]*")
 _NUMBER_HEADERS = ("id", "index", "idx", "class_id", "label_id", "number")
 _NAME_HEADERS = ("name", "label", "class", "category", "class_name", "label_name", "key")
-_JSON_START = re.compile(r"""\s*(//.*\s*)*(\{\s*["'}]|\[\s*["{\d\]])""")
 
 
 class ClassFile(NamedTuple):
@@ -29,10 +30,12 @@ class ClassFile(NamedTuple):
 def read_classes(path: str) -> ClassFile:
     """Takes a name a line, `index name` or `name index` lines, a CSV file, or JSON."""
     text = read_text(path)
-    if _JSON_START.match(text):
+    if is_json(text):
         pairs = _from_json(path, parse_json(path, text))
     else:
-        pairs = _from_lines([line.strip() for line in split_lines(path, text) if line.strip()])
+        pairs = _from_lines(
+            path, [line.strip() for line in text.split("\n") if line.strip(" \t,;")]
+        )
     try:
         return _in_order(path, [(number, cells.name(name)) for number, name in pairs])
     except ValueError:
@@ -42,7 +45,7 @@ def read_classes(path: str) -> ClassFile:
 def read_tokens(path: str) -> tuple[str, ...]:
     """A token a line, or JSON. A line of one space is the space."""
     text = read_text(path)
-    if _JSON_START.match(text) and not re.match(r"\s*[\[{]\n.\n", text):
+    if is_json(text) and not re.match(r"\s*[\[{]\n.\n", text):
         pairs = sorted(_from_json(path, parse_json(path, text)), key=lambda pair: pair[0])
         tokens = [str(token) for _, token in pairs]
     else:
@@ -58,13 +61,12 @@ def _from_json(path: str, document: Any) -> list[tuple[int, Any]]:
     if isinstance(document, list):
         if not all(isinstance(item, dict) for item in document):
             return list(enumerate(document))
-        if pairs := _from_records([{normal_name(k): v for k, v in it.items()} for it in document]):
-            return pairs
-    elif len(document) == 1 and isinstance(inner := next(iter(document.values())), list | dict):
+        return _from_records(path, [{normal_name(k): v for k, v in it.items()} for it in document])
+    if len(document) == 1 and isinstance(inner := next(iter(document.values())), list | dict):
         return _from_json(path, inner)
-    elif all(map(_is_number, document.values())):
+    if all(map(_is_number, document.values())):
         return [(int(cells.name(number)), name) for name, number in document.items()]
-    elif all(map(_is_number, document)):
+    if all(map(_is_number, document)):
         return [(int(cells.name(number)), name) for number, name in document.items()]
     raise ManifestError(
         f"{path} is no list of names and no map between names and indices; "
@@ -72,14 +74,25 @@ def _from_json(path: str, document: Any) -> list[tuple[int, Any]]:
     )
 
 
-def _from_lines(lines: list[str]) -> list[tuple[int, Any]]:
-    for separator in ",;\t":
-        header = [normal_name(cell.strip('" ')) for cell in (lines or [""])[0].split(separator)]
-        if len(header) > 1 and set(header) & set(_NAME_HEADERS):
-            rows = csv.reader(lines[1:], delimiter=separator, skipinitialspace=True)
+def _from_table(path: str, lines: list[str]) -> list[tuple[int, Any]] | None:
+    """`None` unless a line near the top is a header."""
+    for index, separator in product(range(min(len(lines), limits.ROWS_ABOVE_HEADER)), ",;\t"):
+        header = [normal_name(cell.strip('" ')) for cell in lines[index].split(separator)]
+        is_lone = index == 0 and path.lower().endswith(".csv") and lines[0].isalpha()
+        if (len(header) > 1 or is_lone) and set(header) & set(_NAME_HEADERS):
+            if index and not set(header) & set(_NUMBER_HEADERS):
+                continue  # a line such as `7,label`
+            rows = csv.reader(lines[index + 1 :], delimiter=separator, skipinitialspace=True)
             filled = (row for row in rows if any(map(str.strip, row)))
-            if pairs := _from_records([dict(zip(header, row, strict=False)) for row in filled]):
-                return pairs
+            return _from_records(path, [dict(zip(header, row, strict=False)) for row in filled])
+    return None
+
+
+def _from_lines(path: str, lines: list[str]) -> list[tuple[int, Any]]:
+    if long := next((line for line in lines if len(line) > _LONGEST_LINE), None):
+        raise ManifestError(f"{path} has the line {cells.show(long)}; give one class a line")
+    if (in_table := _from_table(path, lines)) is not None:
+        return in_table
     for pattern, number, name in ((_NUMBER_FIRST, 1, 2), (_NUMBER_LAST, 2, 1)):
         found = [match for line in lines if (match := pattern.fullmatch(line))]
         pairs = [(int(match[number]), _unquoted(match[name])) for match in found]
@@ -90,16 +103,20 @@ def _from_lines(lines: list[str]) -> list[tuple[int, Any]]:
     return list(enumerate(map(_unquoted, lines)))
 
 
-def _from_records(records: list[dict[str, Any]]) -> list[tuple[int, Any]]:
+def _from_records(path: str, records: list[dict[str, Any]]) -> list[tuple[int, Any]]:
     def column(names: Sequence[str]) -> str | None:
-        return next((name for name in names if all(name in record for record in records)), None)
+        return next((name for name in names if any(name in record for record in records)), None)
 
-    name, number = column(_NAME_HEADERS), column((*_NUMBER_HEADERS, "label"))
-    if name is None:
-        return []
-    if number in (None, name) or not all(_is_number(record[number]) for record in records):
-        return [(index, record[name]) for index, record in enumerate(records)]
-    return [(int(cells.name(record[number])), record[name]) for record in records]
+    name, number = column(_NAME_HEADERS), column(_NUMBER_HEADERS)
+    pairs = []
+    for index, record in enumerate(records):
+        place = record.get(number) if number else index
+        if cells.is_blank(record.get(name or "")) or not _is_number(place):
+            raise ManifestError(
+                f"{path} has {cells.show(record)}; give each class an id and a name"
+            )
+        pairs.append((int(cells.name(place)), record[name or ""]))
+    return pairs
 
 
 def _is_number(value: Any) -> bool:

@@ -38,7 +38,7 @@ _JOINED = {
 @functools.lru_cache(maxsize=4096)
 def normal_name(header: object) -> str:
     """`Start Time (s)` and `startTime` are both `start_time`."""
-    spelled = unicodedata.normalize("NFKC", str(header)).casefold().strip("\ufeff# \t")
+    spelled = unicodedata.normalize("NFKC", str(header)[:500]).casefold().strip("\ufeff# \t")
     name = re.sub(r"[\s-]+", "_", _IN_SECONDS.sub("", spelled).strip())
     return _JOINED.get(name, name)
 

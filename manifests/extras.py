@@ -28,6 +28,7 @@ _WHOLE = re.compile(r"[-+]?(0|[1-9][0-9]*)")
 _REAL = re.compile(
     r"[-+]?(((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)(e[-+]?[0-9]+)?|nan|inf|infinity)", re.IGNORECASE
 )
+_WITH_COMMAS = re.compile(r"[-+]?\d[\d.\s]*,[\d.,]+")
 _PLACEHOLDERS = frozenset({"na", "n/a", "null", "none", "-", "?"})
 
 
@@ -74,8 +75,10 @@ def _feature_field(name: str, column: list[Any], notes: list[str]) -> Field:
             numbers.append(number)
     words = [text for text in texts if text.lower() not in _PLACEHOLDERS and text[:1] != "#"]
     if words or not numbers:
-        if len(numbers) > len(texts):
-            notes.append(f"The feature {name} is kept as text, because of {cells.show(words[0])}")
+        if len(numbers) > len(texts) or (words and all(map(_WITH_COMMAS.fullmatch, words))):
+            notes.append(
+                f"The feature {name} is kept as text, as {cells.show(words[0])} is no number like 1234.5"
+            )
         return Scalar(name=name, dtype="string")
     if all(isinstance(number, int) for number in numbers):
         return Scalar(name=name, dtype="int64")

@@ -19,7 +19,8 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
-_JSON_START = re.compile(rb"[\xef\xbb\xbf\xff\xfe\0\s]*[\[{]")
+_BRACKET_FIRST = re.compile(rb"[\xef\xbb\xbf\xff\xfe\0\s]*[\[{]")
+_JSON_START = re.compile(r"""\s*+(//.*+\s*+)*+(\{\s*["'}]|\[\s*(["'{\[\]]|\d+\s*,))""")
 _OPENING_FENCE = re.compile(r"\s*```\w*[ \t]*(?=\n)")
 _LONG_LINE = (
     f"a line of over {limits.LINE_CHARACTERS:,} characters; keep large arrays in .npy files"
@@ -68,6 +69,11 @@ def split_lines(where: str, text: str) -> list[str]:
     return lines
 
 
+def is_json(text: str) -> bool:
+    """Whether it starts as JSON does, and not as a path such as `[2020] trip.mp4`."""
+    return _JSON_START.match(text) is not None
+
+
 def parse_json(where: str, text: str) -> Any:
     """Raises `ManifestError`, also for a key that is given twice, of which JSON would keep one."""
 
@@ -94,7 +100,7 @@ def parse_json(where: str, text: str) -> Any:
 
 def _read_bounded(path: str, stream: BinaryIO, head: bytes) -> bytes:
     chunks = [head + stream.read(4096)]
-    may_be_one_line = _JSON_START.match(chunks[0]) or chunks[0].startswith((b"PAR1", b"PK"))
+    may_be_one_line = _BRACKET_FIRST.match(chunks[0]) or chunks[0].startswith((b"PAR1", b"PK"))
     size, step = 0, 4 * limits.LINE_CHARACTERS  # a character has up to four bytes
     while chunk := stream.read(step):
         if len(chunk) == step and not may_be_one_line and not re.search(b"[\r\n]", chunk):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from ...records.errors import ManifestError
 from ..finder import VIDEO_SUFFIXES, suffix_of
 from ..tables import Origin, Table
-from ..text import decode, read_file, split_lines
+from ..text import decode, is_json, read_file, split_lines
 from .binary import read_excel, read_parquet
 from .delimited import read_delimited
 from .lists import read_frame_counts, read_list
@@ -20,7 +20,6 @@ _BY_LINES: dict[str, Callable[[Origin, list[str]], Table | None]] = {
     "rawframes": read_frame_counts,
 }
 NAMES = (*_BY_LINES, "json", "parquet", "xlsx", "folders")
-_JSON_START = re.compile(r"""\s*(//.*\s*)*(\{\s*["'}]|\[\s*["'{\[\]])""")
 
 
 def read_table(origin: Origin) -> Table:
@@ -38,7 +37,7 @@ def read_table(origin: Origin) -> Table:
     text = decode(origin.name, data)
     if not text or text.isspace():
         return Table(columns=(), records=())
-    if kind is None and (_JSON_START.match(text) or suffix_of(origin.path) == ".jsonl"):
+    if kind is None and (is_json(text) or suffix_of(origin.path) == ".jsonl"):
         kind = "jsonl" if is_json_lines(origin, text) else "json"
     if kind == "json":
         return read_json(origin, text)
