@@ -45,7 +45,7 @@ def _parsing(survey: Survey, guesses: list[Guess]) -> list[str]:
         chosen = [
             f"    {each.key!r}: {_spec(each)}," for each in guesses if each.is_list == is_list
         ]
-        return [start + " = {", *chosen, "}"]
+        return [start + " = {", *chosen, "}"] if chosen else [start + " = {}"]
 
     if survey.layout == "bare":
         return [f"context = {{{guesses[0].key!r}: record}}"]

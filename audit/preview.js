@@ -64,7 +64,7 @@ function figure(chart, split) {
   const bars = chart.bars.map((bar) => ({ name: bar.name, values: only(bar.values) }));
   const most = Math.max(1, ...bars.map((bar) => sum(bar.values)));
   return element("figure", { className: "panel" },
-    element("figcaption", {}, element("h3", {}, chart.title), span("muted", chart.note)),
+    element("figcaption", {}, element("h3", {}, chart.title), element("p", { className: "muted" }, chart.note)),
     ...(chart.across ? rowPlot : columnPlot)(bars, chart, most));
 }
 

@@ -18,8 +18,8 @@ from .preview_card import NAME_CHARS, make_card
 from .preview_sample import Pick, sample_split, take_turns
 from .text import shorten
 
-# The page stays under 20 MB: all but the cards comes to 4 MB at most, whatever the text.
-_CARD_BYTES = 15_000_000
+# The page stays under 20 MB: all but the cards comes to less than 6 MB, whatever the text.
+_CARD_BYTES = 14_000_000
 _MOST_SPLITS = 12
 _MOST_NOTES = 20
 _NOTE_CHARS = 600

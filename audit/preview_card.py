@@ -29,8 +29,8 @@ _MOST_LABELS = 12
 _MOST_FIELDS = 24
 _TEXT_CHARS = 600
 _SHOWN_VALUES = 8
-_LONG_SIDE = 288
-_QUALITY = 75
+_LONG_SIDE = 256
+_QUALITY = 70
 _DECODED_BYTES = 32_000_000  # at a time
 
 
@@ -51,7 +51,7 @@ def make_card(folder: str, info: DatasetInfo, pick: Pick, budget: int) -> dict[s
     try:
         card |= _read_clip(storage.join(folder, pick.shard.name), info, pick)
     except DatasetError as error:
-        return card | {"error": shorten(str(error), _TEXT_CHARS)}
+        return card | {"error": shorten(storage.redact(str(error)), _TEXT_CHARS)}
     frames = card["frames"]
     while len(card["frames"]) > 1 and (size := len(json.dumps(card))) > budget:
         kept = max(1, len(card["frames"]) * budget // size)
@@ -134,18 +134,18 @@ def _summary(field: Field, value: Any) -> str:
         seconds = format_duration(len(value) / field.sample_rate)
         return f"{seconds} at {field.sample_rate:,} Hz, peak {np.abs(value).max():.2f}"
     if isinstance(value, tuple):
-        return f"{plural(len(value), 'token')}: {_first_values(np.array(value))}"
+        return f"{plural(len(value), 'token')}{_first_values(np.array(value))}"
     if isinstance(value, np.ndarray):
         invalid = np.count_nonzero(~np.isfinite(value))
         warning = f", {invalid:,} not finite" if invalid else ""
-        return f"{value.dtype} {list(value.shape)}{warning}: {_first_values(value)}"
+        return f"{value.dtype} {list(value.shape)}{warning}{_first_values(value)}"
     return f"{value:g}" if isinstance(value, float) else str(value)
 
 
 def _first_values(array: NDArray[Any]) -> str:
     first = array.flat[:_SHOWN_VALUES].tolist()
     shown = [str(value) if isinstance(value, int) else f"{value:.4g}" for value in first]
-    return ", ".join(shown + ["..."] * (array.size > _SHOWN_VALUES))
+    return ": " + ", ".join(shown + ["..."] * (array.size > _SHOWN_VALUES)) if shown else ""
 
 
 def _names(labels: Sequence[int], names: Sequence[str]) -> list[str]:

@@ -16,10 +16,10 @@ from .text import shorten
 # A chart has bars. Each has a `name`, and in `values` a number for each of the splits shown.
 Chart = dict[str, Any]
 
-_LARGEST_CLASSES, _SMALLEST_CLASSES = 80, 20
+_LARGEST_CLASSES, _SMALLEST_CLASSES = 800, 200
 _LENGTH_BARS = 24
 _SHARD_BARS = 96
-_MOST_KINDS = 16
+_MOST_KINDS = 14
 _ROWS_OF_A_KIND = 25
 _REASON_CHARS = 300
 

@@ -3,16 +3,21 @@
 import bisect
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import chain, islice, zip_longest
 from typing import TypeVar
 
+from ..records import storage
 from ..records.dataset import ShardInfo, SplitInfo, load_index
 from ..records.errors import DatasetError
+from ..records.filesystem import FILE_FAULTS
 from ..records.index import IndexEntry
 
 T = TypeVar("T")
+
+_REMOTE_REQUESTS = 16  # at once
 
 
 @dataclass(frozen=True, order=True)
@@ -35,16 +40,16 @@ class SplitSample:
 
 
 def sample_split(folder: str, name: str, split: SplitInfo, count: int, seed: int) -> SplitSample:
-    """Up to `count` clips. It holds one index at a time, and a few clips of each class."""
+    """Up to `count` clips. It holds a few indexes at a time, and a few clips of each class."""
     sample = SplitSample()
     per_class = -(-count // max(1, sum(map(bool, split.class_counts))))
     by_class: defaultdict[tuple[int, ...], list[Pick]] = defaultdict(list)
     overall: list[Pick] = []  # makes up the number where some classes are small
-    for shard in split.shards:
+    for shard, loading in _load_indexes(folder, split.shards):
         try:
-            entries = load_index(folder, shard)
-        except DatasetError as error:
-            sample.problems.append(str(error))
+            entries = loading.result()
+        except (DatasetError, *FILE_FAULTS) as error:
+            sample.problems.append(storage.redact(str(error)))
             continue
         for entry in entries:
             sample.lengths[entry.frames] += 1
@@ -61,6 +66,16 @@ def take_turns(queues: Iterable[Sequence[T]], count: int) -> list[T]:
     """The first of each queue, then the second of each, and so on, up to `count`."""
     turns = chain.from_iterable(zip_longest(*queues))
     return list(islice((item for item in turns if item is not None), count))
+
+
+def _load_indexes(
+    folder: str, shards: Sequence[ShardInfo]
+) -> Iterator[tuple[ShardInfo, Future[list[IndexEntry]]]]:
+    at_once = _REMOTE_REQUESTS if storage.is_remote(folder) else 1
+    with ThreadPoolExecutor(at_once) as pool:
+        for start in range(0, len(shards), at_once):
+            group = shards[start : start + at_once]
+            yield from [(shard, pool.submit(load_index, folder, shard)) for shard in group]
 
 
 def _keep_best(best: list[Pick], pick: Pick, count: int) -> None:

@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="DIR", help="the folder that a build wrote")
     parser.add_argument("--output", required=True, metavar="PAGE.html", help="the page to write")
     parser.add_argument(
-        "--clips", type=int, default=60, metavar="N", help="how many clips to show (default: 60)"
+        "--clips", type=int, default=40, metavar="N", help="how many clips to show (default: 40)"
     )
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="picks another sample")
 

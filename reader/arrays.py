@@ -109,8 +109,8 @@ class Arrays:
         frames, channels = entry.frames, self._schema.video.channels
         if (size := frames * entry.height * entry.width * channels) > psutil.virtual_memory().total:
             raise OptionError(
-                f"the clip {entry.id!r} takes {format_bytes(size)} decoded, which is more than "
-                "this machine's memory; build shorter clips, or read it with open_dataset().windows()"
+                f"the clip {entry.id!r} takes {format_bytes(size)} decoded, more than this "
+                "machine's memory; build shorter clips, or read it with open_dataset().windows()"
             )
         return np.empty((frames, entry.height, entry.width, channels), np.uint8)
 

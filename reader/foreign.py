@@ -118,6 +118,11 @@ class Records:
         target = self._checked_target(target, horizon)
         ahead = 0 if horizon is None else checks.whole("horizon", horizon, 0)
         slide = _Slide(length + ahead, checks.whole("shift", shift))
+        if slide.span > (longest := max(file.records for file in self._files)):
+            raise OptionError(
+                f"a window needs {slide.span:,} records, and the longest file has {longest:,}; "
+                "give a smaller size, or use .examples() if a record is a whole clip"
+            )
         images = [name for name in self._images if len(self._guesses[name].shape) == 3]
         wanted = self._wanted(delivery, images, ["target"] if target is not None else [])
         parse = self._parser(wanted if target is None else wanted | {target})

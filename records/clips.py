@@ -6,6 +6,7 @@ from itertools import accumulate
 
 from . import framing, storage
 from .errors import DatasetError
+from .filesystem import FILE_FAULTS
 from .index import IndexEntry
 from .record import Record
 from .schema import Schema
@@ -44,6 +45,8 @@ def read_parts(
             yield parse_part(data, entry, part, schema)
         except FileNotFoundError:
             raise DatasetError(f"{path} is missing; copy the dataset's whole folder") from None
+        except FILE_FAULTS as error:
+            raise DatasetError(f"cannot read {path}: {error.strerror}") from None
         except ValueError as error:
             raise DatasetError(
                 f"{path} is damaged at byte {offsets[part]}, in the clip {entry.id!r}: {error}. "

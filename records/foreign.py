@@ -103,6 +103,8 @@ def _holds_records(path: str, size: int) -> bool:
             return any(True for _ in read_payloads(stream, path, detect_compression(stream, path)))
     except DamagedRecordError:
         return False
+    except PermissionError:
+        return True
 
 
 class _Inflated:

@@ -47,7 +47,7 @@ def write_records(
 ) -> None:
     """Writes a dataset of scalar strings as one TFRecord file, replacing any that is there.
 
-    The file's folder must exist. A dataset that fails leaves the records that came before.
+    Its folder is made if need be. A dataset that fails leaves the records that came before.
     """
     spec = getattr(dataset, "element_spec", None)
     if not (
@@ -59,9 +59,11 @@ def write_records(
         )
     if compression not in (None, "GZIP", "ZLIB"):
         raise OptionError(f"compression is {compression!r}; give 'GZIP', 'ZLIB' or None")
+    filename = os.fspath(path) if isinstance(path, os.PathLike) else path
+    tf.io.write_file(filename, "")  # the only op that makes a file's folders
     tf.raw_ops.DatasetToTFRecord(
         input_dataset=tf.data.experimental.to_variant(dataset),
-        filename=os.fspath(path) if isinstance(path, os.PathLike) else path,
+        filename=filename,
         compression_type=compression or "",
     )
 

@@ -123,7 +123,7 @@ def test_the_page_stays_under_20_mb_however_much_there_is_to_show(tmp_path):
     row = Rejection(source=wide, kind="missing", reason=wide, row={"video": wide})
     add_rejections(tmp_path, [replace(row, kind=f"kind{n % 20}") for n in range(5000)])
     data = preview(tmp_path)
-    assert 15_000_000 < (tmp_path / "page.html").stat().st_size < 20_000_000
+    assert 14_000_000 < (tmp_path / "page.html").stat().st_size < 20_000_000
     assert len(data["clips"]) == 16
     assert all(1 < len(card["frames"]) < 40 for card in data["clips"])
 

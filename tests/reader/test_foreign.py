@@ -53,7 +53,7 @@ def test_keys_gives_tuples_and_any_length(tmp_path):
 @pytest.mark.parametrize("shuffle", [False, True])
 @pytest.mark.parametrize(
     ("size", "shift", "stride", "horizon"),
-    [(3, 1, 1, 1), (2, 3, 2, 0), (2, 5, 1, 4), (20, 1, 1, 1)],
+    [(3, 1, 1, 1), (2, 3, 2, 0), (2, 5, 1, 4), (11, 1, 1, 1)],
 )
 def test_windows_stay_inside_one_file(trials, size, shift, stride, horizon, shuffle):
     last = (size - 1) * stride
@@ -157,6 +157,7 @@ def test_a_wrong_override_raises_at_once(options, message, tmp_path):
     ("options", "message"),
     [
         ({"size": 0}, "size is 0"),
+        ({"size": 12, "horizon": 1}, "needs 13 records, and the longest file has 12"),
         ({"size": 2, "target": "label"}, "needs a horizon"),
         ({"size": 2, "horizon": 1, "target": "class"}, "one of image_raw, label, timestamp"),
         ({"size": 2, "keys": "target"}, "no key 'target'"),

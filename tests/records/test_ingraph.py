@@ -44,9 +44,10 @@ def test_what_a_graph_writes_is_read_back_bit_for_bit(compression, tmp_path):
         write_records(path, records, compression=compression)
 
     save(
-        tf.constant(str(tmp_path / "a")), columns | {k: tf.constant(v) for k, v in strings.items()}
+        tf.constant(str(tmp_path / "new/a")),
+        columns | {k: tf.constant(v) for k, v in strings.items()},
     )
-    (batch,) = reader.open_records(tmp_path / "a").examples(batch_size=3).as_numpy_iterator()
+    (batch,) = reader.open_records(tmp_path / "new").examples(batch_size=3).as_numpy_iterator()
     for key, column in columns.items():
         assert (batch[key].dtype, batch[key].shape) == (column.dtype, column.shape), key
         assert batch[key].tobytes() == column.tobytes(), key
