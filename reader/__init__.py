@@ -9,24 +9,28 @@ from typing import TYPE_CHECKING, Any
 from ..records.errors import DatasetError, OptionError
 
 if TYPE_CHECKING:
-    from .arrays import open_arrays
+    from .arrays import Arrays, open_arrays
     from .augment import Augment
     from .dataset import Dataset, open_dataset
-    from .foreign import open_records
+    from .foreign import Records, open_records
 
 __all__ = [
+    "Arrays",
     "Augment",
     "Dataset",
     "DatasetError",
     "OptionError",
+    "Records",
     "open_arrays",
     "open_dataset",
     "open_records",
 ]
 
 _MODULES = {
+    "Arrays": ".arrays",
     "Augment": ".augment",
     "Dataset": ".dataset",
+    "Records": ".foreign",
     "open_arrays": ".arrays",
     "open_dataset": ".dataset",
     "open_records": ".foreign",

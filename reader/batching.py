@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ..records.errors import OptionError
 from . import checks
-from .graphs import Tensors, plain
+from .graphs import Tensors, plain, size_of
 
 _MAX_PADDED_RANK = 5  # of what tf.data can pad
 
@@ -87,6 +87,8 @@ def _is_too_deep(shape: tf.TensorShape) -> bool:
 def _reshape(tensors: Tensors, kept: int, shapes: Mapping[str, Sequence[int]]) -> Tensors:
     """Gives the named tensors new `shapes` after their first `kept` axes."""
     return tensors | {
-        key: tf.reshape(tensors[key], [*tf.unstack(tf.shape(tensors[key])[:kept]), *shape])
+        key: tf.reshape(
+            tensors[key], [*(size_of(tensors[key], axis) for axis in range(kept)), *shape]
+        )
         for key, shape in shapes.items()
     }

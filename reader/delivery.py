@@ -212,7 +212,7 @@ def _change(image: tf.Tensor, change: Callable[[Any, tf.Tensor], Any], seed: tf.
 
 def _blank(video: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
     """`video` with its padding black again."""
-    if video.shape.rank != 4:
+    if (video.shape.rank, mask.shape.rank, mask.dtype) != (4, 1, tf.bool):  # some other mask
         return video
     return tf.cond(
         tf.reduce_all(mask),

@@ -1,5 +1,6 @@
 """A plan's tasks to excerpts: stretches of clips, parsed but still encoded."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -65,26 +66,33 @@ class Source:
         draw *= 2**31  # leaves room to add a record's number in its run
         path = tf.gather(tf.constant(self.plan.paths, tf.string), task.file)
         if self.plan.tasks.records.all():
-            return self._records(path, task.offset, task.records, draw)
+            return self._records(path, task.offset, task.records, draw, self._trim)
         is_run = task.records > 0
         start = self.sampler.start(task.first, task.length, draw)
         stop = self.sampler.start(task.last - 1, task.length, draw) + self.sampler.reach
         frames = task.base + tf.stack([start, tf.minimum(stop, task.length) - 1])
         offset, count = _locate(self.plan.part_map, tf.maximum(frames, 0))
         offset, count = tf.where(is_run, task.offset, offset), tf.where(is_run, task.records, count)
-        records = self._records(path, offset, count, draw)
 
-        def excerpt() -> tf.data.Dataset:
-            pieces = records.map(plain(lambda piece: self._cut(piece, start, stop)))
-            return pieces.padded_batch(count).map(plain(partial(_join, task)))
+        def cut(record: Excerpt) -> Any:
+            return tf.cond(
+                is_run, partial(self._trim, record), partial(self._cut, record, start, stop)
+            )
 
-        return tf.cond(is_run, lambda: records, excerpt)
+        records = self._records(path, offset, count, draw, cut)
+        joined = records.map(plain(_marked)).padded_batch(count).map(plain(partial(_join, task)))
+        return tf.cond(is_run, lambda: records, lambda: joined)
 
     def _records(
-        self, path: tf.Tensor, offset: tf.Tensor, count: tf.Tensor, draw: tf.Tensor
+        self,
+        path: tf.Tensor,
+        offset: tf.Tensor,
+        count: tf.Tensor,
+        draw: tf.Tensor,
+        cut: Callable[[Excerpt], Excerpt],
     ) -> tf.data.Dataset:
         return read_records(path, offset, count).map(
-            plain(lambda number, record: self._parse(checked(record, path), draw + number))
+            plain(lambda number, record: cut(self._parse(checked(record, path), draw + number)))
         )
 
     def _parse(self, record: tf.Tensor, draw: tf.Tensor) -> Excerpt:
@@ -107,8 +115,8 @@ class Source:
         origin, last = parsed[keys.PART_FIRST_FRAME], self.sampler.count(length)
         return Excerpt(clip, frames, parts, origin, length, draw, zero, zero, last)
 
-    def _cut(self, piece: Excerpt, start: tf.Tensor, stop: tf.Tensor) -> tuple[Excerpt, tf.Tensor]:
-        """The part of a record within its clip's frames `start:stop`, and a `True` for each."""
+    def _cut(self, piece: Excerpt, start: tf.Tensor, stop: tf.Tensor) -> Excerpt:
+        """The part of a record within its clip's frames `start:stop`."""
         origin = tf.maximum(piece.origin, start)
         stop = tf.minimum(stop, piece.origin + piece.length)
         frames = {
@@ -119,7 +127,19 @@ class Source:
         if self.pixels and frames["video"].dtype == tf.string and self.sampler.step > 1:
             is_taken = (numbers - start) % self.sampler.step == 0
             frames["video"] = tf.where(is_taken, frames["video"], "")
-        return piece._replace(frames=frames, origin=origin), tf.ones_like(numbers, tf.bool)
+        return piece._replace(frames=frames, origin=origin)
+
+    def _trim(self, clip: Excerpt) -> Excerpt:
+        """A whole clip without the frames that no sample takes, while it is still in the cache."""
+        if self.sampler.size is None or not self.sampler.is_single:
+            return clip
+        start = self.sampler.start(clip.first, clip.length, clip.draw)
+        return self._cut(clip, start, start + self.sampler.reach)
+
+
+def _marked(piece: Excerpt) -> tuple[Excerpt, tf.Tensor]:
+    """A piece, and a `True` for each of its frames, which tells them from a batch's padding."""
+    return piece, tf.ones_like(piece.frames["timestamps"], tf.bool)
 
 
 def _locate(part_map: PartMap, frames: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

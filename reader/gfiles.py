@@ -6,8 +6,6 @@ from ..records import storage
 from ..records.errors import DatasetError
 from .collection import Files
 
-_BUFFER_BYTES = 64 * 1024
-
 
 def _read(path: str) -> bytes:
     _check_scheme(path)
@@ -52,7 +50,7 @@ def read_records(path: tf.Tensor, offset: tf.Tensor, count: tf.Tensor) -> tf.dat
     own error does not. Call it inside a tf.data function; the op cannot stand at the top level.
     """
     file = tf.raw_ops.TFRecordDatasetV2(
-        filenames=[path], compression_type="", buffer_size=_BUFFER_BYTES, byte_offsets=[offset]
+        filenames=[path], compression_type="", buffer_size=0, byte_offsets=[offset]
     )
     records = tf.data.experimental.from_variant(file, tf.TensorSpec([], tf.string))
     # Zipped first, so that a file that fails to open is tried `count` times and not for ever.

@@ -1,6 +1,7 @@
 """Encoded frames to `[T, H, W, C]` tensors: only the frames, and the pixels, that are wanted."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from ..records.schema import VideoSpec
 from .graphs import Tensors, plain, random_below, resize, size_of
 
 _MAX_UNROLLED = 32  # frames; an op a frame is faster than a loop, and slower to trace
+_JPEG_MARGIN = 2  # pixels
 _DCT = "INTEGER_ACCURATE"  # as every other JPEG library decodes; TensorFlow's default is rougher
 
 
@@ -131,7 +133,7 @@ class Pixels:
     def _decode(self, images: tf.Tensor, parts: Tensors, box: Box | None) -> tf.Tensor:
         channels = self.spec.channels
         if self.spec.encoding == "jpeg":
-            return _each(images, lambda image: _decode_jpeg(image, channels, box))
+            return _decode_jpegs(images, channels, self.size(parts)[1], box)
         if self.spec.encoding == "png":
             video = _each(images, lambda image: tf.io.decode_png(image, channels))
         elif self.spec.encoding == "raw":
@@ -162,16 +164,28 @@ class Pixels:
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
 
 
-def _decode_jpeg(image: tf.Tensor, channels: int, box: Box | None) -> tf.Tensor:
+def _decode_jpegs(images: tf.Tensor, channels: int, width: Any, box: Box | None) -> tf.Tensor:
     if box is None:
-        return tf.io.decode_jpeg(image, channels, dct_method=_DCT)
-    return tf.io.decode_and_crop_jpeg(image, list(box), channels, dct_method=_DCT)
+        return _each(images, partial(tf.io.decode_jpeg, channels=channels, dct_method=_DCT))
+    # libjpeg takes a window's sides for the picture's, and gets the colour there a little wrong.
+    left = tf.maximum(box.left - _JPEG_MARGIN, 0)
+    right = tf.minimum(box.left + box.width + _JPEG_MARGIN, width)
+    window = tf.stack([box.top, left, box.height, right - left])
+    decode = partial(
+        tf.io.decode_and_crop_jpeg, crop_window=window, channels=channels, dct_method=_DCT
+    )
+    return box._replace(top=0, left=box.left - left).cut(_each(images, decode))
 
 
 def _each(images: tf.Tensor, decode: Any) -> tf.Tensor:
     count = images.shape[0]
     if count is not None and count <= _MAX_UNROLLED:
-        return tf.stack([decode(image) for image in tf.unstack(images)])
+        frames: list[tf.Tensor] = []
+        for image in tf.unstack(images):
+            # One after the other: samples run in parallel, and handing frames to threads costs.
+            with tf.control_dependencies(frames[-1:]):
+                frames.append(decode(image))
+        return tf.stack(frames)
     return tf.map_fn(plain(decode), images, fn_output_signature=tf.uint8)
 
 

@@ -104,7 +104,7 @@ def _deal(
     first, last = (np.clip(edge - starts, 0, weights) for edge in (share.start, share.stop))
     # Clips with no window stay with their neighbours, so as not to break up the runs.
     mine = (last > first) | ((starts > share.start) & (starts < share.stop))
-    return (mine, first, last) if by_sample else (mine, first, last * counts)
+    return (mine, first, last) if by_sample else (mine, first * counts, last * counts)
 
 
 def _runs(table: Table, is_whole: NDArray[np.bool_], run_bytes: int) -> Task:
