@@ -101,7 +101,7 @@ class FileSoundtrack:
     def _frames(
         self, *, from_start: bool = False
     ) -> Iterator[tuple[Fraction, av.AudioFrame, bool]]:
-        """Each frame, with its time from the first video frame and whether sound was lost before."""
+        """Each frame, its time on the video's timeline, and whether sound was lost before it."""
         stream = self._stream()
         self._container.keep_only(stream)
         time_base = stream.time_base or Fraction(1)
@@ -162,7 +162,7 @@ class _Stretch:
         for output in outputs:
             # The mean, since FFmpeg's own mix of two channels can pass full scale.
             channels = output.layout.nb_channels
-            values = np.frombuffer(output.planes[0], np.float32, output.samples * channels)
+            values = output.to_ndarray().astype(np.float32, copy=False)
             yield self.position, values.reshape(-1, channels).mean(axis=1)
             self.position += output.samples
 

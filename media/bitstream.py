@@ -33,11 +33,15 @@ class Bitstream:
         if self._name == "vp9":
             is_superframe = packet[-1] & 0xE0 == 0xC0
             return is_superframe or first >> 4 not in (8, 9, 10) or bool(first & 0b1010)
+        return not self.is_headers(packet)
+
+    def is_headers(self, packet: memoryview) -> bool:
+        """Whether the packet is well formed and holds no frame, which FFmpeg calls an error."""
         if self._name == "h264":
-            return not all(6 <= unit & 0x9F <= 12 for unit in self._units(packet))
+            return all(6 <= unit & 0x9F <= 12 for unit in self._units(packet))
         if self._name == "hevc":
-            return not all(32 <= unit >> 1 <= 40 for unit in self._units(packet))
-        return True
+            return all(32 <= unit >> 1 <= 40 for unit in self._units(packet))
+        return False
 
     def is_spare(self, packet: memoryview) -> bool:
         """Whether the packet is a well-formed frame on which no other depends."""

@@ -1,6 +1,7 @@
 """The decoder's process: takes one job after another from its parent."""
 
 import gc
+import logging
 import time
 import traceback
 from collections.abc import Iterator
@@ -62,5 +63,5 @@ def _answers(job: Job, files: Files) -> Iterator[object]:
 
 
 def _set_logging(is_verbose: bool) -> None:
-    # With any level set PyAV counts FFmpeg's errors, which is how lost data is noticed.
+    logging.basicConfig(level=logging.INFO, format="%(name)s: %(message)s")
     av.logging.set_level(av.logging.INFO if is_verbose else av.logging.PANIC)

@@ -3,7 +3,7 @@
 import collections
 import itertools
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import av
 from av.stream import Discard, Disposition
@@ -26,6 +26,8 @@ _OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
 # Probing decodes several frames. An MP4's header already says all that they would.
 _NO_PROBING = {"codec_whitelist": "none", "probesize": "32"}
 _NOT_FOOTAGE = Disposition.attached_pic | Disposition.timed_thumbnails | Disposition.still_image
+_NO_TIMESTAMPS = av.format.Flags.no_timestamps.value
+_ONLY_LOGS_LOSS = ("matroska", "flv", "asf")  # these skip what they cannot parse
 _MOST_FAILED_READS = 100
 
 
@@ -34,7 +36,7 @@ class Container:
 
     def __init__(self, file: Stream) -> None:
         self.file = file
-        errors = _errors_logged()
+        errors = count_errors()
         try:
             self._container = _open(file)
         except BaseException:
@@ -43,9 +45,9 @@ class Container:
         self.kind = self._container.format.name.partition(",")[0]
         self.streams = self._container.streams
         self.duration_us = self._container.duration
-        self.has_times = not self._container.format.flags & av.format.Flags.no_timestamps.value
+        self.has_times = not cast(int, self._container.format.flags) & _NO_TIMESTAMPS
         self.clock_may_restart = self.kind in ("mpegts", "mpeg")
-        self._lost_data_unseen = self.kind == "matroska" and _errors_logged() > errors
+        self._lost_data_unseen = self.kind in ("matroska", "flv") and count_errors() > errors
 
     def close(self) -> None:
         self._container.close()
@@ -58,7 +60,7 @@ class Container:
                 other.discard = Discard.all
 
     def seek(self, stream: av.stream.Stream | None, offset: int, *, in_bytes: bool = False) -> bool:
-        """Tries for the key frame at or before `offset`, in the stream's time base. May land late."""
+        """Aims at the key frame before `offset`, in the stream's time base. May land late."""
         self._lost_data_unseen = False
         try:
             self._container.seek(offset, stream=stream, unsupported_byte_offset=in_bytes)
@@ -79,6 +81,8 @@ class Container:
                 for packet in self._demux(stream):
                     failures = 0
                     yield packet
+                return
+            except IndexError:  # PyAV's, at the end of a file in which new streams turned up
                 return
             except av.FFmpegError:
                 self.file.check()
@@ -118,16 +122,19 @@ class Container:
         )
 
     def _demux(self, stream: av.stream.Stream) -> Iterator["Packet | None"]:
-        # Matroska skips what it cannot parse, and says so only in the log.
-        is_quiet_about_loss = self.kind == "matroska"
-        errors = _errors_logged()
+        errors = count_errors()
         for packet in self._container.demux(stream):
             self.file.check()
-            if is_quiet_about_loss and _errors_logged() > errors:
+            if count_errors() > errors and self._has_complained():
                 yield None
             if packet.size:
                 yield packet
-            errors = _errors_logged()
+            errors = count_errors()
+
+    def _has_complained(self) -> bool:
+        """Whether the last error in the log is the demuxer's, and not a codec parser's."""
+        _, (_, author, _) = av.logging.get_last_error()
+        return self.kind in _ONLY_LOGS_LOSS and author == self._container.format.name
 
     def _count_first_packets(self, streams: list[av.VideoStream]) -> collections.Counter[int]:
         seen: collections.Counter[int] = collections.Counter()
@@ -143,21 +150,40 @@ class Container:
 
 
 def _open(file: Stream) -> av.container.InputContainer:
-    head = file.read_at(0, 1024)
-    options = _OPTIONS | (_NO_PROBING if is_mp4(head) else {})
-    if head[8:12] == b"AVI ":
-        options["fflags"] = "+sortdts"  # follow the index, so that no lost frame shifts the rest
+    head = file.read_at(0, 16)
+    if head[8:12] != b"AVI ":
+        return _open_with(file, _NO_PROBING if is_mp4(head) else {})
+    # Follow the index if it is whole, so that a lost frame does not shift the rest.
+    container = _open_with(file, {"fflags": "+sortdts"})
+    if all(map(is_fully_indexed, container.streams.video)):
+        return container
+    container.close()
+    return _open_with(file, {})
+
+
+def _open_with(file: Stream, options: dict[str, str]) -> av.container.InputContainer:
+    file.seek(0)
     try:
-        container = av.open(file, "r", container_options=options, metadata_errors="replace")  # type: ignore[call-overload]
+        container = av.open(
+            file, "r", container_options=_OPTIONS | options, metadata_errors="replace"
+        )
     except (av.FFmpegError, ValueError, MemoryError) as error:
         file.check()
         fault = describe_unreadable(file, getattr(error, "strerror", None) or str(error))
         raise RejectedError(fault.kind, fault.reason) from None
     file.check()
-    assert isinstance(container, av.container.InputContainer)
     return container
 
 
-def _errors_logged() -> int:
+def is_fully_indexed(stream: av.VideoStream) -> bool:
+    """Whether an AVI's index reaches the last frame that its header counts."""
+    entries = stream.index_entries
+    return len(entries) > 0 and 0 <= stream.frames - 1 - entries[-1].timestamp <= 1
+
+
+def count_errors() -> int:
+    """How many errors FFmpeg has logged in this process."""
+    if av.logging.get_level() is None:  # PyAV counts errors only once some level is set
+        av.logging.set_level(av.logging.PANIC)
     count: int = av.logging.get_last_error()[0]
     return count

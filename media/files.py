@@ -129,7 +129,7 @@ class Stream:
 
 
 class _RemoteFile(io.RawIOBase):
-    """Fetches twice as much each time while the reading goes straight on, and little after a jump."""
+    """Fetches twice as much each time while reading goes straight on, and little after a jump."""
 
     def __init__(self, file: File, files: Files) -> None:
         self._file, self._files = file, files

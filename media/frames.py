@@ -13,14 +13,17 @@ from dataclasses import dataclass
 
 import av
 
+from .container import Packet, count_errors
 from .limits import MAX_PIXELS
+from .slots import REORDER_REACH, Slot, Trouble
 from .sources import FOREVER
-from .track import REORDER_REACH, Slot, Track, Trouble
+from .track import Track
 
 _PATIENCE = REORDER_REACH + 8  # packets, after which one that gave no frame never will
 # These report damage only if told to stop at it. The others flag the frames that they patch up,
 # and would stop at harmless oddities.
-_SILENT_ABOUT_DAMAGE = ("hevc", "mjpeg", "png", "ffv1")
+_SILENT_ABOUT_DAMAGE = ("hevc", "mjpeg", "png")
+_ONLY_LOGS_DAMAGE = ("ffv1", "prores", "dnxhd", "gif")
 
 
 @dataclass(slots=True)
@@ -96,24 +99,30 @@ class FrameDecoder:
             self._spoil(frame, slot.trouble)
         if slot.packet is None:
             return
-        frame.may_be_skipped = self._may_skip() and not (slot.is_shown and self._wants(slot))
+        frame.may_be_skipped = self._may_skip(slot) and not (slot.is_shown and self._wants(slot))
         if frame.may_be_skipped != self._is_skipping:
             self._is_skipping = frame.may_be_skipped
             self._codec.skip_frame = "NONREF" if self._is_skipping else "DEFAULT"
         slot.packet.pts = number  # comes back on the image, whatever the file's times are worth
-        try:
-            images = self._codec.decode(slot.packet)
-        except av.FFmpegError:
-            images = []
-            if self._track.bitstream.shows_picture(memoryview(slot.packet)):
-                self._spoil(frame, "damaged")
+        images, has_failed = self._decode(slot.packet)
+        if has_failed and not self._track.bitstream.is_headers(memoryview(slot.packet)):
+            self._spoil(frame, "damaged")
         for image in images:
             self._receive(image, frame)
 
-    def _may_skip(self) -> bool:
+    def _decode(self, packet: "Packet | None") -> tuple[list[av.VideoFrame], bool]:
+        """The images that come out, and whether decoding failed."""
+        errors = count_errors()
+        try:
+            images = self._codec.decode(packet)
+        except av.FFmpegError:
+            return [], True
+        return images, count_errors() > errors and self._codec.name in _ONLY_LOGS_DAMAGE
+
+    def _may_skip(self, slot: Slot) -> bool:
         """Skipping goes by the packets' times, so those must be the frames' own."""
         track = self._track
-        has_true_times = track.is_seen_reordered or not self._codec.has_b_frames
+        has_true_times = slot.has_true_time or not self._codec.has_b_frames
         can_tell = track.has_display_times and has_true_times and bool(self._is_progressive)
         return can_tell and track.bitstream.has_spare_frames
 
@@ -162,11 +171,7 @@ class FrameDecoder:
             heapq.heappush(self._times, frame.slot.time)
 
     def _drain(self) -> None:
-        try:
-            images = self._codec.decode(None)
-        except av.FFmpegError:
-            images = []
-        for image in images:
+        for image in self._decode(None)[0]:
             self._receive(image, None)
         for frame in list(self._pending.values()):
             self._give_up(frame)

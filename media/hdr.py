@@ -22,20 +22,20 @@ _BT2020_TO_BT709 = np.array(
 
 def tone_map(planes: list[Plane], coding: Coding, transfer: int, *, is_wide_gamut: bool) -> Pixels:
     """SDR RGB `[H, W, 3]` from three uint16 planes of one size."""
-    signal = cv2.transform(cv2.merge(planes), coding.rgb_matrix * [1, 1, 1, 256] * 257 / 256)
-    light = _light_table(transfer).take(signal)
+    signal: Plane = cv2.transform(cv2.merge(planes), coding.rgb_matrix * [1, 1, 1, 256] * 257 / 256)
+    light: Plane = _light_table(transfer).take(signal)
     if is_wide_gamut:
         light = cv2.transform(light, _BT2020_TO_BT709)
     # One gain for all three channels keeps the hue of highlights.
     brightest = np.maximum(np.maximum(light[..., 0], light[..., 1]), light[..., 2]).clip(_KNEE)
     light *= (_roll_off(brightest) / brightest)[..., None]
-    return _gamma_table().take((light.clip(0, 1) * _LEVELS).astype(np.uint16))
+    return np.asarray(_gamma_table().take((light.clip(0, 1) * _LEVELS).astype(np.uint16)))
 
 
 def _roll_off(light: NDArray[np.float32]) -> NDArray[np.float32]:
     """Bends from a slope of 1 at the knee to reach 1 at the peak."""
     above, room, reach = light - _KNEE, 1 - _KNEE, _PEAK - _KNEE
-    return np.minimum(_KNEE + above / (1 + above * (1 / room - 1 / reach)), 1, dtype=np.float32)
+    return np.asarray(_KNEE + above / (1 + above * (1 / room - 1 / reach)), np.float32).clip(0, 1)
 
 
 @functools.cache

@@ -85,9 +85,9 @@ def _read(
         packet.pts = number
     codec = streams[0].codec_context
     codec.options, codec.thread_count = {"err_detect": "explode"}, 1
-    for packet in [*_needed(packets, wanted), None]:
-        codec.skip_frame = "DEFAULT" if packet is None or packet.pts in wanted else "NONREF"
-        for frame in codec.decode(packet):
+    for needed in [*_needed(packets, wanted), None]:
+        codec.skip_frame = "DEFAULT" if needed is None or needed.pts in wanted else "NONREF"
+        for frame in codec.decode(needed):
             if frame.is_corrupt or frame.format.name not in ("yuv420p", "yuvj420p"):
                 raise ValueError(f"frame {frame.pts} of its MP4 is damaged")
             if frame.pts in wanted:

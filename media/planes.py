@@ -25,7 +25,9 @@ def deinterlace(frame: av.VideoFrame, *, keep_bottom: bool) -> None:
     order = ">" if frame.format.is_big_endian else "<"
     dtype = np.dtype(f"{order}u2" if frame.format.components[0].bits > 8 else "u1")
     for plane in frame.planes:
-        rows = np.frombuffer(plane, dtype).reshape(plane.height, -1)[:: -1 if keep_bottom else 1]
+        rows = np.frombuffer(memoryview(plane), dtype).reshape(plane.height, -1)[
+            :: -1 if keep_bottom else 1
+        ]
         if keep_bottom and plane.height % 2:
             rows[0], rows = rows[min(1, len(rows) - 1)], rows[1:]
         above, below = rows[:-2:2], rows[2::2]

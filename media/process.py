@@ -30,12 +30,15 @@ class ChildEndedError(Exception):
 class Child:
     """Runs `main(link: Link)` of the named module in a new interpreter. Does not block.
 
-    The child sees the parent's `sys.path`, and no Ctrl-C. What it prints is kept for
-    `last_words`, unless clipshard's logger is at DEBUG.
+    The child sees the parent's `sys.path`, and no Ctrl-C. If it `is_quiet`, and clipshard's
+    logger is not at DEBUG, what it prints is only kept for `last_words`.
     """
 
-    def __init__(self, module: str, environment: Mapping[str, str]) -> None:
-        self._output = None if is_verbose() else tempfile.TemporaryFile()  # noqa: SIM115
+    def __init__(
+        self, module: str, environment: Mapping[str, str], *, is_quiet: bool = True
+    ) -> None:
+        is_quiet = is_quiet and not is_verbose()
+        self._output = tempfile.TemporaryFile() if is_quiet else None  # noqa: SIM115
         self._process = _launch(module, environment, self._output)
         self._received: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._may_read = threading.Semaphore(0)
@@ -53,7 +56,7 @@ class Child:
         """If the child is gone, the next `receive` says so."""
         assert self._process.stdin is not None
         data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError, ValueError):  # the second once it has been killed
             # Framed, so that the child's reading thread unpickles, and so imports, nothing.
             self._process.stdin.writelines([len(data).to_bytes(8), data])
             self._process.stdin.flush()
@@ -69,18 +72,19 @@ class Child:
             return None
         self._is_reading = False
         if message is _ENDED:
+            self._received.put(_ENDED)
             raise ChildEndedError(self._describe_end())
         return message
 
     def last_words(self) -> str:
         """The end of what the child printed."""
-        if self._output is None:
+        if self._output is None or self._output.closed:
             return ""
         self._output.seek(max(0, self._output.seek(0, os.SEEK_END) - 4000))
         return self._output.read().decode(errors="replace").strip()
 
     def kill(self) -> None:
-        """Ends the child and frees its pipes. Safe to repeat."""
+        """Ends the child and frees its pipes. Safe to repeat, and from any thread."""
         self._is_killed = True
         self._process.kill()
         with contextlib.suppress(subprocess.TimeoutExpired):  # stuck in a read of a dead mount

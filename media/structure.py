@@ -3,10 +3,14 @@
 import re
 from collections.abc import Callable, Iterator
 
+import numpy as np
+
 from ..records.errors import Fault
 from .files import Stream
 
 _MP4_BOXES = (b"ftyp", b"moov", b"mdat", b"free", b"wide", b"skip", b"styp")
+_SYNC = 0x47  # the first byte of every packet of a transport stream
+_EMPTY_TAIL_BYTES = 1 << 16
 _MATROSKA = b"\x1a\x45\xdf\xa3"
 _PLAYLIST = re.compile(
     rb"\s*(ffconcat|#EXTM3U|\[playlist\]|v=0\s|file\s+['\w/.])|.*<MPD", re.DOTALL
@@ -20,7 +24,23 @@ def is_mp4(head: bytes) -> bool:
 
 def is_cut_short(file: Stream, kind: str) -> bool:
     """Whether a file, of the format that FFmpeg calls `kind`, stops before its declared end."""
-    return kind in _CUT_TESTS and _CUT_TESTS[kind](file)
+    if kind in _CUT_TESTS and _CUT_TESTS[kind](file):
+        return True
+    # Some downloaders make the whole file first, and fill it in. Video CDs end in zeros anyway.
+    tail = file.read_at(max(0, file.size - _EMPTY_TAIL_BYTES), _EMPTY_TAIL_BYTES)
+    return kind not in ("mpeg", "yuv4mpegpipe") and tail == bytes(_EMPTY_TAIL_BYTES)
+
+
+def is_transport_broken(file: Stream, start: int, last: int, stream_id: int) -> bool:
+    """Whether a transport stream has lost packets between two that start at these offsets."""
+    data = np.frombuffer(file.read_at(start, min(max(0, last - start), 1 << 24) + 8), np.uint8)
+    for first, step in ((0, 188), (0, 192), (4, 192), (0, 204)):
+        heads = data[np.arange(first, len(data) - 3, step)[:, None] + np.arange(4)].astype(int)
+        if (heads[:, 0] == _SYNC).all() and (last - start) % step == 0:
+            is_ours = ((heads[:, 1] & 0x1F) << 8 | heads[:, 2]) == stream_id
+            counters = heads[is_ours & (heads[:, 3] & 0x10 > 0), 3]
+            return bool((np.diff(counters) % 16 != 1).any())
+    return True
 
 
 def describe_unreadable(file: Stream, complaint: str) -> Fault:
@@ -66,7 +86,10 @@ def _boxes(file: Stream) -> Iterator[tuple[bytes, int]]:
 
 def _is_mp4_cut(file: Stream) -> bool:
     name, end = [(b"", 0), *_boxes(file)][-1]
-    return name == b"moof" or (end > file.size and name in (b"mdat", b"moov"))
+    if end >= file.size:
+        return name == b"moof" or (end > file.size and name in (b"mdat", b"moov"))
+    rest = file.read_at(end, 1 << 20)  # junk, unless it hides fragments or is their empty place
+    return b"moof" in rest or rest.startswith(bytes(64))
 
 
 def _is_matroska_cut(file: Stream) -> bool:
@@ -80,14 +103,22 @@ def _is_matroska_cut(file: Stream) -> bool:
     return size != unknown and start + length + size > file.size
 
 
+def _chunks(file: Stream, end: int) -> Iterator[tuple[bytes, int]]:
+    """The name and the end of each of an AVI's chunks from an offset on."""
+    while re.fullmatch(rb"\w{4}", (head := file.read_at(end, 8))[:4]):
+        end += 8 + int.from_bytes(head[4:], "little")
+        yield head[:4], end
+        end += end % 2
+
+
 def _is_avi_cut(file: Stream) -> bool:
-    end = 0
-    while (head := file.read_at(end, 8))[:4] == b"RIFF":
-        size = int.from_bytes(head[4:], "little")
-        if size in (0, 0xFFFFFFFF):  # written to a pipe
-            return False
-        end += 8 + size + size % 2
-    return end > file.size + 1
+    """A finished AVI is as long as it says, and has an index."""
+    if file.read_at(4, 4) == b"\xff\xff\xff\xff":  # written to a pipe
+        return False
+    if any(name == b"RIFF" and end > file.size for name, end in _chunks(file, 0)):
+        return True
+    index_ends = (end for name, end in _chunks(file, 12) if name == b"idx1")
+    return not any(file.read_at(end - 16, 4).strip(b"\0") for end in index_ends)
 
 
 def _is_asf_cut(file: Stream) -> bool:
@@ -106,7 +137,7 @@ def _is_transport_stream_cut(file: Stream) -> bool:
     """Its packets have one size, and each starts with the same byte."""
     tail = file.read_at(max(0, file.size - 3 * 204), 3 * 204)
     sizes = ((188, 188), (188, 192), (204, 204))  # from the last packet's start, and between two
-    return not any(set(tail[-last::-step]) == {0x47} for last, step in sizes)
+    return not any(set(tail[-last::-step]) == {_SYNC} for last, step in sizes)
 
 
 _CUT_TESTS: dict[str, Callable[[Stream], bool]] = {

@@ -8,8 +8,9 @@ import numpy as np
 from ..records.errors import Fault
 from ..records.spans import MICROSECONDS
 from .frames import Frame
+from .slots import Slot, Trouble
 from .sources import FOREVER, FrameTable, Shot
-from .track import Slot, Track, Trouble
+from .track import Track
 
 
 class Timeline:

@@ -12,18 +12,21 @@ import av
 from ..records.errors import RejectedError
 from ..records.filesystem import File
 from .audio import FileSoundtrack
-from .container import Container
+from .container import Container, is_fully_indexed
 from .files import Files
 from .frames import Frame, FrameDecoder
 from .geometry import Display
 from .limits import check_frame_size
+from .slots import NANOSECONDS, Slot
 from .sources import FOREVER, Demand, FrameTable, Shot
 from .structure import is_cut_short
 from .timeline import Timeline, end_of, make_table
-from .track import NANOSECONDS, Slot, Track
+from .track import Track
 
 _SECOND_US = 1_000_000
 _SHORTEST_JUMP_US = 5 * _SECOND_US  # where no index says whether a seek would gain anything
+_RUN_UP_US = 2 * _SECOND_US
+_FAR_US = 1000 * 3600 * _SECOND_US
 _BOTTOM_FIELD_FIRST = (3, 5)  # as an AVFieldOrder
 _CLOCK_SAMPLES = 16
 _MOST_STRETCH = 16  # a pixel aspect past this is a mistake
@@ -37,7 +40,9 @@ class VideoFile:
         self._demand: Demand | None = None
         self._is_timed = True
         self._index: int | None = None
+        self._head: Iterator[Frame] | None = None  # the pass that opening began, if still unbroken
         self._track = self._open_track()
+        self._is_indexed = is_fully_indexed(self._track.stream)  # before reading adds to the index
         try:
             self._begin()
         except BaseException:
@@ -76,8 +81,8 @@ class VideoFile:
 
     def end_us(self) -> int:
         if not self._has_trusty_packets:
-            return end_of(self._from(FOREVER))
-        for target_us in self._ever_earlier(FOREVER):
+            return end_of(self._from(self._declared_us or _FAR_US))
+        for target_us in self._ever_earlier(self._declared_us or _FAR_US):
             is_there = self._track.seek(self._timeline.to_file_time(target_us))
             if is_there and (end_us := end_of(self._timeline.glance(self._track.slots()))):
                 return end_us
@@ -136,7 +141,7 @@ class VideoFile:
         if len(head) == 1 and track.container.kind.endswith("_pipe"):
             raise RejectedError("no_video_stream", "it is a still image, not a video")
         check_frame_size(image.height, image.width)
-        self._head: Iterator[Frame] | None = itertools.chain(_emptying(head), frames)
+        self._head = itertools.chain(_emptying(head), frames)
         self._timeline = Timeline(track, head)
         self._has_trusty_packets = (
             track.bitstream.has_one_frame_a_packet
@@ -146,7 +151,7 @@ class VideoFile:
             and (track.has_display_times or not track.stream.codec_context.has_b_frames)
         )
         self.display = _display_of(track.stream, image)
-        self.frame_rate = track.rate
+        self.frame_rate = track.stated_rate or _rate_of(head) or track.rate
         self.has_audio = bool(track.container.streams.audio)
         self._declared_us = self._timeline.to_us(track.declared_end() or -FOREVER)
 
@@ -182,25 +187,24 @@ class VideoFile:
         """Shots from no later than `needed_us`. Seeks land late in many files, so it checks."""
         # Where times are guessed, those of the first frames after a seek may be wrong.
         is_exact = self._track.has_display_times and not self._track.container.clock_may_restart
-        needed_us -= 0 if is_exact and self._has_trusty_packets else _SECOND_US
+        needed_us -= 0 if is_exact and self._has_trusty_packets else _RUN_UP_US
         for target_us in self._ever_earlier(needed_us):
             if not self._track.seek(self._timeline.to_file_time(target_us)):
                 continue
             frames = itertools.dropwhile(lambda frame: frame.time is None, self._decode())
             shots = self._timeline.shots(frames)
             first = next(shots, None)
-            if first is not None and first.time_us <= needed_us:
+            if first is not None and not first.is_gap and first.time_us <= needed_us:
                 return itertools.chain([first], shots)
         return self._from_start()
 
     def _ever_earlier(self, time_us: int) -> Iterator[int]:
         """Places to seek to, after which the only one left is the start."""
-        time_us = min(time_us, self._declared_us or 1000 * 3600 * _SECOND_US)
-        step_us = _SECOND_US
+        time_us, step_us = min(time_us, _FAR_US), _SECOND_US
         while time_us > 0 and self._can_seek:
             self._head = None
             yield time_us
-            time_us, step_us = time_us - step_us, 2 * step_us
+            time_us, step_us = min(time_us, self._declared_us or _FAR_US) - step_us, 2 * step_us
 
     def _is_worth_seeking(self, reached_us: int, needed_us: int) -> bool:
         if needed_us - reached_us < _SECOND_US // 2:
@@ -208,16 +212,21 @@ class VideoFile:
         key = self._track.key_frame_before(self._timeline.to_file_time(needed_us))
         if key is None:
             return needed_us - reached_us > _SHORTEST_JUMP_US and self._can_seek
-        margin_us = _SECOND_US // 4 if self._has_trusty_packets else 2 * _SECOND_US
+        margin_us = _SECOND_US // 4 if self._has_trusty_packets else _RUN_UP_US + _SECOND_US
         return self._timeline.to_us(key) > reached_us + margin_us and self._can_seek
 
     @functools.cached_property
     def _can_seek(self) -> bool:
-        """A time names one place in the file, unless the clock starts again somewhere."""
-        if not self._track.is_timed or not self._track.container.clock_may_restart:
-            return self._track.is_timed
+        """Whether a time names one place in the file, which a clock that starts again does not."""
+        track = self._track
+        if track.is_timed and track.container.kind == "avi":
+            # With no index FFmpeg makes one; a flawed one misleads it.
+            return self._is_indexed or is_cut_short(track.container.file, "avi")
+        if not track.is_timed or not track.container.clock_may_restart:
+            return track.is_timed
         with contextlib.closing(self._open_container()) as container:
-            stream, times = container.streams[self._track.stream.index], []
+            stream = container.streams[track.stream.index]
+            times: list[int] = []
             for sample in range(_CLOCK_SAMPLES + 1):
                 offset = max(0, self._file.size - 65536) * sample // _CLOCK_SAMPLES
                 container.seek(None, offset, in_bytes=True)
@@ -235,6 +244,14 @@ def _emptying(frames: list[Frame]) -> Iterator[Frame]:
 def _has_usable_times(head: list[Frame]) -> bool:
     """False if the file gives its frames no times, or all the same one."""
     return head[0].time != head[1].time or head[0].slot.next != FOREVER
+
+
+def _rate_of(head: list[Frame]) -> Fraction | None:
+    """The rate at which a video starts, if its file states none."""
+    slot = head[-1].slot
+    if slot.time is None or slot.next == FOREVER:
+        return None
+    return Fraction(NANOSECONDS, slot.next - slot.time)
 
 
 def _nothing_decodes(track: Track, head: list[Frame]) -> RejectedError:

@@ -1,0 +1,103 @@
+"""Decodes in the test's own process, and checks what every answer must keep to."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from clipshard.media.files import Files
+from clipshard.media.messages import Refusal, Request
+from clipshard.media.pictures import Pictures
+from clipshard.media.runs import decode_run
+from clipshard.media.stored import decode_frames
+from clipshard.records import storage
+from clipshard.records.options import Options
+from clipshard.records.spans import Span
+from tests.support.videos import frame_numbers
+
+WHOLE = Span()
+
+
+@dataclass
+class Clip:
+    parts: list
+
+    @property
+    def pixels(self):
+        return np.concatenate([_pixels(part.frames) for part in self.parts])
+
+    @property
+    def numbers(self):
+        return frame_numbers(self.pixels)
+
+    @property
+    def times(self):
+        return self._joined("timestamps_us").tolist()
+
+    @property
+    def source_frames(self):
+        return self._joined("source_frames").tolist()
+
+    @property
+    def audio(self):
+        return self._joined("audio")
+
+    @property
+    def data(self):
+        return [image for part in self.parts for image in part.frames.data]
+
+    def _joined(self, name):
+        return np.concatenate([getattr(part, name) for part in self.parts])
+
+
+def seconds(start, end=None):
+    return Span(Fraction(str(start)), None if end is None else Fraction(str(end)))
+
+
+def frames(start, end=None):
+    return Span(Fraction(start), None if end is None else Fraction(end), "frames")
+
+
+def request_for(path, *spans, encode=True, number_frames=False, **options):
+    return Request(
+        video=storage.stat(str(path)),
+        spans=spans or (WHOLE,),
+        options=Options.parse(options),
+        encode=encode,
+        number_frames=number_frames,
+    )
+
+
+def gather(answers, count):
+    """A `Clip` or a `Fault` for each span."""
+    parts, ended = {span: [] for span in range(count)}, {}
+    for answer in answers:
+        assert answer.span not in ended
+        if isinstance(answer, Refusal):
+            ended[answer.span] = answer.fault
+            continue
+        earlier = parts[answer.span]
+        assert answer.part == len(earlier)
+        assert answer.first_frame == sum(len(part.timestamps_us) for part in earlier)
+        assert not earlier or answer.start_us == earlier[-1].end_us
+        earlier.append(answer)
+        if answer.is_last:
+            ended[answer.span] = Clip(earlier)
+    return [ended[span] for span in range(count)]
+
+
+def local_files():
+    return Files(ask=None, beat=lambda: None)
+
+
+def decode_all(path, *spans, **options):
+    request = request_for(path, *spans, **options)
+    return gather(decode_run(request, local_files()), len(request.spans))
+
+
+def decode(path, span=WHOLE, **options):
+    return decode_all(path, span, **options)[0]
+
+
+def _pixels(stored):
+    return stored.to_array() if isinstance(stored, Pictures) else decode_frames(stored)
