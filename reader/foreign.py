@@ -147,8 +147,11 @@ class Records:
             return slide.over(records.map(plain(lambda record: {"records": record})))
 
         def decode(span: Tensors) -> Any:
-            records = tf.data.Dataset.from_tensor_slices(span["records"])
-            return slide.stack(records.map(parse)).get_single_element()
+            parsed = tf.data.Dataset.from_tensor_slices(span["records"]).map(parse)
+            if all(spec.shape.is_fully_defined() for spec in parsed.element_spec.values()):
+                # A loop cannot pad, but is nearly three times as fast as a dataset.
+                return tf.map_fn(parse, span["records"], fn_output_signature=parsed.element_spec)
+            return slide.stack(parsed).get_single_element()
 
         spans, count = self._read(delivery, slide, wrap)
         return spans.map(plain(decode), tf.data.AUTOTUNE), count

@@ -77,10 +77,13 @@ def test_a_window_holds_its_records_pictures(trials, shuffle):
     np.testing.assert_array_equal(batch["target"], (batch["label"][:, -1] + 1) / 4)
 
 
-def test_a_window_of_records_of_different_lengths_is_padded(tmp_path):
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_a_window_of_records_of_different_lengths_is_padded(shuffle, tmp_path):
     write(tmp_path / "a", [example({"boxes": boxes}) for boxes in ([1], [2, 3], [])])
-    windows = reader.open_records(tmp_path / "a").windows(2, keys=("boxes", "boxes_length"))
-    assert listed(windows) == [([[1, 0], [2, 3]], [1, 2]), ([[2, 3], [0, 0]], [2, 0])]
+    windows = reader.open_records(tmp_path / "a").windows(
+        2, shuffle=shuffle, keys=("boxes", "boxes_length")
+    )
+    assert sorted(listed(windows)) == [([[1, 0], [2, 3]], [1, 2]), ([[2, 3], [0, 0]], [2, 0])]
 
 
 def test_shuffling_differs_by_epoch_and_repeats_with_the_seed(trials):
@@ -118,6 +121,15 @@ def test_augment_changes_pictures_and_not_points_unless_told(images, changed, tm
     write(tmp_path / "a", [example({key: tensor(value) for key, value in row.items()})])
     data = reader.open_records(tmp_path / "a", images=images)
     assert_same_records(data.examples(augment=tf.zeros_like), [row | {changed: row[changed] * 0}])
+
+
+def test_a_mask_of_the_files_own_is_one_more_picture(tmp_path):
+    video = pixels(0, 2, 4, 4, 1)
+    write(tmp_path / "a", [example({"video": tensor(video), "mask": tensor(video)})])
+    augment = reader.Augment(brightness=0.5)
+    (found,) = reader.open_records(tmp_path / "a").examples(augment=augment, seed=0)
+    assert np.array_equal(found["mask"], found["video"])
+    assert not np.array_equal(found["video"], video)
 
 
 def test_a_guess_can_be_overridden(tmp_path):
