@@ -1,6 +1,5 @@
 """Explains any TFRecord files to a person."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from ..records import storage
@@ -40,8 +39,8 @@ def describe(survey: Survey) -> Iterator[str]:
     """Lines that list the files, and then each key's type, length and content."""
     yield from map(_describe_file, survey.files[:_LISTED_FILES])
     if unlisted := survey.files[_LISTED_FILES:]:
-        kinds = Counter(file.compression or "uncompressed" for file in unlisted)
-        yield f"and {len(unlisted):,} more: " + ", ".join(f"{n:,} {k}" for k, n in kinds.items())
+        kinds = sorted({file.compression or "uncompressed" for file in unlisted})
+        yield f"and {plural(len(unlisted), 'more file')}, {' or '.join(kinds)}"
     if not survey.layouts:
         return
     records, seen = sum(file.records for file in survey.files), survey.layouts.total()

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
-from ..records import layout, storage
+from ..records import keys, layout, storage
 from ..records.clips import parse_part
 from ..records.dataset import DatasetInfo, ShardInfo, SplitInfo, load_index
 from ..records.errors import DatasetError, StorageError
@@ -61,6 +61,8 @@ def verify_dataset(
             if labels is not None:
                 yield from _check_class_counts(name, split, labels)
         yield from _check_listing(folder, info)
+        if (video := info.schema.video) and video.encoding not in keys.FORMATS:
+            yield f"dataset.json gives the encoding {video.encoding!r}, which is unknown"
     finally:
         verifier.stopped.set()
         pool.shutdown(cancel_futures=True)
@@ -187,6 +189,9 @@ def _check_class_counts(name: str, split: SplitInfo, found: Counter[int]) -> Ite
 def _check_listing(folder: str, info: DatasetInfo) -> Iterator[str]:
     """A trainer that takes `train-*.tfrecord` would read a stray shard with the rest."""
     listed = Counter(shard.name for split in info.splits.values() for shard in split.shards)
+    for name, split in info.splits.items():
+        if others := [each.name for each in split.shards if not each.name.startswith(f"{name}-")]:
+            yield f"{others[0]}: dataset.json lists it under the split {name!r}"
     for name, count in listed.items():
         if count > 1:
             yield f"{name}: dataset.json lists it {count} times"
