@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from types import ModuleType
 
 from ..records.errors import ClipshardError, ManifestError, OptionError, OutputError
-from . import build, demo, info, inspect, preview, verify
+from . import build, check, demo, info, inspect, preview, verify
 from .arguments import take_beam_args
 
-_COMMANDS = (build, info, verify, preview, inspect, demo)
+_COMMANDS = (build, check, info, verify, preview, inspect, demo)
 _WRONG_INPUT = (OptionError, ManifestError, OutputError)
 _INTERRUPTED = 130
 

@@ -15,11 +15,13 @@ from ..records.errors import (
 )
 from ..records.rejections import Rejection
 from .building import BuildResult, build
+from .checking import CheckReport, check
 from .progress import Progress
 
 __all__ = [
     "BuildError",
     "BuildResult",
+    "CheckReport",
     "ClipshardError",
     "DatasetError",
     "ManifestError",
@@ -30,4 +32,5 @@ __all__ = [
     "StorageError",
     "TooManyRejectedError",
     "build",
+    "check",
 ]

@@ -27,6 +27,9 @@ class SerializedClip:
 class SerializeClips(beam.PTransform[PCollection[Clip], PCollection[SerializedClip]]):
     """Encodes each `Clip`'s frames, and yields it as a `SerializedClip`."""
 
+    def type_check_inputs(self, pvalueish: object) -> None:
+        """Beam's guess at what a user's step gives can be wrong, so each element is checked."""
+
     def expand(self, clips: PCollection[Clip]) -> PCollection[SerializedClip]:
         bypass = find_bypass(clips, step="SerializeClips", after="DecodeClips")
         options = bypass.job.options

@@ -27,7 +27,7 @@ class _ReadState:
 
 class ProcessWorker:
     def __init__(self) -> None:
-        self._child = Child(__name__, {})
+        self._child = Child(__name__, {}, is_quiet=False)
         self._child.send(is_verbose())
 
     def run(self, bundle: Bundle, state: Any, observer: Observer) -> Outcome | Failure:

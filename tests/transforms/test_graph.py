@@ -6,7 +6,14 @@ from apache_beam.metrics import MetricsFilter
 from apache_beam.options.pipeline_options import PipelineOptions
 
 from clipshard import pipeline
-from clipshard.transforms import DecodeClips, PlanShards, ReadManifest, SerializeClips, WriteShards
+from clipshard.transforms import (
+    DecodeClips,
+    PlanShards,
+    ReadManifest,
+    SerializeClips,
+    Shard,
+    WriteShards,
+)
 from tests.support.builds import rejected_rows, shard_digests, write_manifest
 from tests.support.videos import write_video
 
@@ -76,7 +83,8 @@ def test_a_reshuffle_between_every_two_stages_changes_nothing(manifest, referenc
 def test_a_bundle_that_runs_twice_at_once_changes_nothing(manifest, reference, tmp_path):
     first, plan, *rest = stages(manifest, tmp_path)
     twice = beam.FlatMap(lambda shard: [((shard.name, n), shard) for n in range(2)])
-    steps = [first, plan, twice, beam.GroupByKey(), beam.FlatMap(lambda group: group[1]), *rest]
+    ungroup = beam.FlatMap(lambda group: group[1]).with_output_types(Shard)
+    steps = [first, plan, twice, beam.GroupByKey(), ungroup, *rest]
     run(engine("--direct_num_workers=4"), steps)
     assert shard_digests(tmp_path) == shard_digests(reference)
     assert len(rejected_rows(tmp_path)) == 2
@@ -90,7 +98,9 @@ def test_every_bundle_may_be_repeated(manifest, reference, tmp_path):
 def test_a_wrong_option_or_order_is_refused_while_the_graph_is_built(manifest, reference):
     with pytest.raises(pipeline.OptionError, match="--fps is -1"):
         ReadManifest(manifest, fps=-1)
-    with pytest.raises(pipeline.OptionError, match="DecodeClips must come after exactly one Plan"):
-        engine() | ReadManifest(manifest) | DecodeClips()
+    with pytest.raises(
+        pipeline.OptionError, match="SerializeClips must come after exactly one Dec"
+    ):
+        engine() | ReadManifest(manifest) | SerializeClips()
     with pytest.raises(pipeline.OutputError, match="already holds a dataset"):
         run(engine(), stages(manifest, reference))

@@ -1,0 +1,74 @@
+"""Peak memory of all a build's processes together, on two workers, as the input grows."""
+
+import contextlib
+import shutil
+import subprocess
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+import psutil
+
+from .timing import clipshard_build, print_table
+from .workloads import HD_1080, Span, copies, loop, whole, write_manifest
+
+_LONG_RATE = 10  # frames a second of the long video, which keeps the hour's build to minutes
+
+
+def memory(folder: Path, *, tiny: bool) -> None:
+    videos, seconds, clips = (1, 1, 10) if tiny else (10, 360, 10_000)
+    hd = whole(copies(HD_1080, 10 * videos, folder))
+    unit = _moving_ball(folder / "unit.mp4", 1080, 1920, _LONG_RATE * min(seconds, 10))
+    short, long = (
+        whole([loop(unit, folder / f"{n}.mp4", max(1, seconds // 10) * n)]) for n in (1, 10)
+    )
+    small = whole(copies(_moving_ball(folder / "tiny.mp4", 32, 32, 4), 10 * clips, folder))
+    pairs = {
+        f"{videos} and {10 * videos} videos of 1080p": (hd[:videos], hd),
+        f"One 1080p video of {seconds} s and of {10 * seconds} s": (short, long),
+        f"{clips:,} and {10 * clips:,} tiny videos": (small[:clips], small),
+    }
+
+    def row(name: str) -> list[str]:
+        (peak, took), (later_peak, later_took) = (_measure(spans, folder) for spans in pairs[name])
+        return [
+            name,
+            f"{peak:.0f} and {later_peak:.0f} ({later_peak / peak - 1:+.0%})",
+            f"{took:.1f} and {later_took:.1f} ({later_took / took:.1f} times)",
+        ]
+
+    print_table(["Input", "Peak memory, MB", "Seconds"], map(row, pairs))
+
+
+def _measure(spans: Sequence[Span], folder: Path) -> tuple[float, float]:
+    """The peak sum of resident megabytes, which counts shared libraries again, and the seconds."""
+    manifest, output = write_manifest(folder / "memory.csv", spans), folder / "output"
+    shutil.rmtree(output, ignore_errors=True)
+    command = clipshard_build(manifest, output, "--workers", "2")
+    peak, started = 0, time.perf_counter()
+    job = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    while job.poll() is None:
+        with contextlib.suppress(psutil.Error):
+            family = [job, *job.children(recursive=True)]
+            peak = max(peak, sum(process.memory_info().rss for process in family))
+        time.sleep(0.05)
+    if job.returncode:
+        raise SystemExit(f"{' '.join(map(str, command))} failed")
+    return peak / 1e6, time.perf_counter() - started
+
+
+def _moving_ball(path: Path, height: int, width: int, frames: int) -> Path:
+    noise = np.random.default_rng(0).integers(0, 256, (height // 16, width // 16, 3), np.uint8)
+    background = cv2.resize(noise, (width, height), interpolation=cv2.INTER_CUBIC)
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("h264", rate=_LONG_RATE, options={"preset": "veryfast"})
+        stream.height, stream.width = height, width
+        for number in range(frames):
+            centre = width * number // frames, height // 2
+            frame = cv2.circle(background.copy(), centre, height // 8, (255, 255, 255), cv2.FILLED)
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
+        container.mux(stream.encode())
+    return path

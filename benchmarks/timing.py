@@ -1,0 +1,53 @@
+"""Times whole commands, taking turns, so that a machine's drift touches them all alike."""
+
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from statistics import median
+
+Command = Sequence[str | Path]
+
+
+def clipshard_build(manifest: Path, output: Path, *flags: str) -> Command:
+    return [sys.executable, "-m", "clipshard.cli", "build", manifest, "--output", output, *flags]
+
+
+def time_command(command: Command, output: Path) -> float:
+    """Seconds from start to exit. `output` is removed first."""
+    shutil.rmtree(output, ignore_errors=True)
+    started = time.perf_counter()
+    done = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(f"{' '.join(map(str, command))} failed:\n{done.stderr}")
+    return time.perf_counter() - started
+
+
+def take_turns(
+    commands: Mapping[str, Command], output: Path, rounds: int
+) -> dict[str, list[float]]:
+    """Each command's seconds in each round. Every round starts with another command."""
+    names = list(commands)
+    seconds: dict[str, list[float]] = {name: [] for name in names}
+    for turn in range(rounds):
+        for name in names[turn % len(names) :] + names[: turn % len(names)]:
+            seconds[name].append(time_command(commands[name], output))
+    return seconds
+
+
+def spread(values: Sequence[float]) -> str:
+    return f"{median(values):.2f} ({min(values):.2f} to {max(values):.2f})"
+
+
+def ratio(above: Sequence[float], below: Sequence[float]) -> str:
+    """The median and range of the ratios within each round."""
+    return spread([a / b for a, b in zip(above, below, strict=True)])
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Prints Markdown, a row as soon as it is measured."""
+    print(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}", flush=True)
+    for row in rows:
+        print(f"| {' | '.join(map(str, row))} |", flush=True)

@@ -1,0 +1,106 @@
+"""The videos and manifests that the benchmarks build."""
+
+import csv
+import shutil
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+
+SAMPLES = Path(__file__).resolve().parents[2] / "shared" / "videos"
+HD_720, HD_1080, SMALL = "video2tfrecord_720p.mp4", "sowt-with-video.mov", "R6llTwEh07w.mp4"
+
+_VIDEO_SUFFIXES = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpg", ".ts", ".webm"}
+
+Span = tuple[Path, float | None, float | None]
+
+
+@dataclass(frozen=True)
+class Workload:
+    """`samples` are its distinct videos, on which quality is measured."""
+
+    name: str
+    manifest: Path
+    samples: Sequence[Path]
+    flags: Sequence[str] = ()
+
+
+def standard_workloads(folder: Path, *, tiny: bool) -> list[Workload]:
+    def many(count: int) -> int:
+        return 1 if tiny else count
+
+    hd_videos = copies(HD_720, many(64), folder) + copies(HD_1080, many(32), folder)
+    hd = write_manifest(folder / "hd.csv", whole(hd_videos))
+    small = write_manifest(folder / "small.csv", whole(copies(SMALL, many(256), folder)))
+    looped = loop(SAMPLES / HD_720, folder / "looped.mp4", many(11))
+    spans = [span for video in copies(looped, many(4), folder) for span in cuts(video, many(50))]
+    return [
+        Workload("HD", hd, [SAMPLES / HD_720, SAMPLES / HD_1080]),
+        Workload("HD at 5 fps", hd, [SAMPLES / HD_720, SAMPLES / HD_1080], ["--fps", "5"]),
+        Workload("Small", small, [SAMPLES / SMALL]),
+        Workload("Segments", write_manifest(folder / "segments.csv", spans), [SAMPLES / HD_720]),
+    ]
+
+
+def lopsided_workload(folder: Path, *, tiny: bool) -> Workload:
+    """One video that is far longer than the rest, and has most of the clips."""
+    looped = loop(SAMPLES / HD_720, folder / "long.mp4", 1 if tiny else 66)
+    spans = cuts(looped, 2 if tiny else 300) + whole(copies(HD_720, 1 if tiny else 8, folder))
+    return Workload("One long video", write_manifest(folder / "lopsided.csv", spans), [])
+
+
+def own_workloads(videos: Path, folder: Path) -> list[Workload]:
+    found = videos_in(videos)
+    if not found:
+        raise SystemExit(f"there is no video in {videos}")
+    manifest = write_manifest(folder / "own.csv", whole(found))
+    return [
+        Workload("Your videos", manifest, found[:4]),
+        Workload("Your videos at 5 fps", manifest, found[:4], ["--fps", "5"]),
+    ]
+
+
+def videos_in(folder: Path) -> list[Path]:
+    return sorted(p for p in folder.resolve().rglob("*") if p.suffix.lower() in _VIDEO_SUFFIXES)
+
+
+def whole(videos: Iterable[Path]) -> list[Span]:
+    return [(video, None, None) for video in videos]
+
+
+def cuts(video: Path, count: int) -> list[Span]:
+    """Four-second clips that start three seconds apart."""
+    return [(video, 3 * n, 3 * n + 4) for n in range(count)]
+
+
+def copies(video: Path | str, count: int, folder: Path) -> list[Path]:
+    source = SAMPLES / video
+    paths = [folder / f"{n}-{source.name}" for n in range(count)]
+    for path in paths:
+        shutil.copyfile(source, path)
+    return paths
+
+
+def loop(source: Path, target: Path, times: int) -> Path:
+    """Repeats the video's packets, without encoding them again."""
+    with av.open(str(target), "w") as output:
+        stream, length = None, 0
+        for turn in range(times):
+            with av.open(str(source)) as container:
+                original = container.streams.video[0]
+                stream = stream or output.add_stream_from_template(original)
+                packets = [each for each in container.demux(original) if each.dts is not None]
+                length = length or sum(packet.duration for packet in packets)
+                for packet in packets:
+                    packet.pts, packet.dts = packet.pts + turn * length, packet.dts + turn * length
+                    packet.stream = stream
+                    output.mux(packet)
+    return target
+
+
+def write_manifest(path: Path, spans: Iterable[Span]) -> Path:
+    with path.open("w", newline="", encoding="utf-8") as stream:
+        rows = ((number, *span) for number, span in enumerate(spans))
+        csv.writer(stream).writerows([("id", "video", "start", "end"), *rows])
+    return path

@@ -1,0 +1,49 @@
+"""Shows that the benchmarks run, and that the rivals do the same work. No time is asserted."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+from clipshard.records.example import SequenceExample
+from clipshard.records.framing import read_records
+from tests.support.builds import write_manifest
+from tests.support.videos import frame_numbers, write_video
+
+pytestmark = pytest.mark.slow
+
+
+def run(module, *words):
+    command = [sys.executable, "-m", module, *words]
+    done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_a_tiny_run_fills_every_table(shared):
+    parts = ["building", "quality", "scaling", "encodings", "reading", "memory"]
+    printed = run("benchmarks", "--tiny", "--only", *parts)
+    for row in ("| Segments |", "| One long video |", "| `video` |", "windows", "tiny videos |"):
+        assert row in printed
+
+
+def test_a_folder_of_your_own_can_be_timed(tmp_path):
+    write_video(tmp_path / "a video.mp4", 30)
+    assert "| Your videos at 5 fps |" in run("benchmarks", "--tiny", "--videos", tmp_path)
+
+
+@pytest.mark.parametrize("script", ["opencv_script", "ffmpeg_script"])
+@pytest.mark.parametrize(("flags", "step"), [([], 1), (["--fps", "5"], 5)])
+def test_a_rival_stores_the_frames_that_were_asked_for(tmp_path, script, flags, step):
+    video = write_video(tmp_path / "a.mp4", 100, height=360, width=720)
+    manifest = write_manifest(tmp_path / "a.csv", [{"id": 0, "video": video, "start": 1, "end": 3}])
+    run(f"benchmarks.rivals.{script}", manifest, "--output", tmp_path / "out", *flags)
+    with next((tmp_path / "out").iterdir()).open("rb") as stream:
+        (record,) = read_records(stream, "out")
+    steps = SequenceExample.from_bytes(record).lists["image/encoded"]
+    frames = np.stack([cv2.imdecode(np.frombuffer(s.values[0], np.uint8), 1) for s in steps])
+    assert frames.shape[1:] == (256, 512, 3)
+    assert frame_numbers(frames) == pytest.approx(range(25, 75, step), abs=step // 2)
