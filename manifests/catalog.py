@@ -15,11 +15,13 @@ from .classes import Classes, describe
 from .clips import Draft, gather_clips, gather_timelines
 from .labelling import choose_labels, would_be_multi_label
 from .like import Earlier, load_earlier
+from .memory import collector_paused
 from .rows import WHOLE, Catalog, Entry, Row, text_of
 from .splits import DEFAULT_SPLIT, assign_splits, describe_leaks, find_leaks
 from .tokens import Tokenizer
 
 
+@collector_paused()
 def make_catalog(
     rows: Sequence[Row], options: Options, rejections: Sequence[Rejection] = ()
 ) -> Catalog:

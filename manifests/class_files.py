@@ -49,7 +49,9 @@ def read_tokens(path: str) -> tuple[str, ...]:
         pairs = sorted(_from_json(path, parse_json(path, text)), key=lambda pair: pair[0])
         tokens = [str(token) for _, token in pairs]
     else:
-        tokens = [line.strip() or " " for line in split_lines(path, text) if line]
+        tokens = [
+            line.strip() or " " for line in split_lines(path, text) if line.strip() or line == " "
+        ]
     tokens = [
         " " if token == "<space>" else unicodedata.normalize("NFC", token) for token in tokens
     ]

@@ -66,7 +66,13 @@ def choose_classes(
     spare = {label for label in later if label not in NO_LABEL}
     are_integers = all(map(_is_integer, used or spare)) and bool(used or spare)
     listed = list(file.names) if file else []
-    if file and file.first and are_integers and not any(int(n) == 0 for n in used):
+    if (
+        file
+        and file.first
+        and are_integers
+        and not inherited
+        and not any(int(n) == 0 for n in used)
+    ):
         listed = listed if used & set(listed) else ["0", *listed]  # both count from 1
     names = list(dict.fromkeys([*inherited, *listed]))
     known = Classes(names)

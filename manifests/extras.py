@@ -76,9 +76,8 @@ def _feature_field(name: str, column: list[Any], notes: list[str]) -> Field:
     words = [text for text in texts if text.lower() not in _PLACEHOLDERS and text[:1] != "#"]
     if words or not numbers:
         if len(numbers) > len(texts) or (words and all(map(_WITH_COMMAS.fullmatch, words))):
-            notes.append(
-                f"The feature {name} is kept as text, as {cells.show(words[0])} is no number like 1234.5"
-            )
+            odd = cells.show(words[0])
+            notes.append(f"The feature {name} is kept as text: {odd} is no number like 1234.5")
         return Scalar(name=name, dtype="string")
     if all(isinstance(number, int) for number in numbers):
         return Scalar(name=name, dtype="int64")

@@ -67,6 +67,8 @@ class Finder:
         if len(fits) > 1:
             names = " and ".join(storage.name_of(file.path) for file in fits)
             raise RejectedError("bad_row", f"{path} could be {names}; give the whole name")
+        if not fits and name.casefold() in listing.folded:
+            return storage.stat(path)  # which finds it only on a disk that ignores case
         return fits[0] if fits else None
 
     def holds(self, path: str) -> bool:
@@ -113,6 +115,10 @@ class _Listing:
         for name, file in self.named.items():
             found[_loose(name)].append(file)
         return found
+
+    @cached_property
+    def folded(self) -> set[str]:
+        return {name.casefold() for name in self.named}
 
     @cached_property
     def by_stem(self) -> dict[str, list[File]]:

@@ -1,9 +1,11 @@
 """The classes of a catalog's clips and of their frames."""
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from ..records import storage
 from ..records.errors import Fault, RejectedError
 from ..records.filesystem import File
 from ..records.options import Options
@@ -12,6 +14,7 @@ from . import cells
 from .class_files import read_classes
 from .classes import Classes, choose_classes
 from .clips import Draft
+from .finder import Finder
 from .like import Earlier
 from .rows import UNPARSED
 from .side_files import map_threaded, read_frame_labels
@@ -77,7 +80,11 @@ def _labels_of(rejection: Rejection) -> tuple[str, ...]:
 def _later_frame_labels(rejections: Sequence[Rejection]) -> set[str]:
     given: list[Any] = [each.row.get("frame_labels") for each in rejections]
     names = {name for each in given if isinstance(each, list) for name in each if type(name) is str}
-    for found in _read_files([File(path, 2**62, 0) for path in given if isinstance(path, str)]):
+    finder, files = Finder(), []
+    for path in dict.fromkeys(each for each in given if isinstance(each, str)):
+        with contextlib.suppress(RejectedError):
+            files.append(finder.find(storage.absolute(path), frozenset()))
+    for found in _read_files([file for file in files if file]):
         names |= found if isinstance(found, frozenset) else set()
     return names
 

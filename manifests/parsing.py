@@ -17,7 +17,7 @@ from . import cells, paths
 from .columns import list_names, match_columns
 from .finder import resolve
 from .rows import ALSO_TRY, AS_WRITTEN, TRIMMED_NAME, UNPARSED, WHOLE, Row, base_id
-from .tables import Origin, Record, Table
+from .tables import NO_HINTS, Origin, Record, Table
 
 _Parser = Callable[[Any], Any]
 _ARRAY_SUFFIXES = frozenset({".npy"})
@@ -47,6 +47,7 @@ class RowParser:
         self._template = None
         if options.path_template:
             self._template = paths.PathTemplate(options.path_template, origin, table, fields)
+        self._found: dict[Any, tuple[str, File]] = {}
         self._video = fields.get("video")
         self._has_video = bool(self._template or self._video)
         if not self._has_video and not (options.tensor or options.feature):
@@ -140,6 +141,9 @@ class RowParser:
 
     def _find_video(self, record: Record, trouble: _Trouble) -> tuple[str | None, File | None]:
         cell = record.cells.get(self._video or "")
+        is_plain = type(cell) is str and self._template is None and record.hints is NO_HINTS
+        if is_plain and cell in self._found:
+            return self._found[cell]
         try:
             if self._template:
                 cell = self._template.fill(record.cells)
@@ -150,12 +154,15 @@ class RowParser:
             trouble.add(Fault("bad_row", f"the row names no video; {error}"), **{AS_WRITTEN: None})
             return "", None
         try:
-            return paths.locate(places, self._origin)
+            found = paths.locate(places, self._origin)
         except RejectedError as error:
             others = list(record.hints.also_try) if len(places) > 1 else []
             kept = {ALSO_TRY: others or None, TRIMMED_NAME: record.hints.trimmed_name}
             trouble.add(error.fault, video=storage.redact(places[0].path), **kept)
             return storage.redact(places[0].written), None
+        if is_plain:
+            self._found[cell] = found
+        return found
 
     def _tensor(self, cell: Any) -> Any:
         return (

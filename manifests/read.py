@@ -1,6 +1,7 @@
 """Sources to rows."""
 
 from collections import Counter
+from dataclasses import replace
 
 from ..records import storage
 from ..records.errors import ManifestError, OptionError
@@ -14,14 +15,16 @@ from .finder import Finder
 from .formats.folders import read_folder
 from .formats.objects import read_data_frame, read_dicts
 from .formats.rejected import is_rejected_file, read_rejected
+from .memory import collector_paused
 from .parsing import RowParser
-from .rows import Manifest, Row
+from .rows import PLANNED, Manifest, Row
 from .sources import Part, Source, expand
 from .tables import Origin, Table
 
 __all__ = ["Source", "read_manifest"]
 
 
+@collector_paused()
 def read_manifest(source: Source, options: Options) -> Manifest:
     """Reads every source, and finds the files that its rows name with one listing a folder.
 
@@ -53,7 +56,15 @@ def read_manifest(source: Source, options: Options) -> Manifest:
     if not rows and not rejections:
         names = list_names([part.name for part in parts])
         raise ManifestError(". ".join((f"there are no rows in {names}", *notes)))
+    if options.split and any(row.split is None for row in rows):
+        rejections = list(map(_with_split_settled, rejections))
     return Manifest(rows=rows, rejections=rejections, notes=notes)
+
+
+def _with_split_settled(rejection: Rejection) -> Rejection:
+    """`--split` is leaving named splits alone, which a build of the rejected rows cannot see."""
+    has_split = "split" in rejection.row
+    return replace(rejection, row={**rejection.row, PLANNED: True}) if has_split else rejection
 
 
 def _check_options(options: Options) -> None:

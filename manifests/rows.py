@@ -9,7 +9,7 @@ from ..records.errors import Fault
 from ..records.filesystem import File
 from ..records.rejections import Rejection
 from ..records.schema import Names, Schema
-from ..records.spans import Span, to_microseconds
+from ..records.spans import MICROSECONDS, Span, to_microseconds
 from . import cells
 from .columns import FIELDS, normal_name
 
@@ -27,8 +27,24 @@ _TAKEN = {*FIELDS, AS_WRITTEN, ALSO_TRY, TRIMMED_NAME, PLANNED, REPEAT, UNPARSED
 _TAKEN |= {"source", "reason", "reason_kind"}
 
 
+class _QuickToPickle:
+    """Pickles a dataclass with slots as a plain tuple, several times faster than its own way."""
+
+    __slots__: tuple[str, ...] = ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (type(self), *[getattr(self, name) for name in self.__slots__])
+
+
+def _restore(kind: type[_QuickToPickle], *values: Any) -> _QuickToPickle:
+    restored, assign = object.__new__(kind), object.__setattr__
+    for name, value in zip(kind.__slots__, values, strict=True):
+        assign(restored, name, value)
+    return restored
+
+
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Row:
+class Row(_QuickToPickle):
     """One usable row of a manifest, whose files have been found.
 
     `source` is its `file:line`. `video` is the path as the manifest wrote it, and `file` what that
@@ -96,7 +112,7 @@ class Manifest:
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Entry:
+class Entry(_QuickToPickle):
     """One clip to be written, made of one or more `rows` of one video.
 
     `has_frame_values` says that some of its values go by the frames' numbers in the video.
@@ -136,11 +152,11 @@ def base_id(video: str, span: Span) -> str:
     """The default id of a clip, before any `#n`."""
     if span.end is None and not span.start:
         return video
-    start, end = (
-        "" if at is None else f"f{at}" if span.unit == "frames" else to_microseconds(at)
-        for at in (span.start, span.end)
+    if span.unit == "frames":
+        return f"{video}@f{span.start}-{'' if span.end is None else f'f{span.end}'}"
+    return (
+        f"{video}@{_microseconds(span.start)}-{'' if span.end is None else _microseconds(span.end)}"
     )
-    return f"{video}@{start}-{end}"
 
 
 def text_of(rows: tuple[Row, ...]) -> str:
@@ -153,3 +169,9 @@ def _spell_time(time: Fraction) -> int | float | str:
     if time.denominator == 1:
         return int(time)
     return float(time) if Fraction(str(float(time))) == time else str(time)
+
+
+def _microseconds(time: Fraction) -> int:
+    # Fraction's arithmetic would be a third of the time that a manifest takes to read.
+    whole, rest = divmod(time.numerator * MICROSECONDS, time.denominator)
+    return to_microseconds(time) if rest else whole

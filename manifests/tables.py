@@ -31,12 +31,15 @@ class Hints(NamedTuple):
     is_planned: bool = False
 
 
+NO_HINTS = Hints()
+
+
 class Record(NamedTuple):
     """`place` is a line number, or what stands for one. `cells` are keyed by `normal_name`."""
 
     place: int | str
     cells: Mapping[str, Any]
-    hints: Hints = Hints()
+    hints: Hints = NO_HINTS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,13 +61,15 @@ class Origin:
 class Table:
     """`records` can be gone through once. `preset` gives the columns of fields, where known.
 
-    `lines` are those of a file without a header. In an `is_untyped` table numbers are text too.
+    `lines` are those of a file without a header, and `document` is all of a JSON file.
+    In an `is_untyped` table numbers are text too.
     """
 
     columns: Sequence[str]
     records: Iterable[Record]
     preset: Mapping[str, str] = field(default_factory=dict)
     lines: Sequence[str] = ()
+    document: Any = None
     is_untyped: bool = False
     decimal_comma: bool = False
 

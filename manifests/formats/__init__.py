@@ -1,6 +1,5 @@
 """The kinds of file that hold a manifest. Each is read into a `Table`."""
 
-import re
 from collections.abc import Callable
 
 from ...records.errors import ManifestError

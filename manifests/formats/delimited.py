@@ -19,7 +19,7 @@ def read_delimited(origin: Origin, lines: list[str], separators: str = ",;\t|") 
     if not headers:
         return None
     header, separator = max(headers, key=lambda found: found[0].score)
-    if header.score[1] == 1 and separator != " ":
+    if len(header.names) == 1:
         separator = "\t"  # one column, whose commas are part of the paths
     rows = _rows(origin, lines, header.row + 1, separator)
     return Table(

@@ -52,7 +52,7 @@ def _walk(origin: Origin, folder: str, parts: Parts, above: frozenset[str]) -> I
         elif name in videos:
             yield (*parts, name)
         else:
-            origin.remarks["Ignored {files} in the folders, not being videos"] += 1
+            origin.remarks["Ignored {files} other than videos"] += 1
 
 
 def _has_splits(origin: Origin, videos: list[Parts]) -> bool:

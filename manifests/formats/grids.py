@@ -42,7 +42,7 @@ def to_records(
         if all(map(is_blank, row)):
             continue
         if _is_header(row, names[:width]):
-            origin.remarks["Skipped {rows} that repeat the header"] += 1
+            origin.remarks["Skipped {rows} repeating the header"] += 1
         elif len(row) > width and not all(map(is_blank, row[len(names) :])):
             problem = (
                 f"it has {len(row)} values under {width} column names; "

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from ...records.errors import ManifestError
@@ -39,7 +40,7 @@ def read_json(origin: Origin, text: str) -> Table:
     document = parse_json(origin.name, text)
     if not isinstance(document, list | dict):
         raise ManifestError(f"{origin.name} holds {show(document)}; give a list of objects")
-    return _tabulate(origin, lambda: _walk(origin, document))
+    return replace(_tabulate(origin, lambda: _walk(origin, document)), document=document)
 
 
 def read_dicts(origin: Origin, rows: Iterable[Any]) -> Table:

@@ -1,17 +1,26 @@
-"""MSR-VTT: a sentence a row, in CSV or under the JSON file's `sentences`."""
+"""MSR-VTT: a sentence a row, in CSV or in JSON, whose list of `videos` has their splits."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
-from ..tables import Origin, Table
-from .layout import Layout, names_no_video
+from ..tables import Origin, Record, Table
+from .layout import Layout, derive, names_no_video, rewrite, word
 
 
 def _fits(origin: Origin, table: Table) -> bool:
     return (table.has("sentence") or table.has("caption")) and names_no_video(origin, table)
 
 
-LAYOUT = Layout(
-    columns=("video_id",),
-    fits=_fits,
-    convert=lambda _, table: replace(table, preset={"video": "video_id"}),
-)
+def _convert(origin: Origin, table: Table) -> Table:
+    videos = table.document.get("videos") if isinstance(table.document, dict) else None
+    if not isinstance(videos, list) or table.has("split"):
+        return replace(table, preset={"video": "video_id"})
+    splits = {str(each.get("video_id")): each.get("split") for each in videos if type(each) is dict}
+
+    def add_split(record: Record) -> Iterator[Record]:
+        yield derive(record, split=splits.get(word(record, "video_id")))
+
+    return rewrite(table, add_split, ["split"], video="video_id")
+
+
+LAYOUT = Layout(columns=("video_id",), fits=_fits, convert=_convert)

@@ -127,6 +127,14 @@ def test_msr_vtt_finds_videos_by_stem(published):
     assert all(text_of(entry.rows) for entry in found.entries)
 
 
+def test_msr_vtt_json_takes_splits_from_its_videos(tmp_path):
+    touch(tmp_path, "video1.mp4")
+    videos = [{"video_id": "video1", "split": "validate"}]
+    sentences = [{"video_id": "video1", "caption": caption} for caption in ("one", "two")]
+    path = write(tmp_path / "m.json", json.dumps({"videos": videos, "sentences": sentences}))
+    assert splits(catalog(path)) == {"validate": 2}
+
+
 @pytest.mark.parametrize("root", [None, "videos"])
 def test_grid_text_leaves_out_silence(shared, root):
     found = catalog(shared / "manifests/grid_swwp2s.align", video_root=root and shared / root)
