@@ -11,6 +11,7 @@ from ..records.rejections import describe_rejections
 from ..records.units import format_bytes, format_duration, plural
 from .arguments import add_build_options, given_options
 from .progress import ProgressDisplay
+from .terminal import say
 
 if TYPE_CHECKING:
     from ..pipeline import BuildResult
@@ -38,7 +39,7 @@ def build_and_report(
     started = time.monotonic()
     with ProgressDisplay(sys.stderr) as display:
         result = build(list(sources), output, beam_args=beam_args, progress=display.show, **options)
-    print(_summary(result, storage.redact(output), time.monotonic() - started))
+    say(_summary(result, storage.redact(output), time.monotonic() - started))
 
 
 def _summary(result: "BuildResult", output: str, seconds: float) -> str:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from ..records import layout, storage
 from ..records.options import Options, flag_of
 from ..records.units import format_bytes, plural
+from .terminal import say
 
 if TYPE_CHECKING:
     from ..records.dataset import DatasetInfo
@@ -36,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
     else:
         rows = list(_describe(info))
         width = max(len(title) for title, _ in rows)
-        print("\n".join(f"{title:<{width}}  {text}" for title, text in rows))
+        say("\n".join(f"{title:<{width}}  {text}" for title, text in rows))
     return 0
 
 

@@ -12,6 +12,7 @@ from types import ModuleType
 from ..records.errors import ClipshardError, ManifestError, OptionError, OutputError
 from . import build, check, demo, info, inspect, preview, verify
 from .arguments import take_beam_args
+from .terminal import say
 
 _COMMANDS = (build, check, info, verify, preview, inspect, demo)
 _WRONG_INPUT = (OptionError, ManifestError, OutputError)
@@ -33,7 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except ClipshardError as error:
         if args.verbose:
             traceback.print_exc()
-        print(f"error: {error}", file=sys.stderr)
+        say(f"error: {error}", sys.stderr)
         return 2 if isinstance(error, _WRONG_INPUT) else 1
     except KeyboardInterrupt:
         print(getattr(args.command, "INTERRUPTED", "Stopped."), file=sys.stderr)

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from . import layout, storage
 from .errors import DatasetError
+from .filesystem import FILE_FAULTS
 from .framing import Checksum
 from .index import IndexEntry, decode_index
 from .schema import Names, Schema
@@ -121,6 +122,8 @@ def load_info(folder: str, read: ReadFile = storage.read_bytes) -> DatasetInfo:
             f"{folder} is not a finished dataset: it has no {layout.INFO_FILE}. Give the folder "
             "that a build wrote; if that build was stopped, run it again to finish it"
         ) from None
+    except FILE_FAULTS as error:
+        raise DatasetError(f"cannot read {path}: {error.strerror}") from None
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise DatasetError(f"{path} is damaged, or not clipshard's: {error!r}") from None
     return info
@@ -135,6 +138,8 @@ def load_index(
         data = read(path)
     except FileNotFoundError:
         raise DatasetError(f"{path} is missing; copy the dataset's whole folder") from None
+    except FILE_FAULTS as error:
+        raise DatasetError(f"cannot read {path}: {error.strerror}") from None
     if str(Checksum(data)) != shard.index_checksum:
         raise DatasetError(f"{path} is damaged: it fails its checksum in {layout.INFO_FILE}")
     return decode_index(data)

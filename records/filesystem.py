@@ -29,6 +29,9 @@ class File:
     modified: float
     is_folder: bool = False
 
+    def __reduce__(self) -> tuple[object, ...]:  # far quicker than a dataclass's own pickling
+        return File, (self.path, self.size, self.modified, self.is_folder)
+
 
 class Upload(Protocol):
     """A file being written."""

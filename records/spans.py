@@ -26,6 +26,9 @@ class Span:
     end: Fraction | None = None
     unit: Literal["seconds", "frames"] = "seconds"
 
+    def __reduce__(self) -> tuple[object, ...]:  # far quicker than a dataclass's own pickling
+        return Span, (self.start, self.end, self.unit)
+
     def holds(
         self, timestamps_us: NDArray[np.int64], source_frames: NDArray[np.int64] | None
     ) -> NDArray[np.bool_]:

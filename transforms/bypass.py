@@ -10,6 +10,7 @@ from typing import Any, Self
 from apache_beam.pvalue import PCollection
 from apache_beam.typehints.typehints import KV
 
+from ..manifests.memory import collector_paused
 from ..records.errors import OptionError
 from .job import Job
 
@@ -54,8 +55,10 @@ def find_bypass(elements: PCollection[Any], *, step: str, after: str) -> Bypass:
 
 def pack(value: object) -> bytes:
     """A shuffle copies bytes as they are, but rebuilds objects each time that it handles them."""
-    return pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+    with collector_paused():
+        return pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
 
 
 def unpack(data: bytes) -> Any:
-    return pickle.loads(data)
+    with collector_paused():
+        return pickle.loads(data)

@@ -63,6 +63,13 @@ def test_an_error_is_a_few_lines_and_an_exit_status(tmp_path, words, status, mes
     assert len(error.splitlines()) <= 4
 
 
+def test_a_file_name_cannot_drive_the_terminal(tmp_path):
+    (tmp_path / "labels.csv").write_text("video\n\x1b[2Jclear.mp4\n")
+    errors = clipshard("build", "labels.csv", "--output", "out", cwd=tmp_path).stderr
+    assert "\x1b" not in errors
+    assert "[2Jclear.mp4" in errors
+
+
 def test_the_demo_builds_and_reads_back(tmp_path):
     done = clipshard("demo", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
