@@ -28,6 +28,15 @@ FLINK_SERVER_FLAGS: dict[str, dict[str, Any]] = {
 }
 
 
+class _FlinkServerOptions(pipeline_options.PipelineOptions):
+    """Beam finds every subclass, and would otherwise warn that it discards these flags."""
+
+    @classmethod
+    def _add_argparse_args(cls, parser: pipeline_options._BeamArgumentParser) -> None:
+        for name, settings in FLINK_SERVER_FLAGS.items():
+            parser.add_argument(f"--{name}", default=None, **settings)
+
+
 class _Parser(pipeline_options._BeamArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise OptionError(redact(message))
@@ -52,8 +61,6 @@ def parse_flags(beam_args: Sequence[str]) -> dict[str, Any]:
 
 def _make_parser() -> _Parser:
     parser = _Parser(allow_abbrev=False, add_help=False, conflict_handler="resolve")
-    for name, settings in FLINK_SERVER_FLAGS.items():
-        parser.add_argument(f"--{name}", **settings)
     for group in pipeline_options.PipelineOptions.__subclasses__():
         group._add_argparse_args(parser)
     return parser

@@ -99,8 +99,7 @@ class RemoteFileSystem:
                 return file
         # A listing also fails on a missing bucket, which `head` takes for a missing file.
         with contextlib.suppress(FileNotFoundError):
-            child = self._read(path, lambda: next(self._store.children(path, 2), None))
-            if child or path.count("/") == 2:
+            if self._read(path, lambda: next(self._store.children(path, 2), None)):
                 return File(path, 0, 0.0, is_folder=True)
         return None
 

@@ -26,7 +26,7 @@ class BeamStore:
         self._system = systems[scheme](PipelineOptions([], **options))
 
     def head(self, path: str) -> File | None:
-        if not self._system.exists(path):
+        if self._is_root(path) or not self._system.exists(path):
             return None
         file = self._describe(self._system.metadata(path))
         return None if file.is_folder else file
@@ -82,6 +82,10 @@ class BeamStore:
         # Beam wraps every cause in one type, so what will pass cannot be told from what will not.
         lasting = isinstance(error, ValueError | AssertionError | ImportError | PermissionError)
         return Trouble("lasting" if lasting else "passing", str(error))
+
+    def _is_root(self, path: str) -> bool:
+        """Whether `path` is a bucket or container, about which Beam would ask for minutes."""
+        return not self._system.has_dirs() and path.count("/") <= 2 + path.startswith("azfs://")
 
     def _describe(self, found: Any) -> File:
         is_folder = not found.size_in_bytes and self._has_contents(found.path)

@@ -1,6 +1,7 @@
 """`gs://`, through the client that Beam makes, and so with Beam's credentials."""
 
 import contextlib
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import IO, Any
@@ -29,7 +30,9 @@ _PASSING_ERRORS = (
 
 class GcsStore:
     def __init__(self, options: Mapping[str, Any]) -> None:
-        self._client = gcsio.create_storage_client(PipelineOptions([], **options))
+        # Beam would look for credentials even where an emulator needs none.
+        signed_in = "STORAGE_EMULATOR_HOST" not in os.environ
+        self._client = gcsio.create_storage_client(PipelineOptions([], **options), signed_in)
 
     def head(self, path: str) -> File | None:
         if not bucket_and_key(path)[1]:

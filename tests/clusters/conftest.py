@@ -1,0 +1,90 @@
+"""Every fixture sets up what it needs, and fails if it cannot.
+
+The `aws` and `gcp` extras are imported inside fixtures, so that collecting needs neither.
+"""
+
+import itertools
+from pathlib import Path
+
+import pytest
+
+from clipshard.records import remote
+
+from .builds import build_command, files_in, run, step_command, write_inputs
+from .servers import free_ports, run_script, running, serving, wait_for
+
+_bucket_names = (f"bucket-{number}" for number in itertools.count())
+
+
+@pytest.fixture(scope="session")
+def inputs(tmp_path_factory):
+    return write_inputs(tmp_path_factory.mktemp("inputs"))
+
+
+@pytest.fixture(scope="session")
+def local_dataset(inputs, tmp_path_factory):
+    """The files that every other way of building must match."""
+    output = tmp_path_factory.mktemp("local") / "out"
+    run(*build_command(inputs, output))
+    return files_in(output)
+
+
+@pytest.fixture(scope="session")
+def local_inverted_dataset(inputs, local_dataset, tmp_path_factory):
+    output = tmp_path_factory.mktemp("inverted") / "out"
+    run(*step_command("invert", inputs, output))
+    files = files_in(output)
+    assert all(files[name] != local_dataset[name] for name in files if name.endswith(".tfrecord"))
+    return files
+
+
+@pytest.fixture(scope="session")
+def s3_server(tmp_path_factory):
+    from .s3 import seaweedfs
+
+    with seaweedfs(tmp_path_factory.mktemp("seaweedfs")) as server:
+        yield server
+
+
+@pytest.fixture
+def bucket(s3_server):
+    """An empty S3 bucket, which this process is set up to reach."""
+    from .s3 import Bucket, Proxy
+
+    with serving(Proxy) as proxy:
+        bucket = Bucket(next(_bucket_names), s3_server[1], proxy)
+        remote.configure(bucket.options)
+        yield bucket
+        remote.configure({})
+
+
+@pytest.fixture
+def no_google_credentials(monkeypatch):
+    """Keeps this process, and all that it starts, from looking for credentials."""
+    from apache_beam.internal.gcp import auth
+
+    monkeypatch.setattr(auth, "get_service_credentials", lambda pipeline_options: None)
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).with_name("offline")))
+
+
+@pytest.fixture(scope="session")
+def gcs_server(tmp_path_factory):
+    program, port = run_script("fake-gcs.sh"), free_ports(1)[0]
+    address, log = f"http://127.0.0.1:{port}", tmp_path_factory.mktemp("gcs") / "gcs.log"
+    command = [program, "-scheme=http", "-host=127.0.0.1", f"-port={port}", "-backend=memory"]
+    with running([*command, f"-external-url={address}"], log):
+        wait_for("the Cloud Storage emulator", lambda: "server started" in log.read_text())
+        yield address
+
+
+@pytest.fixture
+def gcs_bucket(gcs_server, no_google_credentials, monkeypatch):
+    """The address of an empty bucket on an emulator of Cloud Storage."""
+    import requests
+
+    monkeypatch.setenv("STORAGE_EMULATOR_HOST", gcs_server)
+    name = next(_bucket_names)
+    requests.post(f"{gcs_server}/storage/v1/b", json={"name": name}, timeout=60).raise_for_status()
+    remote.configure({"project": name})
+    yield f"gs://{name}"
+    remote.configure({})

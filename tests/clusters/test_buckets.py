@@ -1,0 +1,115 @@
+"""Local builds from and to object storage."""
+
+import json
+import random
+
+import av
+import numpy as np
+import pytest
+
+from clipshard.records import storage
+
+from .builds import (
+    CLIPSHARD,
+    assert_same_dataset,
+    build_command,
+    files_in,
+    run,
+    step_command,
+)
+
+pytestmark = pytest.mark.cluster
+
+
+def test_s3_to_s3_gives_the_same_bytes_and_info_and_verify_read_them(bucket, inputs, local_dataset):
+    from .s3 import KEY_ID, SECRET
+
+    flags = bucket.flags
+    source, output = bucket.upload(inputs, "in"), f"{bucket.url}/out"
+    printed = run(*build_command(source, output, "--verbose", *flags))
+    files = bucket.contents("out")
+    assert_same_dataset(files, local_dataset)
+    assert len(bucket.requests("LIST", "in/videos")) == 1
+    assert bucket.requests("HEAD", "in/videos") == []
+
+    printed += run(CLIPSHARD, "verify", output, *flags)
+    assert json.loads(run(CLIPSHARD, "info", output, "--json", *flags))["classes"] == [
+        "run",
+        "walk",
+    ]
+    for text in (printed.encode(), *files.values()):
+        assert SECRET.encode() not in text
+        assert KEY_ID.encode() not in text
+
+
+def test_the_processes_of_a_users_step_reach_s3_through_passing_faults(
+    bucket, inputs, local_inverted_dataset
+):
+    source, dice = bucket.upload(inputs, "in"), random.Random(0)
+    spoilt = set()
+
+    def spoil(request):
+        if (request.verb, request.key) in spoilt or dice.random() > 0.25:
+            return None
+        spoilt.add((request.verb, request.key))
+        return dice.choice([500, 503, "hang up", "cut short"])
+
+    bucket.proxy.spoil = spoil
+    run(*step_command("invert", source, f"{bucket.url}/out", *bucket.flags))
+    assert len(spoilt) > 10
+    assert_same_dataset(bucket.contents("out"), local_inverted_dataset)
+
+
+def test_a_video_that_is_denied_fails_the_job_and_the_next_one_resumes(
+    bucket, inputs, local_dataset
+):
+    command = build_command(bucket.upload(inputs, "in"), f"{bucket.url}/out", *bucket.flags)
+
+    def deny_once_a_shard_is_stored(request):
+        is_video = request.key.startswith("in/videos/take")
+        return 403 if is_video and len(bucket.requests("PUT", "out/train-")) > 0 else None
+
+    bucket.proxy.spoil = deny_once_a_shard_is_stored
+    assert "access is denied" in run(*command, "--workers=1", status=1)
+    finished = [name for name in bucket.contents("out") if name.endswith(".tfrecord")]
+    assert finished
+    assert "dataset.json" not in bucket.contents("out")
+
+    bucket.proxy.spoil = lambda request: None
+    bucket.proxy.requests.clear()
+    run(*command)
+    assert_same_dataset(bucket.contents("out"), local_dataset)
+    assert not [name for name in finished if bucket.requests("PUT", f"out/{name}")]
+
+
+def test_a_short_clip_fetches_a_small_part_of_a_long_video(bucket, tmp_path):
+    noise = np.random.default_rng(0).integers(0, 256, (240, 320, 3), np.uint8)
+    with av.open(str(tmp_path / "long.mp4"), "w") as container:
+        stream = container.add_stream("mpeg4", rate=25)
+        stream.height, stream.width, stream.gop_size, stream.bit_rate = 240, 320, 1, 20_000_000
+        for _ in range(1500):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(noise, "rgb24")))
+        container.mux(stream.encode())
+    size = (tmp_path / "long.mp4").stat().st_size
+    (tmp_path / "labels.csv").write_text("video,label,start,end\nlong.mp4,a,40,40.4\n")
+    manifest = bucket.upload(tmp_path, "in") + "/labels.csv"
+    run(CLIPSHARD, "build", manifest, "--output", tmp_path / "out", *bucket.flags)
+    assert json.loads(files_in(tmp_path / "out")["dataset.json"])["rejected"] == {}
+    fetched = [request.sent for request in bucket.requests("GET", "in/long.mp4")]
+    print(f"{sum(fetched):,} of {size:,} bytes in {len(fetched)} requests")
+    assert sum(fetched) < size / 10
+    assert len(fetched) < 15
+
+
+def test_cloud_storage_to_cloud_storage_gives_the_same_bytes(gcs_bucket, inputs, local_dataset):
+    for name, content in files_in(inputs).items():
+        storage.write_bytes(f"{gcs_bucket}/in/{name}", [content])
+    output = f"{gcs_bucket}/out"
+    run(*build_command(f"{gcs_bucket}/in", output))
+    listed = storage.list_folder(output) + storage.list_folder(f"{output}/index")
+    files = {
+        file.path.removeprefix(f"{output}/"): storage.read_bytes(file.path)
+        for file in listed
+        if file.path != f"{output}/index"
+    }
+    assert_same_dataset(files, local_dataset)

@@ -1,0 +1,130 @@
+"""Builds on the cluster of `scripts/flink.sh`."""
+
+import base64
+import collections
+import json
+import os
+import signal
+import urllib.request
+
+import pytest
+
+from .builds import (
+    CLIPS,
+    FRAMES,
+    assert_same_dataset,
+    build_command,
+    files_in,
+    run,
+    step_command,
+)
+from .servers import free_ports, listening_hosts, run_script, running, wait_for
+
+pytestmark = [pytest.mark.cluster, pytest.mark.timeout(1500)]  # the first also sets Flink up
+
+
+class Flink:
+    def __init__(self, folder):
+        self.folder = folder
+        self.port, rpc_port, pool_port = free_ports(3)
+        self.env = {
+            "FLINK_RUN_DIR": str(folder),
+            "FLINK_PORT": str(self.port),
+            "FLINK_RPC_PORT": str(rpc_port),
+            "FLINK_POOL_PORT": str(pool_port),
+        }
+        self.flags = self.script("flags").splitlines()
+
+    def script(self, command):
+        return run_script("flink.sh", command, env=self.env)
+
+    def pid(self, service):
+        return int((self.folder / f"{service}.pid").read_text())
+
+    def ask(self, path):
+        with urllib.request.urlopen(f"http://127.0.0.1:{self.port}/{path}", timeout=60) as answer:
+            return json.load(answer)
+
+    def last_job(self):
+        return (
+            "jobs/" + max(self.ask("jobs/overview")["jobs"], key=lambda j: j["start-time"])["jid"]
+        )
+
+
+@pytest.fixture(scope="module")
+def flink(tmp_path_factory):
+    cluster = Flink(tmp_path_factory.mktemp("flink"))
+    try:
+        cluster.script("start")
+        yield cluster
+    finally:
+        cluster.script("stop")
+
+
+def test_the_cluster_has_two_task_managers_and_is_on_loopback(flink):
+    assert flink.ask("overview")["taskmanagers"] == 2
+    for service in ("jobmanager", "taskmanager-1", "taskmanager-2", "workers"):
+        assert listening_hosts(flink.pid(service)) == {"127.0.0.1"}
+
+
+def test_s3_to_s3_gives_the_same_bytes_shows_counters_and_hides_credentials(
+    flink, bucket, inputs, local_dataset
+):
+    from .s3 import KEY_ID, SECRET
+
+    source, output = bucket.upload(inputs, "in"), f"{bucket.url}/out"
+    printed = run(*build_command(source, output, "--verbose", *bucket.flags, *flink.flags))
+    assert_same_dataset(bucket.contents("out"), local_dataset)
+
+    job = flink.last_job()
+    steps = flink.ask(job)["vertices"]
+    (decoding,) = [step for step in steps if "DecodeClips" in step["name"]]
+    assert decoding["parallelism"] == 2
+    stored = sum(len(data) for name, data in local_dataset.items() if name.endswith(".tfrecord"))
+    assert sum(step["metrics"]["write-bytes"] for step in steps) < stored / 4  # no pixels
+
+    assert counters_in(flink.ask(f"{job}/accumulators")) == {
+        "clips": CLIPS,
+        "frames": FRAMES,
+        "bytes": stored,
+        "rejected_missing": 1,
+        "rejected_unreadable": 1,
+    }
+
+    logs = [log.read_text() for log in flink.folder.glob("*.log")]
+    for text in (printed, json.dumps(flink.ask(f"{job}/config")), *logs):
+        assert SECRET not in text
+        assert KEY_ID not in text
+
+
+def counters_in(accumulators):
+    """Flink shows Beam's counters in one accumulator, each value as a varint in base64."""
+    (accumulator,) = accumulators["user-task-accumulators"]
+    counters = collections.Counter()
+    for metric in json.loads(accumulator["value"])["metrics"]["attempted"]:
+        if metric["labels"].get("NAMESPACE") == "clipshard":
+            digits = enumerate(base64.b64decode(metric["payload"]))
+            counters[metric["labels"]["NAME"]] += sum((byte & 127) << 7 * i for i, byte in digits)
+    return counters
+
+
+# Last, since it leaves the cluster with one task manager.
+def test_a_task_manager_killed_mid_job_changes_no_byte(
+    flink, inputs, local_inverted_dataset, tmp_path
+):
+    (gate := tmp_path / "gate").mkdir()
+    (gate / "closed").touch()
+    output, log = tmp_path / "out", tmp_path / "build.log"
+    with running(step_command(gate, inputs, output, *flink.flags), log) as build:
+        wait_for(
+            "a worker of each task manager to be inside a shard",
+            lambda: len(list(gate.glob("worker-*"))) == 2 or build.poll() is not None,
+            seconds=400,
+        )
+        assert build.poll() is None, log.read_text()
+        os.kill(flink.pid("taskmanager-1"), signal.SIGKILL)
+        (gate / "closed").unlink()
+        assert build.wait() == 0, log.read_text()
+    assert flink.ask("overview")["taskmanagers"] == 1
+    assert flink.ask(f"{flink.last_job()}/exceptions")["exceptionHistory"]["entries"]
+    assert_same_dataset(files_in(output), local_inverted_dataset)

@@ -1,0 +1,68 @@
+"""Builds on Prism, which listens on every interface, and so runs where there is only loopback."""
+
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from .builds import CLIPS, FRAMES, assert_same_dataset, build_command, files_in, run
+from .servers import run_script
+
+pytestmark = [pytest.mark.cluster, pytest.mark.timeout(1200)]  # the first also builds Prism
+
+HERE = Path(__file__).parent
+ISOLATED = ["unshare", "--net", "--map-root-user", sys.executable, "-P", HERE / "isolated.py"]
+
+# Runs "$@" against a Prism of its own, and then saves that Prism's page for the job.
+WITH_WEB_PAGE = """
+"$0" >prism.log 2>&1 &
+trap "kill $!" EXIT
+"$@" && curl --silent --fail --noproxy '*' --output job.html http://127.0.0.1:8074/job/job-001
+"""
+
+
+@pytest.fixture(scope="module")
+def prism():
+    return run_script("prism.sh")
+
+
+def test_the_command_line_gives_the_same_bytes(prism, inputs, local_dataset, tmp_path):
+    flags = ["--runner=PrismRunner", f"--prism_location={prism}"]
+    run(*ISOLATED, *build_command(inputs, tmp_path / "out", *flags))
+    assert_same_dataset(files_in(tmp_path / "out"), local_dataset)
+
+
+def test_a_plain_pipeline_gets_prism_and_the_same_bytes(
+    prism, inputs, local_inverted_dataset, tmp_path
+):
+    script = [sys.executable, HERE / "with_transforms.py", inputs / "labels.csv", tmp_path / "out"]
+    printed = run(*ISOLATED, *script, f"--prism_location={prism}")
+    assert (
+        "portable_runner" in printed.splitlines()[-1]
+    )  # and not the runner that Beam falls back on
+    assert_same_dataset(files_in(tmp_path / "out"), local_inverted_dataset)
+
+
+def test_the_web_page_shows_steps_and_counters(prism, inputs, tmp_path):
+    flags = ["--runner=PrismRunner", "--job_endpoint=localhost:8073"]
+    run(
+        *ISOLATED,
+        "sh",
+        "-c",
+        WITH_WEB_PAGE,
+        prism,
+        *build_command(inputs, "out", *flags),
+        cwd=tmp_path,
+    )
+    page = (tmp_path / "job.html").read_text()
+    for step in ("ReadManifest", "PlanShards", "DecodeClips", "SerializeClips", "WriteShards"):
+        assert step in page
+    counters = {name: int(n) for name, n in re.findall(r"clipshard\.(\w+): (\d+)", page)}
+    assert counters == {
+        "clips": CLIPS,
+        "frames": FRAMES,
+        "bytes": sum(shard.stat().st_size for shard in tmp_path.glob("out/*.tfrecord")),
+        "rejected_missing": 1,
+        "rejected_unreadable": 1,
+    }

@@ -1,0 +1,70 @@
+"""What needs no server. `tests/clusters/test_storage.py` has the rest."""
+
+import io
+import random
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from clipshard.records import remote, storage
+from clipshard.records.errors import StorageError
+from clipshard.records.remote_stream import FIRST_RANGE, LARGEST_RANGE, RangeReader
+
+CONTENT = random.Random(0).randbytes(3 << 20)
+
+
+def open_counted(content):
+    lengths = []
+
+    def fetch(offset, length):
+        lengths.append(length)
+        return content[offset : offset + length]
+
+    return io.BufferedReader(RangeReader("file", len(content), fetch)), lengths
+
+
+@given(st.lists(st.tuples(st.integers(0, len(CONTENT) + 9), st.integers(0, 1 << 20)), max_size=8))
+def test_a_stream_reads_what_a_local_file_would(reads):
+    stream, _ = open_counted(CONTENT)
+    for offset, length in reads:
+        stream.seek(offset)
+        assert stream.read(length) == CONTENT[offset : offset + length]
+
+
+def test_reading_on_takes_few_requests_of_bounded_size():
+    stream, lengths = open_counted(bytes(40 << 20))
+    while stream.read(32_768):
+        pass
+    assert sum(lengths) == 40 << 20
+    assert len(lengths) == 10
+    assert max(lengths) == LARGEST_RANGE
+
+
+def test_a_jump_fetches_little_and_a_jump_back_nothing():
+    stream, lengths = open_counted(CONTENT)
+    for offset in (0, 2 << 20, 100_000, (2 << 20) + 100_000):
+        stream.seek(offset)
+        stream.read(10)
+    assert lengths == [FIRST_RANGE, FIRST_RANGE]
+
+
+def test_a_file_that_has_shrunk_ends_early():
+    reader = RangeReader("file", 2 * len(CONTENT), lambda at, length: CONTENT[at : at + length])
+    assert io.BufferedReader(reader).read() == CONTENT
+
+
+def test_an_unknown_scheme_is_an_error_without_the_password():
+    with pytest.raises(StorageError, match="no file system for nothing://") as raised:
+        storage.stat("nothing://user:hunter2@localhost/video.mp4?signature=hunter2")
+    assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("scheme", "module", "extra"), [("s3", "remote_s3", "aws"), ("gs", "remote_gcs", "gcp")]
+)
+def test_a_missing_extra_is_named(monkeypatch, scheme, module, extra):
+    monkeypatch.setitem(sys.modules, f"clipshard.records.{module}", None)
+    with pytest.raises(StorageError, match=f"install the {extra} extra"):
+        remote.file_system(f"{scheme}://bucket/video.mp4")
