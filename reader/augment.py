@@ -71,8 +71,7 @@ class Augment:
     def _pad_and_crop(self, video: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
         own = size_of(video, 1), size_of(video, 2)
         wanted = own if self.crop is None else checks.sides("crop", self.crop)
-        margins = [self._margin(*pair) for pair in zip(own, wanted, strict=True)]
-        padded = tf.pad(video, [[0, 0], *([margin, margin] for margin in margins), [0, 0]])
+        padded = _pad(video, self._margin(own[0], wanted[0]), self._margin(own[1], wanted[1]))
         return _random_crop(padded, wanted[0], wanted[1], seed)
 
     def _margin(self, own: Any, wanted: Any) -> Any:
@@ -106,8 +105,23 @@ def _random_crop(video: tf.Tensor, height: Any, width: Any, seed: tf.Tensor) -> 
     return tf.ensure_shape(cropped, [video.shape[0], *known, video.shape[3]])
 
 
+def _pad(video: tf.Tensor, rows: Any, columns: Any) -> tf.Tensor:
+    # TensorFlow pads and reverses several times as fast with three axes as with four.
+    count, height, width, channels = (size_of(video, axis) for axis in range(4))
+    lines = tf.reshape(video, [count, height, width * channels])
+    lines = tf.pad(lines, [[0, 0], [rows] * 2, [columns * channels] * 2])
+    return tf.reshape(lines, [count, height + 2 * rows, width + 2 * columns, channels])
+
+
 def _maybe_reverse(video: tf.Tensor, axis: int, seed: tf.Tensor) -> tf.Tensor:
-    return tf.cond(random_below(2, seed) == 1, lambda: tf.reverse(video, [axis]), lambda: video)
+    def reverse() -> tf.Tensor:
+        sizes = [size_of(video, each) for each in range(4)]
+        folded = tf.reshape(
+            video, [math.prod(sizes[:axis]), sizes[axis], math.prod(sizes[axis + 1 :])]
+        )
+        return tf.reshape(tf.reverse(folded, [1]), sizes)
+
+    return tf.cond(random_below(2, seed) == 1, reverse, lambda: video)
 
 
 def _tone(video: tf.Tensor, offset: tf.Tensor, factor: tf.Tensor) -> tf.Tensor:

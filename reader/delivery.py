@@ -123,7 +123,7 @@ class Delivery:
                 buckets=buckets,
             )
         if (keys := self.keys) is not None:
-            samples = samples.map(plain(lambda sample: _select(keys, sample)))
+            samples = samples.map(plain(lambda sample: _select(keys, sample)), synchronous=True)
         if count is not None:
             elements = sum(map(self._elements, buckets.counts if buckets else [count]))
             samples = samples.apply(tf.data.experimental.assert_cardinality(elements))

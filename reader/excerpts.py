@@ -52,7 +52,9 @@ class Source:
     def excerpts(self, delivery: Delivery, buffer_bytes: int) -> tf.data.Dataset:
         """In file order; or shuffled, through a buffer of at most `buffer_bytes`."""
         plan, count = self.plan, len(self.plan.tasks.file)
-        tasks = delivery.mix(tf.data.Dataset.from_tensor_slices(plan.tasks), count, "tasks")
+        tasks = delivery.mix(
+            tf.data.Dataset.from_tensor_slices(np.stack(plan.tasks, 1)), count, "tasks"
+        )
         tasks = tf.data.Dataset.zip(tasks, delivery.draws("samples"))
         largest = max(plan.record_bytes, plan.held_bytes.max(initial=0))
         at_once = min(delivery.buffer_bytes // (_RECORDS_A_TASK * largest), _MAX_OPEN_TASKS)
@@ -62,7 +64,8 @@ class Source:
             excerpts = tasks.flat_map(plain(self._read))
         return delivery.mix(excerpts, fitting(plan.held_bytes, buffer_bytes), "excerpts")
 
-    def _read(self, task: Task, draw: tf.Tensor) -> tf.data.Dataset:
+    def _read(self, row: tf.Tensor, draw: tf.Tensor) -> tf.data.Dataset:
+        task = Task(*tf.unstack(row))
         draw *= 2**31  # leaves room to add a record's number in its run
         path = tf.gather(tf.constant(self.plan.paths, tf.string), task.file)
         if self.plan.tasks.records.all():
@@ -144,7 +147,7 @@ def _marked(piece: Excerpt) -> tuple[Excerpt, tf.Tensor]:
 
 def _locate(part_map: PartMap, frames: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """The offset and the number of the records from one frame of the map to another."""
-    first_frames = tf.constant(np.asarray(part_map.first_frames))
+    first_frames = tf.constant(part_map.first_frames)
     first, last = tf.unstack(tf.searchsorted(first_frames, frames, "right", tf.int64) - 1)
     return tf.gather(part_map.offsets, first), last - first + 1
 

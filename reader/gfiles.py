@@ -53,6 +53,8 @@ def read_records(path: tf.Tensor, offset: tf.Tensor, count: tf.Tensor) -> tf.dat
         filenames=[path], compression_type="", buffer_size=0, byte_offsets=[offset]
     )
     records = tf.data.experimental.from_variant(file, tf.TensorSpec([], tf.string))
+    # tf.data's optimizer crashes on a `take` whose count is one of an op's several outputs.
+    count = tf.maximum(count, 0)
     # Zipped first, so that a file that fails to open is tried `count` times and not for ever.
     numbers = tf.data.Dataset.range(count)
     readable = tf.data.Dataset.zip(numbers, records.take(count)).ignore_errors(log_warning=True)

@@ -28,10 +28,20 @@ def pad_to(values: tf.Tensor, size: int, fill: Any = 0) -> tf.Tensor:
 
 def resize(video: tf.Tensor, height: Any, width: Any) -> tf.Tensor:
     """`[T, H, W, C]` frames at another size, antialiased, in their own dtype."""
-    resized = tf.image.resize(video, (height, width), antialias=True)
-    if video.dtype.is_integer:
-        return tf.saturate_cast(tf.round(resized), video.dtype)
-    return tf.cast(resized, video.dtype)
+    count, rows, columns, channels = (size_of(video, axis) for axis in range(4))
+
+    def convert(pixels: tf.Tensor) -> tf.Tensor:
+        return tf.cast(tf.round(pixels) if video.dtype.is_integer else pixels, video.dtype)
+
+    def enlarge() -> tf.Tensor:  # needs no antialiasing, and is several times as fast without
+        return convert(tf.image.resize(video, (height, width)))
+
+    def shrink() -> tf.Tensor:  # twice as fast with the frames as the channels of one image
+        image = tf.reshape(tf.transpose(video, [1, 2, 0, 3]), [rows, columns, count * channels])
+        image = convert(tf.image.resize(image, (height, width), antialias=True))
+        return tf.transpose(tf.reshape(image, [height, width, count, channels]), [2, 0, 1, 3])
+
+    return tf.cond(tf.logical_and(height >= rows, width >= columns), enlarge, shrink)
 
 
 def random_below(limit: Any, seed: tf.Tensor, dtype: tf.DType = tf.int32) -> tf.Tensor:

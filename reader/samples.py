@@ -24,7 +24,10 @@ class Samples:
 
     def stream(self, delivery: Delivery, parallel: int = tf.data.AUTOTUNE) -> tf.data.Dataset:
         """One epoch. Each sample is shuffled while it is still encoded, and decoded by itself."""
-        return self._numbered(delivery).map(plain(self.sample), parallel)
+        if not self.source.sampler.is_single:
+            return self._numbered(delivery).map(plain(self.sample), parallel)
+        excerpts = self.source.excerpts(delivery, delivery.buffer_bytes)
+        return excerpts.map(plain(lambda excerpt: self.sample(excerpt, excerpt.first)), parallel)
 
     def sample(
         self, excerpt: Excerpt, number: tf.Tensor, video: tf.Tensor | None = None
@@ -43,8 +46,6 @@ class Samples:
     def _numbered(self, delivery: Delivery) -> tf.data.Dataset:
         """(excerpt, number) for each sample. An excerpt's samples share its tensors."""
         source, budget = self.source, delivery.buffer_bytes
-        if source.sampler.is_single:
-            return source.excerpts(delivery, budget).map(plain(lambda each: (each, each.first)))
         excerpts = source.excerpts(delivery, budget // 4)
         if not delivery.shuffle:
             return excerpts.flat_map(
