@@ -41,6 +41,8 @@ def make_catalog(
     clips = [clip for clip in drafts if clip.id not in earlier.ids]
     if len(clips) < len(drafts):
         notes.append(f"Skipped {plural(len(drafts) - len(clips), 'clip')} that --like already has")
+    if not has_video and not options.tensor:
+        notes.append("The dataset has no video; if a column names them, give --column video=NAME")
     absent = [*rejections, *repeated]
     classes, frame_classes = choose_labels(clips, absent, options, earlier)
     columns = extras.choose_fields(

@@ -1,7 +1,6 @@
 """Which index each label has."""
 
 import difflib
-import functools
 import re
 import unicodedata
 from collections import defaultdict
@@ -13,6 +12,7 @@ from .class_files import ClassFile
 from .columns import list_names
 
 NO_LABEL = ("", "-1")
+_MOST_SUGGESTIONS = 100  # each is slow, and the wrong column makes every label unknown
 _INTEGER = re.compile(r"-?[0-9]{1,30}")
 
 
@@ -23,7 +23,7 @@ class Classes:
         self.names = tuple(names)
         self._takes_indices = takes_indices
         self._indices = _codes(names) | {name: index for index, name in enumerate(names)}
-        self._explain = functools.cache(self._explanation)
+        self._reasons: dict[str, str] = {}
 
     def __contains__(self, label: str) -> bool:
         return label in self._indices
@@ -36,15 +36,18 @@ class Classes:
             return -1
         if self._takes_indices and _is_integer(label) and 0 <= int(label) < len(self.names):
             return int(label)
-        raise RejectedError("bad_row", self._explain(label))
+        if label not in self._reasons:
+            self._reasons[label] = self._explain(label)
+        raise RejectedError("bad_row", self._reasons[label])
 
-    def _explanation(self, label: str) -> str:
+    def _explain(self, label: str) -> str:
         if self._takes_indices and _is_integer(label):
             return (
                 f"the label {label} is not an index from 0 to {max(len(self.names) - 1, 0)}; "
                 "correct it, or list such labels as names in a --classes file"
             )
-        close = difflib.get_close_matches(label[:100], self.names[:2000], n=1)
+        candidates = self.names[:2000] if len(self._reasons) < _MOST_SUGGESTIONS else ()
+        close = difflib.get_close_matches(label[:100], candidates, n=1)
         advice = f"did you mean {close[0]!r}?" if close else "add it there, or correct it"
         return f"the label {label[:100]!r} is not in the --classes file; {advice}"
 

@@ -151,7 +151,8 @@ class RowParser:
                 raise ValueError("give its path")
             places = paths.places_of(cells.path(cell), record.hints, self._origin)
         except ValueError as error:
-            trouble.add(Fault("bad_row", f"the row names no video; {error}"), **{AS_WRITTEN: None})
+            fault = Fault("bad_row", f"the row names no video; {error}")
+            trouble.add(fault, video="", **{AS_WRITTEN: None})
             return "", None
         try:
             found = paths.locate(places, self._origin)

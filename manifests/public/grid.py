@@ -1,11 +1,13 @@
 """GRID: an `.align` file a video, with a line `start end word` for each word."""
 
+import functools
 import posixpath
 import re
+from collections import defaultdict
 from fractions import Fraction
 
 from ...records import storage
-from ..finder import VIDEO_SUFFIXES, resolve, suffix_of
+from ..finder import VIDEO_SUFFIXES, Finder, resolve, suffix_of
 from ..tables import Hints, Origin, Record, Table, unparsed
 from .layout import Layout
 
@@ -51,11 +53,18 @@ def _paths(origin: Origin) -> list[str]:
     prefixed = [
         posixpath.join(folder, name)
         for folder in folders
-        for file in origin.finder.files_in(resolve(origin.root, folder))
-        if suffix_of(name := storage.name_of(file.path)) in VIDEO_SUFFIXES
-        and posixpath.splitext(name)[0].rpartition("_")[2] == code
+        for name in _by_code(origin.finder, resolve(origin.root, folder)).get(code, ())
     ]
     return prefixed if len({resolve(origin.root, path) for path in prefixed}) == 1 else paths
+
+
+@functools.lru_cache(maxsize=8)
+def _by_code(finder: Finder, folder: str) -> dict[str, list[str]]:
+    names = defaultdict(list)
+    for file in finder.files_in(folder):
+        if suffix_of(name := storage.name_of(file.path)) in VIDEO_SUFFIXES:
+            names[posixpath.splitext(name)[0].rpartition("_")[2]].append(name)
+    return names
 
 
 LAYOUT = Layout(

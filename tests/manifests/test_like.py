@@ -142,6 +142,12 @@ def test_rejected_rows_are_found_under_a_new_video_root(plan, tmp_path):
     assert [each.id for each in again.entries] == ["x/gone.mp4"]
 
 
+def test_a_row_with_no_video_does_not_pass_for_tensors_alone(plan, tmp_path):
+    out = publish(tmp_path / "out", plan([{"video": "a.mp4", "x": 1}, {"x": 2}], feature="x"))
+    (rejection,) = catalog(out / "rejected.jsonl", feature="x").rejections
+    assert "names no video" in rejection.reason
+
+
 def test_a_misaligned_row_stays_rejected_until_it_is_mended(tmp_path):
     touch(tmp_path, "a.mp4", "b.mp4")
     first = catalog(write(tmp_path / "m.csv", "video,text\na.mp4,hi\nb.mp4,hi, you\n"))

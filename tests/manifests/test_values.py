@@ -44,6 +44,10 @@ def test_a_string_from_python_stays_a_string(plan):
     assert values(plan([{"x": "12"}], feature="x")) == {"x": "12"}
 
 
+def test_features_with_no_column_of_videos_are_noted(plan):
+    assert has_note(plan([{"clip": "a.mp4", "x": 1}], feature="x"), "no video", "--column video=")
+
+
 def test_a_gap_in_a_column_of_numbers_rejects_its_row(tmp_path):
     found = catalog(write(tmp_path / "m.csv", "id,x\na,1\nb,\nc,n/a\n"), feature="x")
     assert [each.reason for each in found.rejections] == [
