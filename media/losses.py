@@ -56,11 +56,16 @@ class Losses:
             yield self._recent[-1]
 
     def _end(self, has_complaint: bool) -> Iterator[Slot]:
-        if is_partial := self._held[-1].trouble is not None:
-            self._held.pop()
-        yield from self._release(keep=0)
-        if is_partial or self._ends_early(has_complaint):
-            yield from self._holes("truncated")
+        slots = list(self._release(keep=0))
+        if slots[-1].trouble is None and not self._ends_early(has_complaint):
+            yield from slots
+            return
+        # These hand over whatever they have of a last packet without saying that it is partial.
+        if slots[-1].trouble or self._container.kind in ("mpegts", "gif"):
+            slots.pop()
+            self._recent.pop()
+        yield from slots
+        yield from self._holes("truncated")
 
     def _is_loss_before(self, slot: Slot, has_complaint: bool) -> bool:
         kind = self._container.kind

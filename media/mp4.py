@@ -22,7 +22,7 @@ _X264 = (
     ":scenecut=0:open-gop=0"
 )
 # The rate factor that comes close to the fidelity of a JPEG of each quality.
-_QUALITIES, _RATE_FACTORS = (1, 50, 75, 90, 95, 100), (45, 28, 24, 20, 16, 6)
+_QUALITIES, _RATE_FACTORS = (1, 50, 75, 90, 95, 100), (45, 27, 23, 19, 15, 6)
 
 
 def write_mp4(

@@ -1,5 +1,6 @@
 """A decoded frame to the picture that is stored: deinterlaced, shrunk, upright and fitted."""
 
+import functools
 from collections.abc import Sequence
 
 import av
@@ -10,6 +11,7 @@ from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoRef
 from ..records.errors import RejectedError
 from ..records.options import Options
 from . import hdr
+from .averaging import resize_pixels, resize_planes
 from .colour import Coding, Plane, double, halve
 from .geometry import Display, scaled_size, stored_size
 from .limits import check_frame_size
@@ -17,7 +19,9 @@ from .pictures import Picture, Pixels
 from .planes import deinterlace, planes_of
 from .sources import Image
 
-_BT2020 = 9  # as AVColorPrimaries
+_BT2020 = 9  # as AVColorPrimaries, and as an AVColorSpace
+
+_coding = functools.cache(Coding)  # which works out its matrices once
 
 
 class Shrinker:
@@ -34,7 +38,6 @@ class Shrinker:
         self._is_gray = options.color == "gray"
         self._keeps_planes = self._is_gray or options.encoding in ("jpeg", "video")
         self._reformatter = VideoReformatter()
-        self._codings: dict[tuple[int, bool], Coding] = {}
 
     def shrink(self, image: Image) -> Picture:
         """The picture shares no memory with a decoder's frame."""
@@ -53,27 +56,27 @@ class Shrinker:
     def _from_frame(self, frame: av.VideoFrame) -> Picture:
         if frame.interlaced_frame:
             deinterlace(frame, keep_bottom=self._display.is_bottom_field_first)
-        form = frame.format
-        if form.is_rgb or form.has_palette or form.name.startswith(("gray", "ya", "mono", "xyz")):
+        form = frame.format.name
+        if not _is_ycbcr(form):
             rgb = self._reformatter.reformat(
                 frame, format="rgb24", src_colorspace=Colorspace.ITU601, threads=1
             )
             return self._from_pixels(np.array(rgb.to_ndarray(), np.uint8))
-        key = frame.colorspace, frame.color_range == ColorRange.JPEG or form.name.startswith("yuvj")
-        coding = self._codings.get(key) or self._codings.setdefault(key, Coding(*key))
+        is_full_range = frame.color_range == ColorRange.JPEG or form.startswith("yuvj")
+        coding = _coding(frame.colorspace, is_full_range)
         if frame.color_trc in (hdr.PQ, hdr.HLG):
             planes = planes_of(self._scale(frame, "yuv444p16le", coding), np.uint16)
-            is_wide = frame.color_primaries == _BT2020 or frame.colorspace == _BT2020
-            return self._from_pixels(
-                hdr.tone_map(planes, coding, frame.color_trc, is_wide_gamut=is_wide)
-            )
+            is_wide = _BT2020 in (frame.color_primaries, frame.colorspace)
+            pixels = hdr.tone_map(planes, coding, frame.color_trc, is_wide_gamut=is_wide)
+            return self._from_pixels(pixels)
         if not self._keeps_planes or not coding.has_plain_luma:
-            return self._from_pixels(
-                coding.to_rgb(*planes_of(self._scale(frame, "yuv444p", coding)))
-            )
-        return self._from_planes(
-            coding.to_jpeg_planes(*planes_of(self._scale(frame, "yuv420p", coding)))
-        )
+            planes = planes_of(self._scale(frame, "yuv444p", coding))
+            return self._from_pixels(coding.to_rgb(*planes))
+        if form in ("yuv420p", "yuvj420p"):
+            planes = resize_planes(planes_of(frame), self._scaled, self._reformatter)
+        else:
+            planes = planes_of(self._scale(frame, "yuv420p", coding))
+        return self._from_planes(coding.to_jpeg_planes(*planes))
 
     def _scale(self, frame: av.VideoFrame, form: str, coding: Coding) -> av.VideoFrame:
         """Averages by area and leaves the colours be: those are cheaper to convert afterwards."""
@@ -102,14 +105,7 @@ class Shrinker:
         return self._arrange(luma), *map(halve, moved)
 
     def _from_pixels(self, pixels: Plane) -> Picture:
-        height, width = self._scaled
-        if pixels.shape[:2] != self._scaled:
-            shrinks = height <= pixels.shape[0] and width <= pixels.shape[1]
-            if not shrinks:  # OpenCV averages only if both sides shrink, so those that do go first
-                least = min(width, pixels.shape[1]), min(height, pixels.shape[0])
-                pixels = cv2.resize(pixels, least, interpolation=cv2.INTER_AREA)
-            method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
-            pixels = cv2.resize(pixels, (width, height), interpolation=method)
+        pixels = resize_pixels(pixels, self._scaled)
         if self._is_gray != (pixels.ndim == 2):
             pixels = cv2.cvtColor(
                 pixels, cv2.COLOR_RGB2GRAY if self._is_gray else cv2.COLOR_GRAY2RGB
@@ -131,6 +127,12 @@ class Shrinker:
         fitted = np.full((*self._size, *plane.shape[2:]), black, np.uint8)
         fitted[target] = plane[source]
         return fitted
+
+
+@functools.cache
+def _is_ycbcr(name: str) -> bool:
+    form = av.VideoFormat(name)
+    return not (form.is_rgb or form.has_palette or name.startswith(("gray", "ya", "mono", "xyz")))
 
 
 def _centred(have: int, want: int) -> tuple[slice, slice]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 
 import av
+import cv2
 import numpy as np
 
 from tests.support.videos import numbered_frame
@@ -81,6 +82,12 @@ def write(path, images, kind=None, *, rate=25, times=None, gop=12, prepare=None,
 
 def numbered(count, height=48, width=96, first=0):
     return [numbered_frame(number, height, width) for number in range(first, first + count)]
+
+
+def save_images(folder, names, images):
+    for name, image in zip(names, images, strict=True):
+        (folder / name).write_bytes(cv2.imencode(name[name.rfind(".") :], image[..., ::-1])[1])
+    return folder
 
 
 def remux(source, target, change):

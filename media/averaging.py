@@ -1,0 +1,67 @@
+"""Shrinks 8-bit planes by the cheapest means that stays close to a true average over area."""
+
+import math
+
+import av
+import cv2
+from av.video.reformatter import Interpolation, VideoReformatter
+
+from .colour import Plane
+from .geometry import Size
+from .planes import planes_of
+
+# Around a ratio of 3, as from 720p, a 3 x 3 blur and a linear step are as true as FFmpeg's
+# general filter, and faster. Halving luma first is faster still, but loses 2 to 5 dB on detail.
+_NEAR_THREE = (2.4, 3.4)
+
+
+def resize_planes(planes: list[Plane], size: Size, reformatter: VideoReformatter) -> list[Plane]:
+    """4:2:0 planes whose luma has `size`. They may be the same arrays."""
+    luma, *chroma = planes
+    if luma.shape == size:
+        return planes
+    ratios = luma.shape[0] / size[0], luma.shape[1] / size[1]
+    resized = (_resize_chroma(plane, size, *ratios) for plane in chroma)
+    return [_resize_luma(luma, size, ratios, reformatter), *resized]
+
+
+def resize_pixels(pixels: Plane, size: Size) -> Plane:
+    """Gray or RGB at `size`. It may be the same array."""
+    # OpenCV averages only if neither side grows, so growing is a step of its own.
+    least = min(size[0], pixels.shape[0]), min(size[1], pixels.shape[1])
+    for step, method in ((least, cv2.INTER_AREA), (size, cv2.INTER_LINEAR)):
+        if pixels.shape[:2] != step:
+            pixels = cv2.resize(pixels, step[::-1], interpolation=method)
+    return pixels
+
+
+def _resize_luma(
+    plane: Plane, size: Size, ratios: tuple[float, float], reformatter: VideoReformatter
+) -> Plane:
+    if _NEAR_THREE[0] <= min(ratios) and max(ratios) <= _NEAR_THREE[1]:
+        return cv2.resize(cv2.blur(plane, (3, 3)), size[::-1], interpolation=cv2.INTER_LINEAR)
+    frame = av.VideoFrame.from_numpy_buffer(plane, "gray")
+    frame = reformatter.reformat(frame, *size[::-1], interpolation=Interpolation.AREA, threads=1)
+    return planes_of(frame)[0]
+
+
+def _resize_chroma(plane: Plane, size: Size, down: float, across: float) -> Plane:
+    """Goes by the luma's ratios, not by sizes: half of an odd side ends inside a sample."""
+    while max(down, across) > _NEAR_THREE[1]:
+        rows, columns = (2 if ratio > _NEAR_THREE[1] else 1 for ratio in (down, across))
+        plane = _average_blocks(plane, rows, columns)
+        down, across = down / rows, across / columns
+    if max(down, across) >= _NEAR_THREE[0]:
+        plane = cv2.blur(plane, [3 if ratio >= _NEAR_THREE[0] else 1 for ratio in (across, down)])
+    nudge = 1 + 1e-6  # so that a half rounds up
+    plane = cv2.resize(plane, None, None, nudge / across, nudge / down, cv2.INTER_LINEAR)
+    height, width = (math.ceil(side / 2) for side in size)
+    return plane[:height, :width]
+
+
+def _average_blocks(plane: Plane, rows: int, columns: int) -> Plane:
+    spare = -plane.shape[0] % rows, -plane.shape[1] % columns
+    if any(spare):
+        plane = cv2.copyMakeBorder(plane, 0, spare[0], 0, spare[1], cv2.BORDER_REPLICATE)
+    size = plane.shape[1] // columns, plane.shape[0] // rows
+    return cv2.resize(plane, size, interpolation=cv2.INTER_AREA)
