@@ -14,8 +14,8 @@ from ..records.rejections import Rejection, load_rejections
 from .launch import Order, launch
 from .output import Recipe, claim_folder, is_finished
 from .progress import Progress, Tracker
-from .quiet import logging_left_alone
 from .staging import stage_manifest
+from .surroundings import connected
 from .survey import survey_inputs
 
 if TYPE_CHECKING:
@@ -69,20 +69,16 @@ def build(
         OptionError, ManifestError, OutputError: Before anything is decoded.
         BuildError, StorageError: When the job fails. The same call carries on from there.
     """
-    _check_arguments(output, transform, beam_args, resume_key)
-    with logging_left_alone():
-        folder = storage.absolute(output)
-        if beam_args:
-            from .cluster import check_locations, connect_storage  # imports Beam
-
-            connect_storage(beam_args)
-            check_locations(beam_args, [folder])
-        resolved = resolve_options(options)
+    _check_arguments(output, transform, resume_key)
+    with connected(beam_args):
+        resolved, folder = resolve_options(options), storage.absolute(output)
         if resolved.like == folder:
             raise OptionError(f"--like and --output are both {folder}; give a new output folder")
         manifest, survey = survey_inputs(source, resolved)
         if beam_args:
-            check_locations(beam_args, (row.file.path for row in manifest.rows if row.file))
+            from .cluster import check_locations  # imports Beam
+
+            check_locations(beam_args, [folder, *(r.file.path for r in manifest.rows if r.file)])
         recipe = Recipe.of(resolved, survey.digests, transform is not None, resume_key)
         if not resolved.overwrite and is_finished(folder, recipe):
             return _result(folder, resumed=None)
@@ -102,13 +98,9 @@ def build(
             return _result(folder, resumed=tracker.resumed)
 
 
-def _check_arguments(
-    output: str | os.PathLike[str], transform: object, beam_args: object, resume_key: object
-) -> None:
+def _check_arguments(output: str | os.PathLike[str], transform: object, resume_key: object) -> None:
     if not os.fspath(output):
         raise OptionError("the output is empty; give a folder")
-    if isinstance(beam_args, str):
-        raise OptionError("beam_args is one string; give a list of flags")
     if resume_key is not None and (transform is None or not isinstance(resume_key, str)):
         raise OptionError(f"resume_key is {resume_key!r}; give a string, and only with a transform")
     if transform is not None:
