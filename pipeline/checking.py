@@ -14,14 +14,13 @@ from ..manifests.read import Source, read_manifest
 from ..manifests.rows import Catalog, Entry, Manifest, text_of
 from ..manifests.splits import Leak, find_leaks
 from ..media.messages import VideoFacts
-from ..records.errors import OptionError
 from ..records.options import Options
 from ..records.rejections import Rejection
 from ..records.units import plural
 from .check_estimate import clip_seconds, estimate
 from .check_probes import Findings, probe_catalog, seconds_of
 from .launch import usable_cores
-from .quiet import logging_left_alone
+from .surroundings import connected
 
 
 @dataclass(frozen=True)
@@ -85,13 +84,7 @@ def check(source: Source, *, beam_args: Sequence[str] = (), **options: object) -
         OptionError, ManifestError: For wrong options, or a manifest that cannot be used at all.
         StorageError: When storage fails.
     """
-    if isinstance(beam_args, str):
-        raise OptionError(f"beam_args is {beam_args!r}; give a list of flags")
-    with logging_left_alone():
-        if beam_args:
-            from .cluster import connect_storage  # imports Beam
-
-            connect_storage(beam_args)
+    with connected(beam_args):
         resolved = resolve_options(options)
         manifest = read_manifest(source, resolved)
         catalog = make_catalog(manifest.rows, resolved, manifest.rejections)
