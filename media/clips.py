@@ -140,16 +140,14 @@ class Clip:
         return self.selection.taken_by(shot.end_us, is_last=shot.is_last) - self._taken
 
     def _is_touched_by(self, shot: Shot, is_inside: bool) -> bool:
+        selection = self.selection
+        if not is_inside:
+            spans_start = shot.time_us < selection.low_us < shot.end_us - 2 * SLACK_US
+            return spans_start and (shot.is_gap or shot.end_us == FOREVER)
         # Whether a frame that the clip passes over is decoded depends on the run's other clips.
         # So damage there counts only if the clip would have met it alone.
-        selection = self.selection
-        if shot.is_local or (selection.is_sparse and shot.end_us < FOREVER):
-            return is_inside and self._due(shot) > 0
-        lasts_into = shot.is_gap or shot.end_us == FOREVER
-        starts_before = shot.time_us < selection.low_us
-        return is_inside or (
-            lasts_into and starts_before and shot.end_us > selection.start_us + SLACK_US
-        )
+        may_go_unseen = shot.is_local or (selection.is_sparse and shot.end_us < FOREVER)
+        return not may_go_unseen or self._due(shot) > 0
 
     def _cut(
         self, end_us: int, sound_end_us: int, *, is_last: bool, is_clamped: bool = False

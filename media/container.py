@@ -26,7 +26,8 @@ _OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
 # Probing decodes several frames. An MP4's header already says all that they would.
 _NO_PROBING = {"codec_whitelist": "none", "probesize": "32"}
 _NOT_FOOTAGE = Disposition.attached_pic | Disposition.timed_thumbnails | Disposition.still_image
-_NO_TIMESTAMPS = av.format.Flags.no_timestamps.value
+_NO_TIMESTAMPS = cast(int, av.format.Flags.no_timestamps.value)
+_GUESS_TIMES = cast(int, av.container.Flags.gen_pts.value)
 _ONLY_LOGS_LOSS = ("matroska", "flv", "asf")  # these skip what they cannot parse
 _MOST_FAILED_READS = 100
 
@@ -45,7 +46,7 @@ class Container:
         self.kind = self._container.format.name.partition(",")[0]
         self.streams = self._container.streams
         self.duration_us = self._container.duration
-        self.has_times = not cast(int, self._container.format.flags) & _NO_TIMESTAMPS
+        self.has_times = not self._container.format.flags & _NO_TIMESTAMPS
         self.clock_may_restart = self.kind in ("mpegts", "mpeg")
         self._lost_data_unseen = self.kind in ("matroska", "flv") and count_errors() > errors
 
@@ -58,6 +59,10 @@ class Container:
         for other in self.streams:
             if other.index != stream.index:
                 other.discard = Discard.all
+
+    def stop_guessing_times(self) -> None:
+        """Leaves a packet without a time if the file gives it none."""
+        self._container.flags &= ~_GUESS_TIMES
 
     def seek(self, stream: av.stream.Stream | None, offset: int, *, in_bytes: bool = False) -> bool:
         """Aims at the key frame before `offset`, in the stream's time base. May land late."""
@@ -133,7 +138,7 @@ class Container:
 
     def _has_complained(self) -> bool:
         """Whether the last error in the log is the demuxer's, and not a codec parser's."""
-        _, (_, author, _) = av.logging.get_last_error()
+        _, author, _ = av.logging.get_last_error()[1] or (0, "", "")
         return self.kind in _ONLY_LOGS_LOSS and author == self._container.format.name
 
     def _count_first_packets(self, streams: list[av.VideoStream]) -> collections.Counter[int]:

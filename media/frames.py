@@ -66,7 +66,8 @@ class FrameDecoder:
         self._previous_group = self._group = _Group(None)
         self._first_group: _Group | None = None
         self._is_progressive: bool | None = None
-        self._is_skipping = False
+        self._is_skipping = self._has_restarted = False
+        self._first_out: tuple[int, int] | None = None  # its number and time, since the last drain
         if not self._codec.is_open:
             _configure(self._codec)
         self._codec.skip_frame = "DEFAULT"
@@ -133,6 +134,7 @@ class FrameDecoder:
                 return
             frame = Frame(Slot(latest.slot.packet, None), latest.number, latest.group, None)
         frame.image = image
+        self._first_out = self._first_out or (frame.number, frame.slot.time or 0)
         self._is_progressive = self._is_progressive is not False and not image.interlaced_frame
         if image.is_corrupt:
             self._spoil(frame, "damaged")
@@ -155,13 +157,22 @@ class FrameDecoder:
         del self._pending[frame.number]
         if frame.is_leading and frame.group is self._first_group:
             return  # it needs frames from before the start
-        if not (frame.may_be_skipped or self._trouble_of(frame)):
-            is_due = self._track.bitstream.has_one_frame_a_packet and self._is_progressive
-            if frame.is_leading or not is_due:
-                return
-            self._spoil(frame, "damaged")
+        if not (frame.may_be_skipped or self._trouble_of(frame) or self._blame_missing(frame)):
+            return
         time = FOREVER if frame.slot.time is None else frame.slot.time
         self._hold(frame, bisect.bisect(self._held, time, key=lambda held: held.slot.time or 0))
+
+    def _blame_missing(self, frame: Frame) -> bool:
+        """Whether a packet that quietly gave no image should have. If so, marks the damage."""
+        is_due = self._track.bitstream.has_one_frame_a_packet and self._is_progressive
+        if frame.is_leading or frame.slot.time is None or not is_due:
+            return False
+        first_number, first_time = self._first_out or (FOREVER, FOREVER)
+        if frame.number > first_number and frame.slot.time > first_time:
+            self._spoil(frame, "damaged")
+        elif self._has_restarted:  # some streams build up their first image over many packets
+            frame.trouble = "damaged"
+        return frame.trouble is not None
 
     def _hold(self, frame: Frame, place: int) -> None:
         if frame.trouble and frame.is_leading and frame.group is self._first_group:
@@ -176,6 +187,7 @@ class FrameDecoder:
         for frame in list(self._pending.values()):
             self._give_up(frame)
         self._codec.flush_buffers()
+        self._first_out, self._has_restarted = None, True
 
     def _spoil(self, frame: Frame, trouble: Trouble) -> None:
         frame.trouble = trouble

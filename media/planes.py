@@ -2,19 +2,16 @@
 
 import av
 import numpy as np
+from av.video.plane import VideoPlane
+from numpy.typing import DTypeLike
 
 from .colour import Plane
 
 
-def planes_of(frame: av.VideoFrame, dtype: type[np.generic] = np.uint8) -> list[Plane]:
-    """Views `[H, W]` of a frame that has one plane a component."""
-    item = np.dtype(dtype).itemsize
-    return [
-        np.ndarray(
-            (plane.height, plane.width), dtype, memoryview(plane), 0, (plane.line_size, item)
-        )
-        for plane in frame.planes
-    ]
+def planes_of(frame: av.VideoFrame, dtype: DTypeLike = np.uint8) -> list[Plane]:
+    """`[H, W]` for each component of a planar frame: views, unless it is stored bottom up."""
+    planes = (_rows_of(plane, dtype)[:, : plane.width] for plane in frame.planes)
+    return [plane if plane.strides[0] > 0 else plane.copy() for plane in planes]
 
 
 def deinterlace(frame: av.VideoFrame, *, keep_bottom: bool) -> None:
@@ -23,14 +20,19 @@ def deinterlace(frame: av.VideoFrame, *, keep_bottom: bool) -> None:
         return
     frame.make_writable()
     order = ">" if frame.format.is_big_endian else "<"
-    dtype = np.dtype(f"{order}u2" if frame.format.components[0].bits > 8 else "u1")
+    dtype = f"{order}u2" if frame.format.components[0].bits > 8 else "u1"
     for plane in frame.planes:
-        rows = np.frombuffer(memoryview(plane), dtype).reshape(plane.height, -1)[
-            :: -1 if keep_bottom else 1
-        ]
-        if keep_bottom and plane.height % 2:
-            rows[0], rows = rows[min(1, len(rows) - 1)], rows[1:]
+        rows = _rows_of(plane, dtype)
+        if keep_bottom and len(rows) > 1:
+            rows[0] = rows[1]
+            rows = rows[1:]
         above, below = rows[:-2:2], rows[2::2]
         rows[1:-1:2] = (above | below) - ((above ^ below) >> 1)  # their mean, without overflow
-        if len(rows) and len(rows) % 2 == 0:
+        if len(rows) % 2 == 0:
             rows[-1] = rows[-2]
+
+
+def _rows_of(plane: VideoPlane, dtype: DTypeLike) -> Plane:
+    """A view from the top row down, with whatever pads the rows."""
+    rows: Plane = np.frombuffer(memoryview(plane), dtype).reshape(plane.height, -1)
+    return rows if plane.line_size > 0 else rows[::-1]

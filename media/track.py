@@ -19,14 +19,21 @@ class Track:
     """The main video stream of a container, which this owns. Times are nanoseconds."""
 
     def __init__(
-        self, container: Container, stream: av.VideoStream, beat: Callable[[], None]
+        self,
+        container: Container,
+        stream: av.VideoStream,
+        beat: Callable[[], None],
+        *,
+        trusts_times: bool,
     ) -> None:
         self.container, self.stream, self._beat = container, stream, beat
         container.keep_only(stream)
         self.bitstream = Bitstream(stream.codec_context)
+        if container.clock_may_restart and stream.codec_context.name in ("h264", "hevc"):
+            container.stop_guessing_times()  # the guess holds only for MPEG-2's order of frames
         self.time_base = Fraction(stream.time_base or 1)
         self._scale = (self.time_base * NANOSECONDS).as_integer_ratio()
-        self.is_timed = container.has_times
+        self.is_timed = container.has_times and trusts_times
         # An AVI numbers its packets, and so has no times for frames that are reordered.
         self.has_display_times = self.is_timed and container.kind != "avi"
         self.stated_rate = self._read_rate()
@@ -72,9 +79,11 @@ class Track:
         rates = [self.stream.guessed_rate, self.stream.average_rate]
         if self.has_display_times and not self.container.clock_may_restart:
             rates.reverse()
+        if not self.is_timed and (self.stream.codec_context.framerate or 1000) < 1000:
+            rates.insert(0, self.stream.codec_context.framerate)
         for rate in filter(None, rates):
             # FFmpeg's last guess is that every tick of a fine clock is a frame.
-            is_clock = self.has_display_times and rate >= 1000 and rate * self.time_base == 1
+            is_clock = self.container.kind != "avi" and rate >= 1000 and rate * self.time_base == 1
             if 0 < rate <= 100_000 and not is_clock:
                 return Fraction(rate)
         return None

@@ -38,7 +38,7 @@ class VideoFile:
     def __init__(self, file: File, files: Files) -> None:
         self._file, self._files = file, files
         self._demand: Demand | None = None
-        self._is_timed = True
+        self._trusts_times = True
         self._index: int | None = None
         self._head: Iterator[Frame] | None = None  # the pass that opening began, if still unbroken
         self._track = self._open_track()
@@ -56,7 +56,9 @@ class VideoFile:
         if not self.has_audio:
             return None
         seek_stream = self._track.stream.index if self._can_seek else None
-        zero = Fraction(self._timeline.zero, NANOSECONDS)
+        track, zero = self._track, Fraction(self._timeline.zero, NANOSECONDS)
+        if not track.is_timed:  # its frames are counted from 0, whatever the file's clock says
+            zero = (track.stream.start_time or 0) * track.time_base
         return FileSoundtrack(self._open_container, zero, sample_rate, seek_stream)
 
     def shots(self, demand: Demand) -> Iterator[Shot]:
@@ -116,10 +118,7 @@ class VideoFile:
         except BaseException:
             container.close()
             raise
-        track = Track(container, stream, self._files.beat)
-        if not self._is_timed:
-            track.is_timed = track.has_display_times = False
-        return track
+        return Track(container, stream, self._files.beat, trusts_times=self._trusts_times)
 
     def _rewound(self) -> Track:
         """Only opening it anew is sure to put every kind of file back at its start."""
@@ -131,7 +130,7 @@ class VideoFile:
     def _begin(self) -> None:
         frames, head = self._read_head()
         if self._track.is_timed and len(head) > 1 and not _has_usable_times(head):
-            self._is_timed = False
+            self._trusts_times = False
             self._rewound()
             frames, head = self._read_head()
         track = self._track
@@ -242,7 +241,9 @@ def _emptying(frames: list[Frame]) -> Iterator[Frame]:
 
 
 def _has_usable_times(head: list[Frame]) -> bool:
-    """False if the file gives its frames no times, or all the same one."""
+    """False if the file gives few of its frames a time, or all the same one."""
+    if head[1].time is None and head[1].trouble is None:
+        return False
     return head[0].time != head[1].time or head[0].slot.next != FOREVER
 
 

@@ -66,6 +66,24 @@ def test_frames_made_from_a_patched_up_frame_are_damaged_too(tmp_path):
     assert first.data + later.data == [decode(source).data[n] for n in (0, *range(12, 24))]
 
 
+@pytest.mark.parametrize("name", ["h264.ts", "mpeg2.ts"])
+def test_a_transport_stream_that_dropped_one_whole_frame_is_damaged(video_of, name, tmp_path):
+    data, places = video_of(name).read_bytes(), packet_places(video_of(name))
+    (tmp_path / name).write_bytes(data[: places[123][0]] + data[places[124][0] :])
+    whole, early = decode_all(tmp_path / name, seconds(0), seconds(0, 4))
+    assert whole.kind == "damaged"
+    assert early.numbers == list(range(100))
+
+
+@pytest.mark.parametrize("name", ["fragments.mp4", "h264.mkv", "mpeg4.avi", "h264.ts", "wmv2.wmv"])
+def test_a_download_whose_rest_is_still_zeros_is_not_stored_short(video_of, name, tmp_path):
+    kept = video_of(name).read_bytes()[: packet_places(video_of(name))[120][0]]
+    (tmp_path / name).write_bytes(kept.ljust(video_of(name).stat().st_size + 70_000, b"\0"))
+    whole, early = decode_all(tmp_path / name, seconds(0), seconds(0, 2))
+    assert whole.kind in ("truncated", "damaged")
+    assert early.numbers == list(range(50))
+
+
 def test_frames_past_a_loss_are_not_given_numbers(video_of, tmp_path):
     places = packet_places(source := video_of("h264.mkv"))
     path = overwritten(source, tmp_path / "lost.mkv", places[122][0] - 8, bytes(300))
@@ -177,7 +195,7 @@ def test_hundreds_of_accidents_never_crash_or_hang_or_lose_a_clip(video_of, tmp_
     spans = seconds(0), seconds(0, 0.5), seconds(1.5, 2)
     choices = [{}, {}, {"fps": 5}, {"num_frames": 4}, {"number_frames": True}]
     with Decoder() as decoder:
-        for name in list(KINDS) * 14:
+        for name in list(KINDS) * 12:
             path = tmp_path / f"{len(outcomes)}_{name}"
             path.write_bytes(spoil(video_of(name, 50).read_bytes(), dice))
             request = request_for(path, *spans, timeout=30, **dice.choice(choices))

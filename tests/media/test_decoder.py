@@ -240,17 +240,18 @@ def test_ffmpeg_is_silent_unless_the_logger_is_at_debug(video_of, tmp_path, capf
 
 
 PARENT = """
-import sys, time
+import os, sys, time
 from clipshard.media.decoder import Decoder
 from clipshard.media.messages import Request
 from clipshard.records import storage
 from clipshard.records.options import Options
 from clipshard.records.spans import Span
-import os; os.chdir(sys.argv[2])
+os.chdir(sys.argv[2])
 decoder = Decoder()
 options = Options.parse({"size": "2000x2000", "encoding": "video", "part_size": 1000, "fps": 1000})
 spans = (Span(0, 0.001), Span())
-next(answers := decoder.decode(Request(video=storage.stat(sys.argv[1]), spans=spans, options=options)))
+answers = decoder.decode(Request(video=storage.stat(sys.argv[1]), spans=spans, options=options))
+next(answers)
 heavy = {"av", "cv2", "apache_beam", "tensorflow"} & set(sys.modules)
 print(decoder._child.pid, *heavy, flush=True)
 time.sleep(600)

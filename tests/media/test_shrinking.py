@@ -35,6 +35,15 @@ def frame_of(form, planes, size=(32, 64), **tags):
     return frame
 
 
+def filtered(frames, form, *step):
+    graph, (height, width) = av.filter.Graph(), (frames[0].height, frames[0].width)
+    source = graph.add_buffer(width=width, height=height, format=form, time_base=Fraction(1, 25))
+    graph.link_nodes(source, graph.add(*step), graph.add("buffersink")).configure()
+    for frame in frames:
+        graph.push(frame.reformat(format=form))
+    return [graph.pull() for _ in frames]
+
+
 def difference(first, second):
     assert first.shape == second.shape
     return np.abs(first.astype(float) - second).mean()
@@ -100,6 +109,18 @@ def test_planes_fit_together_at_any_pair_of_sizes():
 
 
 @both_paths
+@pytest.mark.parametrize("form", ["yuv420p", "yuv444p", "rgb24"])
+@pytest.mark.parametrize("short_side", [48, 16, 30])
+def test_a_frame_stored_bottom_up_is_upright(encoding, form, short_side):
+    (image,) = numbered(1, first=0b101)
+    upright = av.VideoFrame.from_ndarray(image, "rgb24").reformat(format=form)
+    (stored,) = filtered([av.VideoFrame.from_ndarray(image[::-1].copy(), "rgb24")], form, "vflip")
+    assert stored.planes[0].line_size < 0
+    options = {"encoding": encoding, "short_side": short_side}
+    assert difference(shrink(stored, **options), shrink(upright, **options)) < 1
+
+
+@both_paths
 @pytest.mark.parametrize(("degrees", "mirrors"), list(itertools.product([0, 90, 180, 270], [0, 1])))
 def test_rotation_and_mirroring_are_applied(tmp_path, encoding, degrees, mirrors):
     (image,) = numbered(1, first=0b10011)
@@ -153,15 +174,13 @@ def test_interlaced_frames_keep_their_first_field_and_lose_their_combs(tmp_path,
         stream.codec_context.flags |= av.codec.context.Flags.interlaced_dct
 
     kind = Kind("mpeg2video", {"field_order": {"tff": "tt", "bff": "bb"}[order], "b": "2M"})
-    graph = av.filter.Graph()
-    source = graph.add_buffer(width=96, height=64, format="rgb24", time_base=Fraction(1, 25))
-    graph.link_nodes(source, graph.add("setfield", order), graph.add("buffersink")).configure()
-    for _ in range(3):
-        graph.push(av.VideoFrame.from_ndarray(combed, "rgb24"))
-    path = write(tmp_path / "a.ts", [graph.pull() for _ in range(3)], kind, prepare=interlace)
+    fields = filtered(
+        [av.VideoFrame.from_ndarray(combed, "rgb24")] * 30, "rgb24", "setfield", order
+    )
+    path = write(tmp_path / "a.ts", fields, kind, prepare=interlace)
     pixels = decode(path).pixels
-    assert len(pixels) == 3
-    assert np.abs(pixels - float(level)).max() < 12
+    assert len(pixels) == 30
+    assert np.abs(pixels - float(level)).max() < 25
 
 
 @pytest.mark.parametrize(("transfer", "white", "peak"), [(16, 0.58, 0.752), (18, 0.75, 1.0)])

@@ -167,9 +167,10 @@ def test_a_video_that_changes_size_keeps_its_first(tmp_path):
     assert whole.pixels.shape[1:] == late.pixels.shape[1:] == (48, 96, 3)
 
 
-def test_uneven_times_are_kept_and_numbered(tmp_path):
+@pytest.mark.parametrize("suffix", ["mkv", "mp4", "ts", "flv"])
+def test_uneven_times_are_kept_and_numbered_and_are_no_damage(tmp_path, suffix):
     times = [0, 40, 80, 500, 520, 2000, 2040]
-    path = write(tmp_path / "uneven.mkv", numbered(7), times=times)
+    path = write(tmp_path / f"uneven.{suffix}", numbered(7), times=times)
     assert decode(path).times == [1000 * time for time in times]
     clip = decode(path, frames(2, 6), fps=2, number_frames=True)
     assert clip.numbers == clip.source_frames == [2, 4, 4, 4]
