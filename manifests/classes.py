@@ -28,6 +28,11 @@ class Classes:
     def __contains__(self, label: str) -> bool:
         return label in self._indices
 
+    @property
+    def renumbers(self) -> bool:
+        """Whether a label that is an integer has another for its index."""
+        return any(_is_integer(name) and int(name) != n for n, name in enumerate(self.names))
+
     def index(self, label: str) -> int:
         """-1 for a label that stands for none. Raises `RejectedError` for one that is unknown."""
         if (index := self._indices.get(label)) is not None:
@@ -109,6 +114,11 @@ def describe(classes: Classes) -> list[str]:
         notes.append(f"Labels that differ only in case or spacing are separate classes: {shown}")
     if joined := next((name for name in classes.names if re.search(r"\w[;|] ?\w", name)), None):
         notes.append(f"{joined!r} is one class; --multi-label yes would divide it at ; and |")
+    words = [name for name in classes.names if not _is_integer(name)]
+    if 0 < 2 * len(words) < len(classes.names) and classes.renumbers:
+        notes.append(
+            f"Integer labels are names, and not their own indices, as {words[0]!r} is no integer"
+        )
     return notes
 
 

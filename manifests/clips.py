@@ -104,6 +104,7 @@ def _first_rows(rows: Sequence[Row], keys: list[str]) -> dict[int, int]:
     Rows join if they differ in their labels and in nothing else. Mere repeats stay apart: that is
     how a list gives a clip more weight.
     """
+    keys = list(_spelled_alike(rows, keys))
     counts = Counter(keys)
     alike = defaultdict(list)
     for index, (row, key) in enumerate(zip(rows, keys, strict=True)):
@@ -116,6 +117,14 @@ def _first_rows(rows: Sequence[Row], keys: list[str]) -> dict[int, int]:
         if len({frozenset(rows[index].labels) for index in indices}) > 1
         for index in indices
     }
+
+
+def _spelled_alike(rows: Sequence[Row], keys: list[str]) -> Iterator[str]:
+    """The keys, as if each video were always written as it first is: `a` may be `a.mp4`."""
+    spellings: dict[str, str] = {}
+    for row, key in zip(rows, keys, strict=True):
+        first = spellings.setdefault(row.file.path, row.video) if row.file and row.video else None
+        yield base_id(first, row.span) if first and first != row.video and not row.id else key
 
 
 def _one_label_each(row: Row, ids: _Ids) -> Iterator[Row]:

@@ -26,6 +26,11 @@ FIELDS: dict[str, tuple[str, ...]] = {
     "tokens": (),
     "frame_labels": (),
 }
+# The words in other names for the sides of a span.
+_SIDES = {
+    "start": re.compile(r"(^|_)(start|begin|onset)(time)?(_|$)"),
+    "end": re.compile(r"(^|_)(end|stop|finish|offset)(time)?(_|$)"),
+}
 _IN_SECONDS = re.compile(r"\s*[(\[](s|secs?|seconds)[)\]]$")
 _JOINED = {
     name.replace("_", ""): name
@@ -116,7 +121,22 @@ def match_columns(
     for column in (*fields.values(), *extras.values()):
         if columns.count(column) > 1:
             raise ManifestError(f"{where} has two columns named {column}; rename or remove one")
+    _check_span_columns(where, fields, sorted(free - named - set(fields.values())))
     return fields, extras
+
+
+def _check_span_columns(where: str, fields: Mapping[str, str], spare: Sequence[str]) -> None:
+    """Half a span would pass for a clip that runs to the video's start or end."""
+    for unit in ("", "_frame"):
+        given = [side for side in _SIDES if side + unit in fields]
+        if len(given) != 1 or {"start", "end"} <= fields.keys():
+            continue
+        lacking = "end" if given == ["start"] else "start"
+        if column := next(filter(_SIDES[lacking].search, spare), None):
+            raise ManifestError(
+                f"{where} has the column {fields[given[0] + unit]} and no {lacking + unit}; if "
+                f"{column} is that, give --column {lacking + unit}={column}, and if not, rename it"
+            )
 
 
 def require_column(where: str, column: str, columns: Collection[str]) -> None:

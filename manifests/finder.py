@@ -16,6 +16,7 @@ VIDEO_SUFFIXES = frozenset({
     ".mpeg", ".mpg", ".mts", ".mxf", ".npy", ".ogv", ".qt", ".rm", ".rmvb", ".ts", ".vob", ".webm",
     ".wmv", ".y4m",
 })  # fmt: skip
+COMPANION_SUFFIXES = (".npy", ".gif")
 _WEB = ("http:", "https:", "ftp:", "rtsp:", "rtmp:")
 _LITTER = ("thumbs.db", "desktop.ini", "__macosx", "@eadir")
 
@@ -136,4 +137,4 @@ def _loose(name: str) -> str:
 
 def _best(files: list[File]) -> list[File]:
     """An array or a preview beside a video of the same stem is not the video."""
-    return [file for file in files if suffix_of(file.path) not in (".npy", ".gif")] or files
+    return [file for file in files if suffix_of(file.path) not in COMPANION_SUFFIXES] or files

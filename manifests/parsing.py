@@ -55,6 +55,8 @@ class RowParser:
                 f"{origin.name} has no column of videos, only {list_names(table.columns)}; name it "
                 "with --column video=NAME, or build the paths with --path-template"
             )
+        if "start" in fields and "end" not in fields:
+            origin.remarks["There is a start column and no end: clips run to the video's end"] += 1
         parsers = self._field_parsers(table, fields)
         self._fields = [
             (name, column, parsers[name])

@@ -96,7 +96,7 @@ def read_frame_labels(file: File) -> tuple[str, ...]:
     try:
         if suffix_of(file.path) == ".npy":
             return cells.frame_labels(ArrayFile.open(file).read().tolist())
-        text = read_text(file.path).rstrip()
+        text = read_text(file.path).removesuffix("\n")
         is_list = text.startswith("[") and suffix_of(file.path) == ".json"
         return cells.frame_labels(text if is_list else text.split("\n") if text else [])
     except ManifestError as error:

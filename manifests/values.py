@@ -1,7 +1,9 @@
 """The values of a clip's fields, for each of its records."""
 
 import functools
+import operator
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -39,6 +41,7 @@ class ClipValues:
         self._per_frame: dict[str, ArrayFile | NDArray[Any]] = {}
         self._label_field: FrameLabels | None = None
         self._labels: NDArray[np.int64] | None = None
+        self._blank_lines = 0  # at a file's end, where they are frames only if the video has them
         row = entry.rows[0]
         for field in schema.fields:
             match field:
@@ -77,7 +80,10 @@ class ClipValues:
         elif self._labels is None:
             values[field.name] = [(-1,)] * len(timestamps_us)
         else:
-            taken = _take("there are", "frame labels", self._labels, source_frames, source_length)
+            labels = self._labels
+            if source_length and len(labels) - self._blank_lines <= source_length:
+                labels = labels[:source_length]
+            taken = _take("there are", "frame labels", labels, source_frames, source_length)
             values[field.name] = [(index,) for index in taken.tolist()]
         return values
 
@@ -85,6 +91,8 @@ class ClipValues:
         if given is None:
             return None
         names = _read_labels(given) if isinstance(given, File) else given
+        if isinstance(given, File):
+            self._blank_lines = len(list(takewhile(operator.not_, reversed(names))))
         indices = {name: self._classes.index(name) for name in set(names)}
         return np.array([indices[name] for name in names], np.int64)
 

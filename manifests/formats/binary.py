@@ -1,5 +1,6 @@
 """Parquet files and Excel workbooks. Their libraries are slow to import, so that waits for use."""
 
+import datetime
 import io
 import warnings
 import zipfile
@@ -86,9 +87,16 @@ def _load_sheets(origin: Origin, data: bytes) -> dict[str, list[tuple[Any, ...]]
             sheets: list[Any] = [each for each in book.worksheets if each.sheet_state == "visible"]
             for sheet in sheets:
                 sheet.reset_dimensions()  # some programs state them wrongly
-            return {sheet.title: list(sheet.iter_rows(values_only=True)) for sheet in sheets}
+            return {each.title: [tuple(map(_as_shown, row)) for row in each] for each in sheets}
     except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
         raise ManifestError(
             f"cannot read {origin.name} as an Excel workbook ({error}); "
             "save it as .xlsx without a password, or as CSV"
         ) from None
+
+
+def _as_shown(cell: Any) -> Any:
+    """A time typed as 1:05 means what it does in a CSV file, though Excel takes it for hours."""
+    if isinstance(cell.value, datetime.time) and cell.number_format.lower() in ("h:mm", "hh:mm"):
+        return cell.value.strftime("%H:%M:%S" if cell.value.second else "%H:%M")
+    return cell.value

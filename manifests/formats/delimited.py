@@ -1,13 +1,17 @@
 """CSV and its relatives."""
 
 import csv
+import re
 from collections.abc import Iterator
 from itertools import islice
 
 from ...records.errors import ManifestError
 from .. import limits
+from ..finder import VIDEO_SUFFIXES, suffix_of
 from ..tables import Origin, Table
 from .grids import Header, find_header, to_records
+
+_QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 
 
 def read_delimited(origin: Origin, lines: list[str], separators: str = ",;\t|") -> Table | None:
@@ -22,6 +26,8 @@ def read_delimited(origin: Origin, lines: list[str], separators: str = ",;\t|") 
     if len(header.names) == 1:
         separator = "\t"  # one column, whose commas are part of the paths
     rows = _rows(origin, lines, header.row + 1, separator)
+    if separator == "\t" and _has_bare_quotes(lines[header.row :]):
+        rows = islice(enumerate((line.split("\t") for line in lines), 1), header.row + 1, None)
     return Table(
         columns=header.names,
         records=to_records(origin, header.names, rows),
@@ -46,6 +52,14 @@ def _has_decimal_commas(lines: list[str], separator: str) -> bool:
     return any(a.isdecimal() and b.isdecimal() and (len(b) != 3 or a == "0") for a, _, b in parts)
 
 
+def _has_bare_quotes(lines: list[str]) -> bool:
+    """Whether quotes are plain text, as in most TSV files: each line is a row, one ill-quoted."""
+    if '"' in lines[0] or len({line.count("\t") for line in lines if line.strip()}) > 1:
+        return False
+    cells = [cell.strip() for line in lines if '"' in line for cell in line.split("\t")]
+    return not all(_QUOTED.fullmatch(cell) for cell in cells if cell.startswith('"'))
+
+
 def _rows(
     origin: Origin, lines: list[str], first: int, separator: str
 ) -> Iterator[tuple[int, list[str]]]:
@@ -67,6 +81,13 @@ def _rows(
 
 
 def _check_quotes(lines: list[str], separator: str) -> None:
-    """Raises `csv.Error` unless the lines are one well-quoted row."""
+    """Raises `csv.Error` unless the lines are one well-quoted row.
+
+    A later line that starts with a video is a row of its own, between two stray quotes.
+    """
+    for line in lines[1:]:
+        first, _, rest = line.partition(separator)
+        if rest and '"' not in first and suffix_of(first) in VIDEO_SUFFIXES:
+            raise csv.Error
     ended = (line.rstrip() + "\n" for line in lines)
     list(csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=True))

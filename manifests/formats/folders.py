@@ -1,13 +1,14 @@
 """A folder of videos: `[split/][class/]video`."""
 
 import os
+import posixpath
 import re
 from collections.abc import Iterator
 
 from ...records import layout, storage
 from ...records.errors import ManifestError
 from ..columns import list_names
-from ..finder import VIDEO_SUFFIXES, suffix_of
+from ..finder import COMPANION_SUFFIXES, VIDEO_SUFFIXES, suffix_of
 from ..tables import SPLIT_NAMES, Origin, Record, Table
 
 _NUMBERED_IMAGE = re.compile(r".*\d.*\.(jpe?g|png|bmp|webp|tiff?|p[bgpn]m|jp2|avif)", re.IGNORECASE)
@@ -28,6 +29,8 @@ def read_folder(origin: Origin) -> Table:
         folders = list(parts[:-1])
         split = folders.pop(0).lower() if has_splits and folders else None
         path = "/".join(parts)
+        if len(folders) > 1:
+            origin.remarks["Took the top folder as the label of {videos} in deeper folders"] += 1
         records.append(Record(path, {"video": path, "label": folders[:1], "split": split}))
     return Table(columns=("video", "label", "split"), records=records)
 
@@ -42,6 +45,7 @@ def _walk(origin: Origin, folder: str, parts: Parts, above: frozenset[str]) -> I
     if parts and any(map(layout.is_shard_name, named)):
         return  # a dataset that was built here
     videos = {name for name in named if suffix_of(name) in VIDEO_SUFFIXES}
+    videos -= _companions(videos)
     is_leaf = not videos and not any(file.is_folder for file in named.values())
     if parts and is_leaf and any(map(_NUMBERED_IMAGE.fullmatch, named)):
         yield parts
@@ -55,12 +59,20 @@ def _walk(origin: Origin, folder: str, parts: Parts, above: frozenset[str]) -> I
             origin.remarks["Ignored {files} other than videos"] += 1
 
 
+def _companions(names: set[str]) -> set[str]:
+    """The arrays and previews that lie beside a video of the same stem."""
+    doubtful = {name for name in names if suffix_of(name) in COMPANION_SUFFIXES}
+    stems = {posixpath.splitext(name)[0] for name in names - doubtful}
+    return {name for name in doubtful if posixpath.splitext(name)[0] in stems}
+
+
 def _has_splits(origin: Origin, videos: list[Parts]) -> bool:
     tops = {parts[0] for parts in videos if len(parts) > 1}
     splits = {top for top in tops if top.lower() in SPLIT_NAMES}
-    if len(splits) > 1 and splits != tops:
+    holds_classes = splits and all(len(parts) > 2 for parts in videos if parts[0] in splits)
+    if (len(splits) > 1 or holds_classes) and splits != tops:
         raise ManifestError(
-            f"{origin.path} has the folders {list_names(sorted(splits))}, which look like splits, "
+            f"{origin.path} has folders that look like splits ({list_names(sorted(splits))}) "
             f"beside {list_names(sorted(tops - splits))}; give each split as a source, such as "
             f"train={storage.join(origin.path, max(splits))}, "
             "or --format folders if all are classes"

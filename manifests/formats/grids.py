@@ -51,6 +51,8 @@ def to_records(
             hints = Hints(problem=problem, unparsed=list(row))
             yield Record(place, dict(zip(names, row, strict=False)), hints)
         else:
+            if len(row) > width and not all(map(is_blank, row[width:])):
+                origin.remarks["Ignored values after the last named column in {rows}"] += 1
             yield Record(place, dict(zip(names, row, strict=False)))
 
 

@@ -23,22 +23,31 @@ def read_frame_counts(origin: Origin, lines: list[str]) -> Table:
     """Lines of `folder frames label...`. The count is dropped: the folder shows it."""
     records = (
         Record(number, {"video": video, "label": words[1:]})
-        for number, line in _numbered(lines)
+        for number, line in _numbered(origin, lines)
         for video, words in [_cut(origin, line)]
     )
     return Table(columns=("video", "label"), records=records)
 
 
-def _numbered(lines: list[str]) -> Iterator[tuple[int, str]]:
+def _numbered(origin: Origin, lines: list[str]) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(map(str.strip, lines), 1):
-        if line and not line.startswith("# "):
+        if line.startswith("#") and _is_comment(origin, line):
+            origin.remarks["Skipped {rows} commented out with #"] += 1
+        elif line:
             yield number, line
+
+
+def _is_comment(origin: Origin, line: str) -> bool:
+    """A video's name may start with # too."""
+    video, _ = _cut(origin, line)
+    is_like_path = suffix_of(video) in VIDEO_SUFFIXES and not line.startswith("# ")
+    return not (is_like_path or _exists(origin, video))
 
 
 def _records(origin: Origin, lines: list[str]) -> Iterator[Record]:
     classes = set(read_classes(origin.options.classes).names if origin.options.classes else ())
     is_sure = origin.options.format == "list"
-    for index, (number, line) in enumerate(_numbered(lines)):
+    for index, (number, line) in enumerate(_numbered(origin, lines)):
         video, labels = _cut(origin, line)
         if not is_sure:
             _check(origin, f"{origin.name}:{number}", video, labels, line, is_first=index == 0)

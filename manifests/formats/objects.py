@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 from ...records.errors import ManifestError
@@ -11,6 +12,7 @@ from ..columns import FIELDS, known_names, normal_name
 from ..finder import suffix_of
 from ..tables import SPLIT_NAMES, Origin, Record, Table, unparsed
 from ..text import TOO_DEEP, parse_json
+from .nodes import Node
 
 _VIDEO_NAMES = frozenset({"video", *FIELDS["video"]})
 # The keys under which a document keeps its rows, beside its version and the like.
@@ -40,7 +42,8 @@ def read_json(origin: Origin, text: str) -> Table:
     document = parse_json(origin.name, text)
     if not isinstance(document, list | dict):
         raise ManifestError(f"{origin.name} holds {show(document)}; give a list of objects")
-    return replace(_tabulate(origin, lambda: _walk(origin, document)), document=document)
+    root = Node.root(document, text)
+    return replace(_tabulate(origin, lambda: _walk(origin, root)), document=document)
 
 
 def read_dicts(origin: Origin, rows: Iterable[Any]) -> Table:
@@ -85,49 +88,68 @@ def _record(place: int | str, item: Any, **given: Any) -> Record:
     return Record(place, given | {normal_name(key): cell for key, cell in item.items()})
 
 
-def _walk(origin: Origin, document: Any, prefix: str = "", **given: Any) -> Iterator[Record]:
-    if isinstance(document, list):
-        for number, item in enumerate(document, 1):
-            yield _record(f"{prefix}item {number}", item, **given)
+def _walk(origin: Origin, node: Node, **given: Any) -> Iterator[Record]:
+    if isinstance(node.value, list):
+        for _, item in node.children():
+            yield _record(item.place, item.value, **given)
         return
-    parts = {key: part for key, part in document.items() if isinstance(part, list | dict)}
-    wrapper = next((key for key in _WRAPPERS if key in parts), None)
-    names = set(map(normal_name, document))
-    if names & (_VIDEO_NAMES | (known_names(origin.options) - {"labels", *_WRAPPERS})) and (
-        wrapper is None or names & _VIDEO_NAMES
+    parts = {} if node.name else _parts(node.value)
+    names = set(map(normal_name, node.value))
+    if names & (known_names(origin.options) - {"labels", *_WRAPPERS}) and (
+        not parts or names & _VIDEO_NAMES
     ):
-        yield from _by_column(origin, document, given)
-    elif prefix == "" and parts and SPLIT_NAMES.issuperset(map(str.lower, parts)):
-        for key, part in parts.items():
-            yield from _walk(origin, part, f"{key} ", split=key.lower())
-    elif prefix == "" and wrapper is not None:
-        yield from _walk(origin, parts[wrapper], f"{wrapper} ")
-    else:
-        for key, value in document.items():
-            yield from _by_video(key, value, given)
-
-
-def _by_column(origin: Origin, document: dict[str, Any], given: dict[str, Any]) -> Iterator[Record]:
-    """One row, or a column under each key, as pandas writes them."""
-    if not all(isinstance(column, list | dict) for column in document.values()):
-        yield _record(1, document, **given)
+        yield from _by_column(origin, node, given)
         return
-    columns = [
-        list(each.values()) if isinstance(each, dict) else each for each in document.values()
-    ]
-    if len(set(map(len, columns))) > 1:
-        raise ManifestError(f"{origin.name} has columns of unequal length; give a list of objects")
-    for number, row in enumerate(zip(*columns, strict=True), 1):
-        yield _record(f"item {number}", dict(zip(document, row, strict=True)), **given)
+    has_splits = any(parts.values())
+    for key, child in node.children():
+        if not parts:
+            yield from _by_video(key, child, given)
+        elif key in parts:
+            yield from _walk(origin, child, **parts[key])
+        elif _lists_videos(child.value) or (has_splits and isinstance(child.value, list | dict)):
+            origin.remarks[f"Did not read what {origin.name} has under {key!r}"] = 1
 
 
-def _by_video(key: str, value: Any, given: dict[str, Any]) -> Iterator[Record]:
+def _parts(document: dict[str, Any]) -> dict[str, dict[str, str]]:
+    """The keys under which the rows are, each with the cells that it gives them."""
+    keys = [key for key, part in document.items() if isinstance(part, list | dict)]
+    splits = {key for key in keys if key.lower() in SPLIT_NAMES}
+    if len(splits) == len(keys) or any(_lists_videos(document[key]) for key in splits):
+        kept = (key for key in keys if key in splits or _lists_videos(document[key]))
+        return {key: {"split": key.lower()} for key in kept}
+    return next(({key: {}} for key in _WRAPPERS if key in keys), {})
+
+
+def _lists_videos(value: Any) -> bool:
+    return isinstance(value, list) and any(map(_names_video, value[:1]))
+
+
+def _names_video(value: Any) -> bool:
+    return isinstance(value, dict) and not _VIDEO_NAMES.isdisjoint(map(normal_name, value))
+
+
+def _by_column(origin: Origin, node: Node, given: dict[str, Any]) -> Iterator[Record]:
+    """One row, or a column under each key, as pandas writes them."""
+    if not all(isinstance(column, list | dict) for column in node.value.values()):
+        yield _record(node.place, node.value, **given)
+        return
+    columns = {
+        name: cells if isinstance(cells, dict) else dict(enumerate(cells))
+        for name, cells in node.value.items()
+    }
+    _, first = next(node.children())
+    if any(a.keys() != b.keys() for a, b in pairwise(columns.values())):
+        raise ManifestError(f"{origin.name} has columns of unequal rows; give a list of objects")
+    for key, cell in first.children():
+        yield _record(cell.place, {name: cells[key] for name, cells in columns.items()}, **given)
+
+
+def _by_video(key: str, node: Node, given: dict[str, Any]) -> Iterator[Record]:
     """Under a video's key is a row, a list of rows, or its labels."""
-    if isinstance(value, dict):
-        has_video = not _VIDEO_NAMES.isdisjoint(map(normal_name, value))
-        yield _record(key, value, **given, **{"id" if has_video else "video": key})
+    if isinstance(value := node.value, dict):
+        yield _record(node.place, value, **given, **{"id" if _names_video(value) else "video": key})
     elif isinstance(value, list) and any(isinstance(item, dict) for item in value):
-        for number, item in enumerate(value, 1):
-            yield _record(f"{key} item {number}", item, **given, video=key)
+        for _, item in node.children():
+            yield _record(item.place, item.value, **given, video=key)
     else:
-        yield Record(key, given | {"video": key, "label": value})
+        yield Record(node.place, given | {"video": key, "label": value})

@@ -208,7 +208,7 @@ def test_keys_and_sheets_named_like_splits_are_splits(folder, name, content):
         (
             "m.json",
             '[{"video": "a.mp4"}, {"video": "a.mp4", "label": {}}]',
-            "m.json:item 2",
+            "m.json:1 (item 2)",
             "a name",
         ),
     ],

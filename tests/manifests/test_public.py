@@ -163,7 +163,7 @@ def test_activitynet_counts_bare_videos_and_rejects_broken_segments(tmp_path):
     document = {"version": "1.3", "taxonomy": [{"nodeId": 1}], "database": database}
     found = catalog(write(tmp_path / "anet.json", json.dumps(document)))
     assert labels_by_id(found) == {"v_a@1000000-2000000": ("x",)}
-    assert [each.source for each in found.rejections] == ["anet.json:a"]
+    assert [each.source for each in found.rejections] == ["anet.json:1 (database a)"]
     assert has_note(found, "1 video without annotations")
 
 

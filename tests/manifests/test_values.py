@@ -198,3 +198,13 @@ def test_a_bad_span_rejects_its_whole_timeline(plan):
     found = plan(spans((0, 1, "a"), (2, "oops", "b")), timeline=True)
     assert (found.entries, len(found.rejections)) == ([], 2)
     assert "lack the span of rows:2" in found.rejections[1].reason
+
+
+def test_blank_lines_at_the_end_of_frame_labels_are_frames_if_the_video_has_them(plan, tmp_path):
+    write(tmp_path / "labels.txt", "1\n0\n\n\n")
+    found = plan([{"video": "a.mp4", "frame_labels": "labels.txt"}])
+    assert values(found, frames=[1, 3], length=4) == {"frame_labels": [(0,), (-1,)]}
+    assert values(found, frames=[0, 1], length=2) == {"frame_labels": [(1,), (0,)]}
+    for length in (1, 5):
+        with pytest.raises(RejectedError, match=f"the video has {length} frames"):
+            values(found, frames=[0], length=length)
