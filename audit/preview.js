@@ -24,7 +24,7 @@ const swatch = (background) => element("i", { className: "swatch", style: { back
 const terms = ([name, value]) => [element("dt", {}, name), element("dd", {}, value)];
 
 function amount(number, unit) {
-  if (unit === "clips") return `${count(number)} clip${number === 1 ? "" : "s"}`;
+  if (unit !== "bytes") return `${count(number)} ${number === 1 ? unit.slice(0, -1) : unit}`;
   const power = Math.min(4, Math.floor(Math.log10(Math.max(number, 1)) / 3));
   return `${(number / 1000 ** power).toFixed(power ? 1 : 0)} ${["B", "kB", "MB", "GB", "TB"][power]}`;
 }

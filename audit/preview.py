@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -40,13 +41,15 @@ def write_preview(folder: str, output: str, *, clips: int, seed: int = 0) -> Pag
     info = load_info(folder)
     splits = sorted(info.splits, key=lambda name: -info.splits[name].clips)[:_MOST_SPLITS]
     samples = [sample_split(folder, name, info.splits[name], clips, seed) for name in splits]
-    cards = _make_cards(folder, info, take_turns((sample.picks for sample in samples), clips))
+    picks = take_turns((sample.picks for sample in samples), clips)
+    cards, frame_counts = _make_cards(folder, info, picks)
     problems = [problem for sample in samples for problem in sample.problems]
     notes = [*problems, *info.notes]
     if len(splits) < len(info.splits):
         notes.insert(0, f"Only the {len(splits)} largest of {len(info.splits):,} splits are shown.")
     plots = [
         charts.class_chart(info, splits),
+        charts.frame_class_chart(info, [frame_counts[name] for name in splits]),
         charts.length_chart([sample.lengths for sample in samples]),
         charts.shard_chart(info, splits),
     ]
@@ -69,16 +72,21 @@ def write_preview(folder: str, output: str, *, clips: int, seed: int = 0) -> Pag
     return Page(clips=len(cards), bytes=len(page), problems=problems)
 
 
-def _make_cards(folder: str, info: DatasetInfo, picks: list[Pick]) -> list[dict[str, Any]]:
-    budget = _CARD_BYTES // max(1, len(picks))
+def _make_cards(
+    folder: str, info: DatasetInfo, picks: list[Pick]
+) -> tuple[list[dict[str, Any]], dict[str, Counter[int]]]:
+    """The cards, and for each split the count of their frames by class."""
+    make = partial(make_card, folder, info, budget=_CARD_BYTES // max(1, len(picks)))
     cards, room = [], _CARD_BYTES
+    frame_counts = {split: Counter[int]() for split in info.splits}
     with ThreadPoolExecutor(_THREADS) as pool:
-        for card in pool.map(partial(make_card, folder, info, budget=budget), picks):
+        for pick, card in zip(picks, pool.map(make, picks), strict=True):
             # A card with very much text can be over its budget with a single frame.
-            if (size := len(_to_json(card))) <= room:
-                cards.append(card)
+            if (size := len(_to_json(card.content))) <= room:
+                cards.append(card.content)
+                frame_counts[pick.split] += card.frame_counts
                 room -= size
-    return cards
+    return cards, frame_counts
 
 
 def _totals(info: DatasetInfo) -> list[tuple[str, str]]:

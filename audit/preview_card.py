@@ -2,8 +2,9 @@
 
 import base64
 import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -34,8 +35,15 @@ _QUALITY = 70
 _DECODED_BYTES = 32_000_000  # at a time
 
 
-def make_card(folder: str, info: DatasetInfo, pick: Pick, budget: int) -> dict[str, Any]:
-    """The clip as JSON values, with as many evenly spaced frames as fit in `budget` bytes.
+class Card(NamedTuple):
+    """`content` is JSON values. `frame_counts` counts by class the frames of the parts read."""
+
+    content: dict[str, Any]
+    frame_counts: Counter[int]
+
+
+def make_card(folder: str, info: DatasetInfo, pick: Pick, budget: int) -> Card:
+    """The clip, with as many evenly spaced frames as fit in `budget` bytes.
 
     Of a clip in many parts only a few are read. A clip that cannot be read gets an `error`.
     """
@@ -49,17 +57,18 @@ def make_card(folder: str, info: DatasetInfo, pick: Pick, budget: int) -> dict[s
         "frames": [],
     }
     try:
-        card |= _read_clip(storage.join(folder, pick.shard.name), info, pick)
+        content, frame_counts = _read_clip(storage.join(folder, pick.shard.name), info, pick)
     except DatasetError as error:
-        return card | {"error": shorten(storage.redact(str(error)), _TEXT_CHARS)}
+        return Card(card | {"error": shorten(storage.redact(str(error)), _TEXT_CHARS)}, Counter())
+    card |= content
     frames = card["frames"]
     while len(card["frames"]) > 1 and (size := len(json.dumps(card))) > budget:
         kept = max(1, len(card["frames"]) * budget // size)
         card["frames"] = [frames[index] for index in _spread(len(frames), kept)]
-    return card
+    return Card(card, frame_counts)
 
 
-def _read_clip(path: str, info: DatasetInfo, pick: Pick) -> dict[str, Any]:
+def _read_clip(path: str, info: DatasetInfo, pick: Pick) -> Card:
     entry, schema = pick.entry, info.schema
     parts = _spread(len(entry.parts), _MOST_PARTS)
     frames: list[dict[str, Any]] = []
@@ -83,7 +92,9 @@ def _read_clip(path: str, info: DatasetInfo, pick: Pick) -> dict[str, Any]:
             note = partly if value is not values[0][field.name] else ""
             facts.append((field.name, _summary(field, value) + note))
     facts = [(shorten(name, NAME_CHARS), shorten(fact, 2 * NAME_CHARS)) for name, fact in facts]
-    return {"frames": frames, "text": text, "facts": facts}
+    steps = (step for each in values for step in each.get(FrameLabels.name, ()))
+    frame_counts = Counter(label for step in steps for label in step or (-1,))
+    return Card({"frames": frames, "text": text, "facts": facts}, frame_counts)
 
 
 def _footage_facts(footage: Footage, start: float, end: float, pick: Pick) -> list[tuple[str, str]]:

@@ -17,6 +17,7 @@ from .text import shorten
 Chart = dict[str, Any]
 
 _LARGEST_CLASSES, _SMALLEST_CLASSES = 800, 200
+_FRAME_CLASSES = 100
 _LENGTH_BARS = 24
 _SHARD_BARS = 96
 _MOST_KINDS = 14
@@ -39,6 +40,27 @@ def class_chart(info: DatasetInfo, splits: Sequence[str]) -> Chart | None:
         note += f"; the {_LARGEST_CLASSES} largest and the {_SMALLEST_CLASSES} smallest are shown"
     bars = [{"name": shorten(str(name), NAME_CHARS), "values": values} for name, *values in rows]
     return {"title": "Class balance", "note": note, "unit": "clips", "across": True, "bars": bars}
+
+
+def frame_class_chart(info: DatasetInfo, counts: Sequence[Counter[int]]) -> Chart | None:
+    """From each split's count of frames by class. Only records hold those, so it is a sample's."""
+    if not (total := sum(counts, Counter[int]())):
+        return None
+    names = {-1: "(no label)", **dict(enumerate(info.names.frame_classes))}
+    bars = [
+        {
+            "name": shorten(names.get(label, str(label)), NAME_CHARS),
+            "values": [each[label] for each in counts],
+        }
+        for label, _ in total.most_common(_FRAME_CLASSES)
+    ]
+    classes = plural(len(info.names.frame_classes), "class")
+    note = (
+        f"Frames of the sampled clips alone, which have {len(total.keys() - {-1}):,} of {classes}"
+    )
+    if len(total) > _FRAME_CLASSES:
+        note += f"; the {_FRAME_CLASSES} largest are shown"
+    return {"title": "Frame labels", "note": note, "unit": "frames", "across": True, "bars": bars}
 
 
 def length_chart(lengths: Sequence[Counter[int]]) -> Chart | None:

@@ -2,11 +2,14 @@
 
 import os
 import threading
-from collections import Counter
-from collections.abc import Callable, Iterator
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import BinaryIO
+
+import numpy as np
 
 from ..records import keys, layout, storage
 from ..records.clips import parse_part
@@ -25,10 +28,14 @@ _LISTED_RECORDS = 10  # of one shard's faulty ones
 
 @dataclass
 class _Findings:
-    """Of one shard. `labels` counts its clips by class, and is `None` if its index is unusable."""
+    """Of one shard. `labels` counts its clips by class, and is `None` if its index is unusable.
+
+    `id_hashes` stand for its ids, in eight bytes each.
+    """
 
     problems: list[str] = field(default_factory=list)
     labels: Counter[int] | None = None
+    id_hashes: Sequence[int] = ()
 
 
 def verify_dataset(
@@ -45,14 +52,16 @@ def verify_dataset(
     """
     verifier = _Verifier(folder, info, decode)
     pool = ThreadPoolExecutor(workers or min(_MOST_THREADS, os.cpu_count() or 1))
+    id_hashes: dict[ShardInfo, Sequence[int]] = {}
     try:
         results = {
             name: pool.map(verifier.check, each.shards) for name, each in info.splits.items()
         }
         for name, split in info.splits.items():
             labels: Counter[int] | None = Counter()
-            for findings in results[name]:
+            for shard, findings in zip(split.shards, results[name], strict=True):
                 on_shard()
+                id_hashes[shard] = findings.id_hashes
                 yield from findings.problems
                 if labels is not None and findings.labels is not None:
                     labels.update(findings.labels)
@@ -60,6 +69,7 @@ def verify_dataset(
                     labels = None
             if labels is not None:
                 yield from _check_class_counts(name, split, labels)
+        yield from _check_ids(folder, id_hashes)
         yield from _check_listing(folder, info)
         if (video := info.schema.video) and video.encoding not in keys.FORMATS:
             yield f"dataset.json gives the encoding {video.encoding!r}, which is unknown"
@@ -88,6 +98,7 @@ class _Verifier:
             findings.problems.append(f"{shard.name}: its index does not parse: {error!r}")
         else:
             findings.labels = Counter(label for entry in entries for label in set(entry.labels))
+            findings.id_hashes = array("q", (hash(entry.id) for entry in entries))
             findings.problems += (f"{shard.name}: {each}" for each in _check_index(shard, entries))
         try:
             with storage.open_read(storage.join(self._folder, shard.name)) as stream:
@@ -184,6 +195,21 @@ def _check_class_counts(name: str, split: SplitInfo, found: Counter[int]) -> Ite
             f"the split {name!r} has {plural(found[wrong[0]], 'clip')} of class {wrong[0]}, "
             f"and dataset.json says {listed[wrong[0]]}{others}"
         )
+
+
+def _check_ids(folder: str, hashes: dict[ShardInfo, Sequence[int]]) -> Iterator[str]:
+    """Reads again only the indexes in which a hash is repeated."""
+    ordered = np.sort(np.concatenate([np.zeros(0, np.int64), *filter(None, hashes.values())]))
+    suspects = set(ordered[1:][ordered[1:] == ordered[:-1]].tolist())
+    places = defaultdict(list)
+    for shard, own in hashes.items():
+        for entry in () if suspects.isdisjoint(own) else load_index(folder, shard):
+            if hash(entry.id) in suspects:
+                places[entry.id].append(shard.name)
+    if repeated := [name for name, shards in places.items() if len(shards) > 1]:
+        shards = places[repeated[0]]
+        others = f"; {plural(len(repeated) - 1, 'more id')} repeated" if repeated[1:] else ""
+        yield f"the id {repeated[0]!r} is in {shards[0]} and again in {shards[1]}{others}"
 
 
 def _check_listing(folder: str, info: DatasetInfo) -> Iterator[str]:

@@ -14,7 +14,9 @@ _MOST_CLIPS = 500
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="DIR", help="the folder that a build wrote")
-    parser.add_argument("--output", required=True, metavar="PAGE.html", help="the page to write")
+    parser.add_argument(
+        "--output", "-o", required=True, metavar="PAGE.html", help="the page to write"
+    )
     parser.add_argument(
         "--clips", type=int, default=40, metavar="N", help="how many clips to show (default: 40)"
     )

@@ -6,6 +6,7 @@ import sys
 
 from ..records.errors import OptionError
 from ..records.units import format_bytes, plural
+from .terminal import say
 
 HELP = "check every shard and index of a dataset against its dataset.json"
 TAKES_BEAM_ARGS = True
@@ -46,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
     _show_status("")
     name = storage.redact(args.folder)
     if problems:
-        print(f"{name} is damaged: {plural(problems, 'problem')}. Copy it again, or rebuild it.")
+        say(f"{name} is damaged: {plural(problems, 'problem')}. Copy it again, or rebuild it.")
         return 1
     frames = plural(sum(split.frames for split in splits), "frame")
     totals = [
@@ -55,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
         *([frames + " decoded" * args.decode] if info.schema.video else []),
         format_bytes(sum(split.bytes for split in splits)),
     ]
-    print(f"{name} is sound: {', '.join(totals)}")
+    say(f"{name} is sound: {', '.join(totals)}")
     return 0
 
 

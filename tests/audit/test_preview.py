@@ -152,3 +152,16 @@ def test_a_file_that_is_no_page_is_never_replaced(skewed, command):
     before = (skewed / "dataset.json").read_bytes()
     assert command("preview", skewed, "--output", skewed / "dataset.json").status == 2
     assert (skewed / "dataset.json").read_bytes() == before
+
+
+def test_frame_labels_are_plotted_from_the_sampled_clips(tmp_path):
+    clips = [
+        Clip("a", frames=4, values={"frame_labels": [(1,), (1,), (1,), (-1,)]}),
+        Clip("b", frames=3, split="val", values={"frame_labels": [(1,), (0,), (0,)]}),
+    ]
+    names = ["sit", "run", "hop"]
+    write_dataset(tmp_path, clips, fields=[fields.FrameLabels()], frame_classes=names)
+    chart = preview(tmp_path)["charts"][0]
+    bars = [(bar["name"], bar["values"]) for bar in chart["bars"]]
+    assert bars == [("run", [3, 1]), ("sit", [0, 2]), ("(no label)", [1, 0])]
+    assert "2 of 3 classes" in chart["note"]

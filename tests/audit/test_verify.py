@@ -189,3 +189,10 @@ def test_a_folder_that_is_no_dataset_fails(tmp_path, command):
     result = command("verify", tmp_path)
     assert result.status == 1
     assert "not a finished dataset" in result.err
+
+
+def test_an_id_in_two_shards_is_named(tmp_path):
+    write_dataset(tmp_path, [Clip("a"), Clip("b"), Clip("a", split="val")])
+    assert problems_of(tmp_path) == [
+        "the id 'a' is in train-00000-of-00001.tfrecord and again in val-00000-of-00001.tfrecord"
+    ]
