@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from ..records.units import format_bytes, format_duration, plural
 from .arguments import add_build_options, given_options
+from .terminal import say
 
 if TYPE_CHECKING:
     from ..pipeline.checking import CheckReport
@@ -34,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
         print(json.dumps(report.to_json(), indent=1))
     else:
         sections = (_contents(report), _problems(report), _verdict(report))
-        print("\n\n".join(filter(None, map("\n".join, sections))))
+        say("\n\n".join(filter(None, map("\n".join, sections))))
     return 0 if report.ok else 1
 
 

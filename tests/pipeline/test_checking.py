@@ -99,3 +99,9 @@ def test_the_command_prints_json(tmp_path, capsys):
 def test_with_no_clip_left_a_build_would_fail(tmp_path):
     found = check([{"video": "gone.mp4"}], video_root=tmp_path)
     assert (found.ok, found.estimated_bytes) == (False, None)
+
+
+def test_a_path_cannot_drive_the_terminal(tmp_path, capsys):
+    path = write_manifest(tmp_path / "m.csv", [{"video": "\x1b[2Jgone.mp4"}])
+    assert main(["check", str(path)]) == 1
+    assert "/\\x1b[2Jgone.mp4" in capsys.readouterr().out
