@@ -10,6 +10,7 @@ from ..records import fields
 from ..records.example import strings
 from ..records.index import IndexEntry
 from ..records.schema import Names, Schema
+from .length_keys import length_key
 
 # Arrays, NumPy scalars, and `bytes` for strings: what `tf.data.Dataset.as_numpy_iterator` gives.
 Values = dict[str, Any]
@@ -17,9 +18,7 @@ Values = dict[str, Any]
 
 def keys_of(schema: Schema) -> list[str]:
     frame_keys = ["video", "timestamps", "length", "mask"] if schema.video else []
-    field_keys = (
-        key for field in schema.fields for key in (field.name, _length_key(field, schema))
-    )
+    field_keys = (key for field in schema.fields for key in (field.name, length_key(field, schema)))
     return ["id", "label", *frame_keys, *filter(None, field_keys)]
 
 
@@ -41,7 +40,7 @@ def values_of(
     for field in schema.fields:
         value = field.join([part[field.name] for part in parts])
         values[field.name] = _convert(field, value, names)
-        if key := _length_key(field, schema):
+        if key := length_key(field, schema):
             values[key] = np.int32(len(value))
     return values
 
@@ -57,18 +56,6 @@ def _convert(field: fields.Field, value: Any, names: Names) -> Any:
         case fields.FrameLabels():
             return _labels(value, len(names.frame_classes), field.multi_label)
     return value
-
-
-def _length_key(field: fields.Field, schema: Schema) -> str | None:
-    match field:
-        case fields.Tokens():
-            return "token_length"
-        case fields.Audio():
-            return "audio_length"
-        case fields.Tensor() if None in field.shape:
-            key = f"{field.name}_length"
-            return None if key in fields.READER_KEYS or schema.field(key) else key
-    return None
 
 
 def _labels(rows: Sequence[tuple[int, ...]], classes: int, multi_label: bool) -> NDArray[np.int64]:
