@@ -18,7 +18,7 @@ test-slow: .venv/.installed
 test-browser: .venv/.installed-browser
 	$(PYTEST) -m browser
 
-test-clusters: .venv/.installed-aws
+test-clusters: .venv/.installed-aws .venv/.installed-gcp
 	$(PYTEST) -m cluster
 
 # mypy cannot follow setup.py's mapping of folders, so it looks through a link named clipshard.
@@ -40,7 +40,7 @@ clean:
 	rm -rf .venv .cache build clipshard-demo *.egg-info
 
 .venv/.installed: $(PROJECT)
-	test -d .venv || $(PYTHON) -m venv .venv
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(PIP) --editable ".[tensorflow,test]"
 	touch $@
 

@@ -33,14 +33,22 @@ def given_options(args: argparse.Namespace) -> dict[str, Any]:
 
 def take_beam_args(args: argparse.Namespace, unknown: list[str]) -> None:
     """Sets `args.beam_args`, and connects to storage. An argument that nobody knows is an error."""
-    # argparse takes sources only up to the first option.
-    while unknown and not unknown[0].startswith("-") and hasattr(args, "source"):
-        args.source.append(unknown.pop(0))
+    if hasattr(args, "source"):  # argparse takes sources only up to the first option
+        strays = [
+            n for n, word in enumerate(unknown) if _is_stray(word, unknown[n - 1] if n else "")
+        ]
+        args.source += [unknown[n] for n in strays]
+        unknown = [word for n, word in enumerate(unknown) if n not in strays]
     args.beam_args = unknown
     if not unknown:
         return
-    if not getattr(args.command, "TAKES_BEAM_ARGS", False):
+    if not getattr(args.command, "TAKES_BEAM_ARGS", False) or not unknown[0].startswith("-"):
         raise OptionError(f"{args.parser.prog} does not take {unknown[0].partition('=')[0]}")
     from ..pipeline.cluster import connect_storage
 
     connect_storage(unknown)
+
+
+def _is_stray(word: str, previous: str) -> bool:
+    """Whether `word` is neither a flag nor the value of the one before it."""
+    return not word.startswith("-") and ("=" in previous or not previous.startswith("-"))

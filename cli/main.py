@@ -52,6 +52,7 @@ def _parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    parser.add_argument("--verbose", action="store_true", help=argparse.SUPPRESS)
     parser.set_defaults(command=None)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     for module in _COMMANDS:
@@ -59,7 +60,12 @@ def _parser() -> argparse.ArgumentParser:
             _name_of(module), help=module.HELP, description=module.HELP, allow_abbrev=False
         )
         module.add_arguments(each)
-        each.add_argument("--verbose", action="store_true", help="show Beam's and FFmpeg's logs")
+        each.add_argument(
+            "--verbose",
+            action="store_true",
+            default=argparse.SUPPRESS,
+            help="show Beam's and FFmpeg's logs",
+        )
         each.set_defaults(command=module, parser=each)
     return parser
 

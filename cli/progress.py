@@ -22,7 +22,7 @@ class ProgressDisplay:
         self._is_live = stream.isatty()
         self._started: float | None = None
         self._due = 0.0
-        self._drawn = 0
+        self._drawn = self._resumed = 0
         self._has_shown_end = False
 
     def __enter__(self) -> Self:
@@ -34,7 +34,8 @@ class ProgressDisplay:
 
     def show(self, progress: "Progress") -> None:
         now = self._clock()
-        self._started = now if self._started is None else self._started
+        if self._started is None or progress.resumed > self._resumed:  # checking is not decoding
+            self._started, self._resumed = now, progress.resumed
         is_end = progress.done >= progress.total
         if (now < self._due and not is_end) or self._has_shown_end:
             return

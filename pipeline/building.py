@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 from ..manifests.config import resolve_options
 from ..manifests.read import Source
-from ..records import storage
+from ..records import layout, storage
 from ..records.dataset import load_info
 from ..records.errors import OptionError
+from ..records.folder import refuse_if_extended
 from ..records.rejections import Rejection, load_rejections
 from .launch import Order, launch
-from .output import Recipe, claim_folder, is_finished
+from .output import claim_folder, is_finished
 from .progress import Progress, Tracker
+from .recipe import Recipe
 from .staging import stage_manifest
 from .surroundings import connected
 from .survey import survey_inputs
@@ -72,18 +74,17 @@ def build(
     _check_arguments(output, transform, resume_key)
     with connected(beam_args):
         resolved, folder = resolve_options(options), storage.absolute(output)
-        if resolved.like == folder:
-            raise OptionError(f"--like and --output are both {folder}; give a new output folder")
+        refuse_if_extended(folder, resolved.like)
         manifest, survey = survey_inputs(source, resolved)
         if beam_args:
             from .cluster import check_locations  # imports Beam
 
             check_locations(beam_args, [folder, *(r.file.path for r in manifest.rows if r.file)])
-        recipe = Recipe.of(resolved, survey.digests, transform is not None, resume_key)
+        recipe = Recipe.of_build(resolved, survey.digests, transform, resume_key)
         if not resolved.overwrite and is_finished(folder, recipe):
             return _result(folder, resumed=None)
         tracker = Tracker(survey, progress)
-        with claim_folder(folder, recipe, overwrite=resolved.overwrite):
+        with claim_folder(folder, recipe, survey.splits, overwrite=resolved.overwrite):
             order = Order(
                 rows=stage_manifest(manifest, folder),
                 folder=folder,
@@ -91,6 +92,7 @@ def build(
                 inputs=recipe.inputs,
                 transform=transform,
                 beam_args=beam_args,
+                has_video=survey.has_video,
             )
             del manifest  # a million rows need not stay in memory all night
             if not launch(order, tracker):
@@ -104,21 +106,39 @@ def _check_arguments(output: str | os.PathLike[str], transform: object, resume_k
     if resume_key is not None and (transform is None or not isinstance(resume_key, str)):
         raise OptionError(f"resume_key is {resume_key!r}; give a string, and only with a transform")
     if transform is not None:
-        import apache_beam as beam
+        _check_transform(transform)
 
-        if not isinstance(transform, beam.PTransform):
-            raise OptionError(f"transform is {transform!r}; give a Beam step, as in beam.Map(step)")
+
+def _check_transform(transform: object) -> None:
+    """Before anything is overwritten for a job that could not start."""
+    import apache_beam as beam
+    from apache_beam.internal import pickler
+
+    if not isinstance(transform, beam.PTransform):
+        raise OptionError(f"transform is {transform!r}; give a Beam step, as in beam.Map(step)")
+    try:
+        pickler.dumps(transform)
+    except Exception as error:
+        raise OptionError(
+            f"the transform cannot be sent to workers ({error}); open models and files in "
+            "a DoFn's setup(), not before"
+        ) from error
 
 
 def _result(folder: str, *, resumed: int | None) -> BuildResult:
     info = load_info(folder)
     splits = {name: split.clips for name, split in info.splits.items()}
+    rejections, notes = [], info.notes
+    try:
+        rejections = list(load_rejections(folder))
+    except (FileNotFoundError, ValueError, KeyError):  # it is the user's to mend or move
+        notes += (f"{layout.REJECTED_FILE} has been moved or edited, so no rejections are shown",)
     return BuildResult(
         output=folder,
         splits=splits,
         frames=sum(split.frames for split in info.splits.values()),
         bytes=sum(split.bytes for split in info.splits.values()),
         resumed=sum(splits.values()) if resumed is None else resumed,
-        rejections=list(load_rejections(folder)),
-        notes=info.notes,
+        rejections=rejections,
+        notes=notes,
     )

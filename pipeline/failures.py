@@ -23,7 +23,11 @@ def explain_failure(traceback: str) -> errors.ClipshardError:
     if ours and isinstance(kind, type) and issubclass(kind, errors.ClipshardError):
         error = kind(ours["message"])
     elif others := list(_ANY.finditer(traceback)):
-        error = errors.BuildError(f"the step {others[-1]['step']} failed: {others[-1]['message']}")
+        step, message = (
+            others[-1]["step"],
+            re.sub(r'^KeyError: "', "KeyError: ", others[-1]["message"]),
+        )
+        error = errors.BuildError(f"the step {step} failed: {message}")
     else:
         lines = [line for line in traceback.splitlines() if line[:1].strip()]
         error = errors.BuildError(f"the job failed: {lines[-1]}")

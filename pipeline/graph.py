@@ -23,13 +23,15 @@ from .local.runner import LocalRunner
 from .progress import Tracker
 
 
-def run_locally(order: Order, tracker: Tracker, workers: int) -> None:
+def run_locally(order: Order, tracker: Tracker, workers: int, *, in_processes: bool) -> None:
     def watch() -> None:
         tracker.report()
         if tracker.is_hopeless:
             rejections = list(tracker.rejections)
             save_rejections(order.folder, rejections)
-            raise too_many_rejected(order.folder, rejections, tracker.rejection_limit)
+            raise too_many_rejected(
+                order.folder, rejections, tracker.rejection_limit, tracker.extent
+            )
 
     # The engine's own workers stay idle: the crew does the work.
     options = PipelineOptions(
@@ -37,7 +39,7 @@ def run_locally(order: Order, tracker: Tracker, workers: int) -> None:
     )
     crew = Crew(
         workers,
-        in_processes=order.transform is not None,
+        in_processes=in_processes,
         observer=tracker.hear,
         watch=watch,
     )

@@ -3,10 +3,8 @@
 import json
 import os
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any, Self
 
 import fasteners
 
@@ -14,44 +12,10 @@ from ..records import layout, storage
 from ..records.dataset import DatasetInfo, load_info
 from ..records.errors import DatasetError, OutputError, StorageError
 from ..records.folder import clear_folder, names_in, refuse_unless_empty, remove_leftovers
-from ..records.options import Options, flag_of
-
-_STEP = "resume_key"
-_NO_STEP = False
+from .recipe import Recipe
 
 _locked_here: set[str] = set()  # a file lock does not keep out this process's other threads
 _locking = threading.Lock()
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """All that decides a dataset's bytes."""
-
-    options: Mapping[str, Any]
-    inputs: Mapping[str, Any]
-
-    @classmethod
-    def of(
-        cls, options: Options, digests: Mapping[str, str], has_step: bool, resume_key: str | None
-    ) -> Self:
-        return cls(options.stored(), {**digests, _STEP: resume_key if has_step else _NO_STEP})
-
-    def difference_from(self, old: Self) -> str | None:
-        """How this build differs from `old`, in words."""
-        changed = [
-            f"{flag_of(name)} was {_spelled(was)} and is now {_spelled(now)}"
-            for name, now in self.options.items()
-            if (was := old.options.get(name)) != now
-        ]
-        was, now = old.inputs.get(_STEP, _NO_STEP), self.inputs[_STEP]
-        if (was is _NO_STEP) != (now is _NO_STEP):
-            changed.append(f"it was built {'without' if was is _NO_STEP else 'with'} a transform")
-        elif was != now:
-            changed.append(f"resume_key was {was!r} and is now {now!r}")
-        elif now is None:
-            changed.append("a transform's work is kept only under the same resume_key=")
-        inputs = [name for name, now in self.inputs.items() if old.inputs.get(name) != now]
-        return "; ".join(changed) or (f"{inputs[0]} differ" if inputs else None)
 
 
 def is_finished(folder: str, recipe: Recipe) -> bool:
@@ -63,7 +27,7 @@ def is_finished(folder: str, recipe: Recipe) -> bool:
         info = load_info(folder)
     except DatasetError as error:
         raise OutputError(f"{error}. Choose another output folder, or add --overwrite") from None
-    if difference := recipe.difference_from(Recipe(info.options, info.inputs)):
+    if difference := recipe.difference_from(Recipe.of_dataset(info)):
         raise _refusal(f"{folder} already holds a dataset, and {difference}")
     _refuse_if_incomplete(folder, info)
     if layout.WORK_FOLDER in names:  # the build was killed just as it finished
@@ -73,29 +37,35 @@ def is_finished(folder: str, recipe: Recipe) -> bool:
 
 
 @contextmanager
-def claim_folder(folder: str, recipe: Recipe, *, overwrite: bool) -> Iterator[None]:
-    """Holds `folder` for one build. Earlier work in it stays if it came from the same recipe."""
+def claim_folder(
+    folder: str, recipe: Recipe, splits: Collection[str], *, overwrite: bool
+) -> Iterator[None]:
+    """Holds `folder` for one build. Earlier work in it stays if it came from the same command."""
     if not overwrite and not _work_files(folder):
         refuse_unless_empty(folder)
     with _locked(folder):
-        difference = _unfinished_difference(folder, recipe)
-        if difference and not overwrite and _has_work(folder):
-            raise _refusal(f"{folder} holds an unfinished build, and {difference}")
-        if difference:
-            clear_folder(folder)
-            storage.write_bytes(_build_file(folder), [json.dumps(vars(recipe)).encode()])
+        obstacle = _why_not_resume(folder, recipe, overwrite)
+        if obstacle and not overwrite and _has_work(folder):
+            raise _refusal(f"{folder} holds an unfinished build, and {obstacle}")
+        if obstacle:
+            clear_folder(folder, splits)
+            build = {"recipe": vars(recipe), "overwrite": overwrite}
+            storage.write_bytes(_build_file(folder), [json.dumps(build).encode()])
         yield
         if storage.stat(storage.join(folder, layout.INFO_FILE)):
             remove_leftovers(folder)
 
 
-def _unfinished_difference(folder: str, recipe: Recipe) -> str | None:
+def _why_not_resume(folder: str, recipe: Recipe, overwrite: bool) -> str | None:
     if layout.INFO_FILE in names_in(folder):
         return "it has just finished"
     try:
-        old = Recipe(**json.loads(storage.read_bytes(_build_file(folder))))
-    except (FileNotFoundError, ValueError, TypeError):
+        build = json.loads(storage.read_bytes(_build_file(folder)))
+        old, was_overwrite = Recipe(**build["recipe"]), build["overwrite"]
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
         return "its options are not known"
+    if overwrite and not was_overwrite:
+        return "--overwrite asks for a fresh start"
     return recipe.difference_from(old)
 
 
@@ -114,12 +84,16 @@ def _build_file(folder: str) -> str:
 
 
 def _refuse_if_incomplete(folder: str, info: DatasetInfo) -> None:
-    sizes = {storage.name_of(file.path): file.size for file in storage.list_folder(folder)}
+    files = storage.list_folder(folder) + storage.list_folder(
+        storage.join(folder, layout.INDEX_FOLDER)
+    )
+    sizes = {file.path: file.size for file in files}
     for shard in (shard for split in info.splits.values() for shard in split.shards):
-        if sizes.get(shard.name) != shard.bytes:
+        is_there = sizes.get(storage.join(folder, shard.name)) == shard.bytes
+        if not is_there or layout.index_path(folder, shard.name) not in sizes:
             raise OutputError(
-                f"{folder} holds this dataset, but {shard.name} is missing or has the wrong size. "
-                "Add --overwrite to build it again"
+                f"{folder} holds this dataset, but {shard.name} is missing or short, or has lost "
+                "its index. Add --overwrite to build it again"
             )
 
 
@@ -128,10 +102,6 @@ def _refusal(problem: str) -> OutputError:
         f"{problem}. Add --overwrite to replace it, or add to a finished dataset with --like and "
         "a new --output"
     )
-
-
-def _spelled(value: object) -> str:
-    return "not given" if value in (None, [], {}) else json.dumps(value, ensure_ascii=False)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from ..records.rejections import Rejection
+from ..records.units import plural
 from .survey import Survey
 
 if TYPE_CHECKING:
@@ -39,6 +40,10 @@ class Tracker:
     @property
     def resumed(self) -> int:
         return self._progress.resumed
+
+    @property
+    def extent(self) -> str:
+        return f" in the first {self._progress.done:,} of {plural(self.total, 'clip')}"
 
     @property
     def is_hopeless(self) -> bool:

@@ -21,6 +21,8 @@ class Survey:
     """`digests` change when the inputs do; each key says, for a person, what it covers."""
 
     clips: int
+    splits: frozenset[str]
+    has_video: bool
     rejection_limit: int
     digests: Mapping[str, str]
 
@@ -45,7 +47,13 @@ def survey_inputs(source: Source, options: Options) -> tuple[Manifest, Survey]:
             + "clipshard check lists the problems"
         )
     digests = _digests(catalog) | {"the rows left out": _digest(each.kind for each in rejections)}
-    return manifest, Survey(clips=len(catalog.entries), rejection_limit=limit, digests=digests)
+    return manifest, Survey(
+        clips=len(catalog.entries),
+        splits=frozenset(entry.split for entry in catalog.entries),
+        has_video=catalog.schema.video is not None,
+        rejection_limit=limit,
+        digests=digests,
+    )
 
 
 def _digests(catalog: Catalog) -> dict[str, str]:

@@ -13,6 +13,7 @@ WORK_FOLDER = ".clipshard"
 LOCK_FILE = "lock"
 BUILD_FILE = "build.json"
 ROWS_FILE = "rows"
+SAMPLE_FILE = "sample.json"
 PIECE_SUFFIX = ".piece"
 RECEIPT_SUFFIX = ".receipt"
 

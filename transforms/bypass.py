@@ -4,6 +4,7 @@ Each transform leaves a `Bypass` on its output. The next one finds it by walking
 """
 
 import pickle
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -21,10 +22,14 @@ _ATTRIBUTE = "_clipshard_bypass"
 
 @dataclass(frozen=True)
 class Bypass:
-    """`step` names the transform that left this. `sides` are its and earlier side outputs."""
+    """`step` names the transform that left this. `sides` are its and earlier side outputs.
+
+    `load` reads the manifest.
+    """
 
     step: str
     job: Job
+    load: Callable[[], object]
     sides: dict[str, PCollection[Any]] = field(default_factory=dict)
 
     def onward(self, step: str, **sides: PCollection[Any]) -> Self:

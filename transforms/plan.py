@@ -1,5 +1,6 @@
 """`PlanShards`: rows to shards."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,9 +14,11 @@ from ..manifests.rows import Manifest, Row
 from ..media import pool
 from ..records.rejections import Rejection
 from ..records.schema import Names, Schema
+from ..records.units import plural
 from .bypass import BY_SHARD, find_bypass, pack, unpack
 from .job import Job
 from .observer import News, tell
+from .read import Remainder
 from .receipts import Receipt, finished_positions, load_receipts
 from .shards import Shard, plan_shards
 from .sizes import guess_sizes
@@ -92,7 +95,7 @@ class _Batch(beam.DoFn):
 
     def _take(self) -> bytes:
         rows, self._rows = self._rows, []
-        return pack(Manifest(rows=rows, rejections=[]))
+        return pack(rows)
 
 
 class _Plan(beam.DoFn):
@@ -125,14 +128,15 @@ class _Plan(beam.DoFn):
 
 
 def _reassemble(batches: Iterable[bytes]) -> Manifest:
-    rows: dict[int, Row] = {}
-    remainder = Manifest(rows=[], rejections=[])
-    for batch in map(unpack, batches):
-        if batch.rows:
-            rows |= {row.position: row for row in batch.rows}
-        else:
-            remainder = batch
-    return replace(remainder, rows=[rows[position] for position in sorted(rows)])
+    """The rows in the manifest's order, after any step that dropped or divided some."""
+    parts = list(map(unpack, batches))
+    manifest, read = next(part for part in parts if isinstance(part, Remainder))
+    rows = [row for part in parts if isinstance(part, list) for row in part]
+    copies = Counter(row.position for row in rows)
+    rows.sort(key=lambda row: (row.position, repr(row) if copies[row.position] > 1 else ""))
+    dropped = read - len(copies)
+    notes = [f"A step before PlanShards dropped {plural(dropped, 'row')}"] if dropped > 0 else []
+    return replace(manifest, rows=rows, notes=(*manifest.notes, *notes))
 
 
 def _plan(manifest: Manifest, job: Job) -> tuple[Outline, list[Shard]]:
@@ -148,7 +152,7 @@ def _plan(manifest: Manifest, job: Job) -> tuple[Outline, list[Shard]]:
     )
     shards = plan_shards(
         catalog.entries,
-        sizes=guess_sizes(catalog.entries, job.options),
+        sizes=guess_sizes(catalog.entries, job.options, job.resume_from),
         schema=catalog.schema,
         frame_classes=catalog.names.frame_classes,
         options=job.options,

@@ -66,13 +66,13 @@ def publish_dataset(
 
 
 def too_many_rejected(
-    folder: str, rejections: Sequence[Rejection], limit: int
+    folder: str, rejections: Sequence[Rejection], limit: int, extent: str = ""
 ) -> TooManyRejectedError:
     return TooManyRejectedError(
-        f"{plural(count_against_limit(rejections), 'row')} rejected, and --max-rejected allows "
-        f"{limit:,}\n{describe_rejections(rejections)}\n"
+        f"{plural(count_against_limit(rejections), 'row')} rejected{extent}, and "
+        f"--max-rejected allows {limit:,}\n{describe_rejections(rejections)}\n"
         f"They are listed in {storage.join(folder, layout.REJECTED_FILE)}. To go on without them, "
-        "run again with a higher --max-rejected; the finished work is kept"
+        "run again with a higher --max-rejected, such as 20%; the finished work is kept"
     )
 
 

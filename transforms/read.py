@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import apache_beam as beam
 from apache_beam.pvalue import PBegin, PCollection, TaggedOutput
@@ -14,6 +14,13 @@ from ..manifests.rows import Manifest, Row
 from ..records import remote
 from .bypass import Bypass, pack
 from .job import Job
+
+
+class Remainder(NamedTuple):
+    """A manifest without its usable rows, and how many of those there were."""
+
+    manifest: Manifest
+    rows: int
 
 
 class ReadManifest(beam.PTransform[PBegin, PCollection[Row]]):
@@ -48,7 +55,8 @@ def _read(begin: PBegin, load: Callable[[], Manifest], job: Job) -> PCollection[
     read = beam.ParDo(_Read(load, job)).with_outputs("remainder", main="rows")
     outputs = begin | "Start" >> beam.Impulse() | "Read" >> read
     outputs.rows.element_type, outputs.remainder.element_type = Row, bytes
-    return Bypass("ReadManifest", job, {"remainder": outputs.remainder}).leave_on(outputs.rows)
+    bypass = Bypass("ReadManifest", job, load, {"remainder": outputs.remainder})
+    return bypass.leave_on(outputs.rows)
 
 
 class _Read(beam.DoFn):
@@ -59,4 +67,6 @@ class _Read(beam.DoFn):
         self._job.connect()
         manifest = self._load()
         yield from manifest.rows
-        yield TaggedOutput("remainder", pack(replace(manifest, rows=[])))
+        yield TaggedOutput(
+            "remainder", pack(Remainder(replace(manifest, rows=[]), len(manifest.rows)))
+        )

@@ -4,9 +4,9 @@ A wrong guess makes shards uneven, and nothing else.
 """
 
 import hashlib
-from collections.abc import Sequence
-from dataclasses import replace
-from fractions import Fraction
+import heapq
+import json
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
@@ -14,12 +14,12 @@ from ..manifests.rows import Entry
 from ..media import pool
 from ..media.geometry import stored_size
 from ..media.messages import VideoFacts
+from ..records import layout, storage
 from ..records.filesystem import File
 from ..records.options import Options
 from .observer import tick
 
 _SAMPLE = 16
-_PROBE_SECONDS = Fraction(30)
 _RECORD_BYTES = 500
 _BYTES_A_PIXEL = {"jpeg": 0.22, "png": 1.5, "raw": 3.0, "video": 0.03}  # in colour, quality 90
 
@@ -33,9 +33,11 @@ class _Video(NamedTuple):
 _TYPICAL = _Video(seconds=10, frame_rate=30, frame_bytes=20_000)
 
 
-def guess_sizes(entries: Sequence[Entry], options: Options) -> dict[str, float]:
-    """Bytes by clip id. The result depends on the inputs and options alone."""
-    seen = _probe_sample(entries, options)
+def guess_sizes(entries: Sequence[Entry], options: Options, folder: str | None) -> dict[str, float]:
+    """Bytes by clip id. A resumed build in `folder` gets the guesses that it began with."""
+    files = {row.video: row.file for entry in entries if (row := entry.rows[0]).video and row.file}
+    sample = _sample(files, options, folder) if len(entries) > 1 else {}
+    seen = {files[name]: video for name, video in sample.items()}
     mean = _Video(*map(fmean, zip(*seen.values(), strict=True))) if seen else _TYPICAL
     mean_file_size = fmean(file.size for file in seen) if seen else 0
 
@@ -64,22 +66,29 @@ def _footage_bytes(entry: Entry, video: _Video, options: Options) -> float:
     return frames * video.frame_bytes + seconds * (options.audio or 0) * 4
 
 
-def _probe_sample(entries: Sequence[Entry], options: Options) -> dict[File, _Video]:
+def _sample(files: Mapping[str, File], options: Options, folder: str | None) -> dict[str, _Video]:
+    if folder is None:
+        return _probe(files, options)
+    # A video that timed out at first and opens now would change the plan, and void the work done.
+    path = storage.join(folder, layout.WORK_FOLDER, layout.SAMPLE_FILE)
+    try:
+        return {name: _Video(*each) for name, each in json.loads(storage.read_bytes(path)).items()}
+    except (FileNotFoundError, ValueError):
+        sample = _probe(files, options)
+    storage.write_bytes(path, [json.dumps(sample).encode()])
+    return sample
+
+
+def _probe(files: Mapping[str, File], options: Options) -> dict[str, _Video]:
     def rank(name: str) -> bytes:
         return hashlib.blake2b(ascii(name).encode(), digest_size=8).digest()
 
-    files = {row.video: row.file for entry in entries if (row := entry.rows[0]).video and row.file}
-    if len(entries) < 2:  # nothing to balance
-        return {}
-    quick = replace(options, timeout=min(options.timeout, _PROBE_SECONDS))
     with pool.lease() as decoder:
-        probed = {
-            files[name]: decoder.probe(files[name], quick, tick)
-            for name in sorted(files, key=rank)[:_SAMPLE]
-        }
+        names = heapq.nsmallest(_SAMPLE, files, key=rank)
+        probed = {name: decoder.probe(files[name], options, tick) for name in names}
     return {
-        file: _Video(facts.seconds, facts.frame_rate, _frame_bytes(facts, options))
-        for file, facts in probed.items()
+        name: _Video(facts.seconds, facts.frame_rate, _frame_bytes(facts, options))
+        for name, facts in probed.items()
         if isinstance(facts, VideoFacts) and facts.seconds > 0 and facts.frame_rate > 0
     }
 

@@ -9,8 +9,8 @@ from apache_beam.pvalue import PCollection
 from apache_beam.transforms.window import GlobalWindows
 
 from ..records import storage
-from ..records.folder import clear_folder, refuse_unless_empty
-from .bypass import BY_SHARD, find_bypass, pack, unpack
+from ..records.folder import clear_folder, names_in, refuse_if_extended, refuse_unless_empty
+from .bypass import BY_SHARD, Bypass, find_bypass, pack, unpack
 from .commit import Committed, commit_shard, publish_piece
 from .job import Job
 from .observer import count, is_observed
@@ -38,8 +38,7 @@ class WriteShards(beam.PTransform[PCollection[SerializedClip], PCollection[str]]
         bypass = find_bypass(records, step="WriteShards", after="SerializeClips")
         job, folder = bypass.job, self._folder
         if job.resume_from is None:
-            job.connect()
-            (clear_folder if job.options.overwrite else refuse_unless_empty)(folder)
+            _prepare(folder, bypass)
         append = beam.ParDo(_Append(folder, job)).with_output_types(BY_SHARD)
         committed = (
             (records | "Append" >> append, bypass.sides["plans"], bypass.sides["rejected"])
@@ -53,6 +52,17 @@ class WriteShards(beam.PTransform[PCollection[SerializedClip], PCollection[str]]
             | "Gather" >> Gather()
             | "Publish" >> beam.ParDo(_Publish(folder, job)).with_output_types(str)
         )
+
+
+def _prepare(folder: str, bypass: Bypass) -> None:
+    """What `build` has done already, in a pipeline that is not `build`'s."""
+    bypass.job.connect()
+    refuse_if_extended(folder, bypass.job.options.like)
+    if not bypass.job.options.overwrite:
+        refuse_unless_empty(folder)
+    elif names_in(folder):
+        bypass.load()  # an unusable manifest must not cost the old dataset
+        clear_folder(folder)
 
 
 class _FolderFn(beam.DoFn):

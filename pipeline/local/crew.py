@@ -20,12 +20,7 @@ class _StoppedError(Exception):
 
 
 class Crew:
-    """`size` workers. `watch` is called often, in the thread that waits, and may raise to stop.
-
-    Without a user's step all the heavy work is in the decoders' processes, so threads are enough
-    to drive them, and start at once. With one, each worker is a process, so that the step has a
-    core of its own and its crash is not the caller's.
-    """
+    """`size` workers. `watch` is called often, in the thread that waits, and may raise to stop."""
 
     def __init__(
         self, size: int, *, in_processes: bool, observer: Observer, watch: Callable[[], None]
@@ -48,15 +43,17 @@ class Crew:
 
     def __exit__(self, failure: object, *_: object) -> None:
         self._has_ended.set()
-        for worker in self._workers:
+        for _worker in self._workers:
             self._waiting.put(None)
-            if failure:
+        try:
+            for thread in () if failure else self._threads:
+                thread.join()  # a step's teardown takes as long as it takes
+        finally:
+            for worker in self._workers:
                 worker.interrupt()
         deadline = time.monotonic() + _STOP_SECONDS
         for thread in self._threads:
             thread.join(max(0, deadline - time.monotonic()))
-        for worker in self._workers:
-            worker.interrupt()
 
     def run(self, bundles: Sequence[Bundle], state: Any) -> Iterator[Outcome]:
         """Starts the bundles in order, yields them as they end, and raises the first failure."""

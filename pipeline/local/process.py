@@ -1,5 +1,6 @@
 """A worker in a process of its own: the parent's end, and the child's `main`."""
 
+import io
 import logging
 import os
 import sys
@@ -52,7 +53,7 @@ class ProcessWorker:
         self._child.kill()
 
     def close(self) -> None:
-        """Lets the steps tear down. The crew interrupts one that takes too long."""
+        """Lets the steps tear down."""
         self._child.send(None)
         try:
             while True:
@@ -72,6 +73,8 @@ class _ParentState(StateServicer):
 
 
 def main(link: Link) -> None:
+    assert isinstance(sys.stdout, io.TextIOWrapper)
+    sys.stdout.reconfigure(line_buffering=True)  # or what a step prints would show only at the end
     is_loud = link.receive()
     logging.basicConfig(level=logging.INFO if is_loud else logging.WARNING)
     logging.getLogger("apache_beam").setLevel(logging.INFO if is_loud else logging.CRITICAL)

@@ -1,4 +1,5 @@
 import logging
+import os
 import signal
 import sys
 
@@ -6,6 +7,7 @@ import psutil
 import pytest
 
 from clipshard import pipeline
+from clipshard.pipeline import launch
 from clipshard.records.dataset import load_index, load_info
 from tests.support.builds import (
     numbers_by_id,
@@ -145,3 +147,16 @@ def test_the_caller_is_left_as_it_was(corpus, tmp_path, monkeypatch, capfd):
     pipeline.build(corpus, tmp_path)
     assert state() == before
     assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(("quota", "cores"), [("50000 100000", 1), ("max 100000", 8)])
+def test_a_containers_cpu_quota_limits_the_workers(tmp_path, monkeypatch, quota, cores):
+    (tmp_path / "cpu.max").write_text(quota)
+    monkeypatch.setattr(launch, "_CPU_QUOTA", tmp_path / "cpu.max")
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8), raising=False)
+    assert launch.usable_cores() == cores
+
+
+def test_a_negative_number_of_beam_workers_is_refused(corpus, tmp_path):
+    with pytest.raises(pipeline.OptionError, match="-1"):
+        pipeline.build(corpus, tmp_path, beam_args=["--direct_num_workers=-1"])

@@ -2,10 +2,16 @@
 
 import shutil
 import threading
+from functools import partial
+from importlib import metadata
+from unittest.mock import patch
 
+import apache_beam as beam
 import pytest
 
 from clipshard import pipeline
+from clipshard.media.decoder import Decoder
+from clipshard.pipeline.progress import Tracker
 from tests.support.builds import numbers_by_id, rejected_rows, shard_digests, write_corpus
 from tests.support.videos import write_video
 
@@ -64,11 +70,14 @@ def test_overwrite_removes_only_our_own_files(corpus, tmp_path):
     ]
 
 
-def test_a_dataset_json_of_someone_elses_is_never_replaced(corpus, tmp_path):
-    (tmp_path / "dataset.json").write_text('[{"video": "a.mp4"}]')
+@pytest.mark.parametrize(
+    "name", ["dataset.json", "rejected.jsonl", "train-00000-of-00006.tfrecord"]
+)
+def test_someone_elses_file_under_one_of_our_names_is_never_replaced(corpus, tmp_path, name):
+    (tmp_path / name).write_text('[{"video": "a.mp4"}]')
     with pytest.raises(pipeline.OutputError, match="not clipshard's"):
         pipeline.build(corpus, tmp_path, overwrite=True)
-    assert [path.name for path in tmp_path.iterdir()] == ["dataset.json"]
+    assert [path.name for path in tmp_path.iterdir()] == [name]
 
 
 def test_a_failed_rebuild_does_not_pass_for_a_dataset(tmp_path):
@@ -80,11 +89,73 @@ def test_a_failed_rebuild_does_not_pass_for_a_dataset(tmp_path):
     assert not (tmp_path / "out" / "dataset.json").exists()
 
 
-def test_a_dataset_that_lost_a_shard_is_not_called_finished(corpus, tmp_path):
+@pytest.mark.parametrize(
+    "lost", ["train-00001-of-00002.tfrecord", "index/train-00001-of-00002.jsonl"]
+)
+def test_a_dataset_that_lost_a_file_is_not_called_finished(corpus, tmp_path, lost):
     pipeline.build(corpus, tmp_path, shards=2)
-    (tmp_path / "train-00001-of-00002.tfrecord").unlink()
+    (tmp_path / "rejected.jsonl").unlink()
+    assert "moved or edited" in pipeline.build(corpus, tmp_path, shards=2).notes[-1]
+    (tmp_path / lost).unlink()
     with pytest.raises(pipeline.OutputError, match=r"00001-of-00002\.tfrecord is missing"):
         pipeline.build(corpus, tmp_path, shards=2)
+
+
+def test_a_dataset_that_the_build_extends_is_never_overwritten(corpus, tmp_path):
+    def add(video, output, **options):
+        pipeline.build([{"video": str(corpus.parent / video)}], tmp_path / output, **options)
+
+    add("v0.mp4", "first")
+    add("v1.mp4", "second", like=tmp_path / "first")
+    (tmp_path / "link").symlink_to(tmp_path / "first")
+    before = snapshot(tmp_path / "first")
+    for like in ("first", "link", "second"):
+        with pytest.raises(pipeline.OutputError, match="--like builds on"):
+            add("v2.mp4", "first", like=tmp_path / like, overwrite=True)
+    assert snapshot(tmp_path / "first") == before
+
+
+def test_a_job_that_cannot_start_overwrites_nothing(corpus, tmp_path):
+    pipeline.build(corpus, tmp_path)
+    before, unpicklable = snapshot(tmp_path), (n for n in range(3))
+    with pytest.raises(pipeline.ManifestError):
+        pipeline.build(tmp_path / "typo.csv", tmp_path, overwrite=True)
+    for step in (print, beam.Map(lambda clip, _: clip, unpicklable)):
+        with pytest.raises(pipeline.OptionError, match="transform"):
+            pipeline.build(corpus, tmp_path, transform=step, overwrite=True)
+    assert snapshot(tmp_path) == before
+
+
+@pytest.fixture
+def stopped(tmp_path):
+    """Starts a build that finishes its shards and then fails, and gives a way to finish it."""
+    manifest = write_corpus(tmp_path, videos=4)
+    (tmp_path / "v3.mp4").write_text("broken")
+
+    def start(**options):
+        with patch.object(Tracker, "is_hopeless", False), pytest.raises(pipeline.BuildError):
+            pipeline.build(manifest, tmp_path / "out", max_rejected=0, **options)
+        return partial(pipeline.build, manifest, tmp_path / "out")
+
+    return start
+
+
+@pytest.mark.parametrize(("first", "resumed"), [(False, 0), (True, 3)])
+def test_overwrite_starts_afresh_unless_it_is_the_same_command_again(stopped, first, resumed):
+    assert stopped(overwrite=first)(overwrite=True).resumed == resumed
+
+
+def test_a_resumed_build_keeps_its_plan_whatever_the_probes_now_say(stopped, monkeypatch):
+    finish = stopped(shards=2)
+    monkeypatch.setattr(Decoder, "probe", lambda *_: pytest.fail("probed again"))
+    assert finish(shards=2).resumed == 3
+
+
+def test_work_from_another_version_is_not_mixed_in(stopped, monkeypatch):
+    finish = stopped()
+    monkeypatch.setattr(metadata, "version", lambda _: "99")
+    with pytest.raises(pipeline.OutputError, match=r"av was version .* and is now 99"):
+        finish()
 
 
 def test_a_hopeless_job_stops_early_and_carries_on_with_a_higher_limit(tmp_path):

@@ -62,6 +62,7 @@ def by_part(clip):
     ("step", "message"),
     [
         (lambda clip: 1 / 0, "Transform failed: ZeroDivisionError"),
+        (lambda clip: clip.fields["box"], "KeyError: box"),
         (lambda clip: clip.frames, "gave a ndarray; return the Clip"),
         (lambda clip: clip.replace(frames=clip.frames[1:]), "not the number of frames"),
         (by_part, "different shapes"),

@@ -1,20 +1,24 @@
 """The five transforms, in a pipeline of the user's own."""
 
+from dataclasses import replace
+
 import apache_beam as beam
 import pytest
 from apache_beam.metrics import MetricsFilter
 from apache_beam.options.pipeline_options import PipelineOptions
 
 from clipshard import pipeline
+from clipshard.records.dataset import load_info
 from clipshard.transforms import (
     DecodeClips,
     PlanShards,
     ReadManifest,
+    Row,
     SerializeClips,
     Shard,
     WriteShards,
 )
-from tests.support.builds import rejected_rows, shard_digests, write_manifest
+from tests.support.builds import numbers_by_id, rejected_rows, shard_digests, write_manifest
 from tests.support.videos import write_video
 
 OPTIONS = {"shards": 2, "part_size": 0.1}  # seven frames a part
@@ -104,3 +108,20 @@ def test_a_wrong_option_or_order_is_refused_while_the_graph_is_built(manifest, r
         engine() | ReadManifest(manifest) | SerializeClips()
     with pytest.raises(pipeline.OutputError, match="already holds a dataset"):
         run(engine(), stages(manifest, reference))
+
+
+def test_rows_may_be_divided_or_dropped_before_the_plan(manifest, tmp_path):
+    def twice_or_never(row):
+        return [replace(row, id=name) for name in "ab"] if row.position == 0 else []
+
+    first, *rest = stages(manifest, tmp_path)
+    run(engine(), [first, beam.FlatMap(twice_or_never).with_output_types(Row), *rest])
+    assert set(numbers_by_id(tmp_path)) == {"a", "b"}
+    assert "A step before PlanShards dropped 9 rows" in load_info(str(tmp_path)).notes
+
+
+def test_a_mistyped_manifest_does_not_cost_the_old_dataset(reference):
+    _, *rest = stages(reference, reference)
+    with pytest.raises(pipeline.ManifestError, match="typo"):
+        run(engine(), [ReadManifest("typo.csv", overwrite=True), *rest])
+    assert (reference / "dataset.json").exists()
