@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from apache_beam.internal.gcp import auth
 from apache_beam.options.pipeline_options import (
+    GoogleCloudOptions,
     JobServerOptions,
     PipelineOptions,
     PortableOptions,
@@ -29,8 +31,10 @@ from ..records import remote, storage
 from ..records.errors import BuildError, OptionError
 from . import cluster_defaults as defaults
 from .cluster_flags import FLINK_SERVER_FLAGS, parse_flags
+from .cluster_flink import cancelled_on_error
 from .cluster_package import write_wheel
 
+_IMPERSONATION = "impersonate_service_account"
 _LOCAL_RUNNERS = (SwitchingDirectRunner, BundleBasedDirectRunner, FnApiRunner)
 # Without its runner, each of these would leave the job on this machine without a word.
 _RUNNER_OF_FLAG = {
@@ -73,14 +77,24 @@ def check_locations(beam_args: Sequence[str], paths: Iterable[str]) -> None:
 
 def storage_options(beam_args: Sequence[str]) -> dict[str, object]:
     """What `records.remote.configure` needs in each process. It may hold secrets."""
-    return remote.select_options(parse_flags(beam_args))
+    given = parse_flags(beam_args)
+    options = remote.select_options(given)
+    if _IMPERSONATION in given and is_local(
+        beam_args
+    ):  # a cluster's workers have their own account
+        options[_IMPERSONATION] = given[_IMPERSONATION]
+    return options
 
 
 def connect_storage(beam_args: Sequence[str]) -> None:
     """Checks `beam_args`, and makes this process reach storage as they say."""
-    if beam_args:
-        check_beam_args(beam_args)
-        remote.configure(storage_options(beam_args))
+    if not beam_args:
+        return
+    check_beam_args(beam_args)
+    remote.configure(storage_options(beam_args))
+    if _IMPERSONATION in parse_flags(beam_args):
+        # Beam keeps the first credentials that a process asks for, and submits the job with them.
+        auth.get_service_credentials(PipelineOptions(list(beam_args)))
 
 
 def is_local(beam_args: Sequence[str]) -> bool:
@@ -114,6 +128,9 @@ def cluster_options(beam_args: Sequence[str]) -> Iterator[PipelineOptions]:
             given.keys() & {"job_endpoint", "flink_submit_uber_jar"}
         ):
             stack.enter_context(_job_server(runner, options))
+        if defaults.has_flink_cluster(given) and "job_name" not in given:  # ours is unique
+            name = options.view_as(GoogleCloudOptions).job_name
+            stack.enter_context(cancelled_on_error(given["flink_master"], name))
         yield options
 
 
@@ -174,6 +191,8 @@ def _job_server(runner: PipelineRunner, options: PipelineOptions) -> Iterator[No
     try:
         server.start()
     except (OSError, RuntimeError, ValueError) as error:
+        with contextlib.suppress(Exception):  # removes its temporary folder
+            server.stop()
         fix = "check Java and --flink_job_server_jar" if is_flink else "check --prism_location"
         raise BuildError(f"the runner's job server did not start: {error}; {fix}") from error
     try:

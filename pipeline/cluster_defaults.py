@@ -1,23 +1,18 @@
 """Flags that suit this job on each runner. They go before the user's, which so override them."""
 
-import json
 import math
 import os
 import time
-import urllib.request
 import uuid
 from collections.abc import Mapping
-from http.client import HTTPException
 from typing import Any
 
 from apache_beam.options.pipeline_options import FlinkRunnerOptions
-from apache_beam.runners.portability.flink_runner import MAGIC_HOST_NAMES, FlinkRunner
+from apache_beam.runners.portability.flink_runner import MAGIC_HOST_NAMES
 
-from ..records.errors import OptionError
-from ..records.storage import redact
+from .cluster_flink import Overview, ask_overview
 
 _ELASTIC_PARALLELISM = 16  # for a cluster that starts task managers only when a job asks
-_ANSWER_SECONDS = 20
 
 
 def common_defaults() -> list[str]:
@@ -28,20 +23,16 @@ def common_defaults() -> list[str]:
 
 
 def flink_defaults(given: Mapping[str, Any]) -> list[str]:
-    """Fills every slot, and survives the loss of a task manager. Asks the cluster its size."""
-    flags = [
-        # Stages then run one after another, in however many slots are left.
-        "--execution_mode_for_batch=BATCH_FORCED",
-        "--number_of_execution_retries=3",
-        "--execution_retry_delay=5000",
-    ]
+    """Fills every slot of the cluster, which is asked how many it has."""
+    # Stages then run one after another, in however many slots a lost task manager leaves.
+    flags = ["--execution_mode_for_batch=BATCH_FORCED"]
     if not has_flink_cluster(given):
         if "job_endpoint" in given:  # the job server knows its cluster, and cannot be asked
             return [*flags, f"--parallelism={_ELASTIC_PARALLELISM}", "--sdk_worker_parallelism=0"]
         return [*flags, f"--parallelism={os.cpu_count() or 1}"]
     if "parallelism" in given:
         return [*flags, "--sdk_worker_parallelism=0"]  # Beam's word for "by the cores"
-    return flags + _fitted_flags(_flink_overview(given["flink_master"]))
+    return flags + _fitted_flags(ask_overview(given["flink_master"]))
 
 
 def has_flink_cluster(given: Mapping[str, Any]) -> bool:
@@ -66,29 +57,13 @@ def has_own_image(given: Mapping[str, Any]) -> bool:
     return any(name in given for name in (*names, "environment_config", "environment_options"))
 
 
-def _fitted_flags(overview: Mapping[str, Any]) -> list[str]:
-    slots, managers = overview["slots-total"], overview["taskmanagers"]
+def _fitted_flags(overview: Overview) -> list[str]:
+    slots, managers = overview.slots, overview.task_managers
     flags = [
         f"--parallelism={slots or _ELASTIC_PARALLELISM}",
         f"--sdk_worker_parallelism={math.ceil(slots / managers) if managers else 0}",
     ]
-    series = ".".join(str(overview.get("flink-version")).split(".")[:2])
+    series = ".".join(overview.version.split(".")[:2])
     if series in FlinkRunnerOptions.PUBLISHED_FLINK_VERSIONS:  # picks the job server to download
         flags.append(f"--flink_version={series}")
     return flags
-
-
-def _flink_overview(master: str) -> dict[str, Any]:
-    address = FlinkRunner.add_http_scheme(master).rstrip("/")
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))  # as Flink's client goes
-    try:
-        with direct.open(f"{address}/overview", timeout=_ANSWER_SECONDS) as answer:
-            overview = json.load(answer)
-        return {name: overview[name] for name in ("slots-total", "taskmanagers", "flink-version")}
-    except (OSError, HTTPException, ValueError, LookupError, TypeError) as error:
-        raise OptionError(
-            redact(
-                f"no Flink cluster answers at {address} ({getattr(error, 'reason', error)}); "
-                "set --flink_master to its web address, or give --parallelism to skip this question"
-            )
-        ) from None

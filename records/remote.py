@@ -62,7 +62,7 @@ def configure(storage_options: Mapping[str, object]) -> None:
 
 
 def configured_options() -> dict[str, object]:
-    """What `configure` was last given, to hand to a child process."""
+    """What `configure` was last given, for a graph to carry to its workers."""
     with _lock:
         return dict(_options)
 

@@ -108,6 +108,9 @@ start() {
     -D taskmanager.memory.task.off-heap.size=256m
     -D jobmanager.memory.jvm-metaspace.size=512m
     -D heartbeat.interval=2s
+    # Flink does not retry a batch job by itself, and Beam has no option that makes it.
+    -D restart-strategy.type=fixed-delay
+    -D restart-strategy.fixed-delay.attempts=3 -D restart-strategy.fixed-delay.delay=5s
     -D "io.tmp.dirs=$run/tmp" -D "web.tmpdir=$run/tmp"
   )
   launch jobmanager "$home/bin/jobmanager.sh" start-foreground "${settings[@]}"

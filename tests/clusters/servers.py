@@ -63,6 +63,8 @@ def running(command, log, env=None):
             stdout=output,
             stderr=subprocess.STDOUT,
             start_new_session=True,
+            # A shell makes its background jobs ignore Ctrl-C, and their children inherit that.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
     try:
         yield process

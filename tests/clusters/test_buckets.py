@@ -2,6 +2,7 @@
 
 import json
 import random
+from fractions import Fraction
 
 import av
 import numpy as np
@@ -82,16 +83,24 @@ def test_a_video_that_is_denied_fails_the_job_and_the_next_one_resumes(
     assert not [name for name in finished if bucket.requests("PUT", f"out/{name}")]
 
 
-def test_a_short_clip_fetches_a_small_part_of_a_long_video(bucket, tmp_path):
-    noise = np.random.default_rng(0).integers(0, 256, (240, 320, 3), np.uint8)
-    with av.open(str(tmp_path / "long.mp4"), "w") as container:
+def write_long_video(path):
+    """Five minutes of one key frame, encoded once."""
+    noise = np.random.default_rng(0).integers(0, 256, (120, 160, 3), np.uint8)
+    with av.open(str(path), "w") as container:
         stream = container.add_stream("mpeg4", rate=25)
-        stream.height, stream.width, stream.gop_size, stream.bit_rate = 240, 320, 1, 20_000_000
-        for _ in range(1500):
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(noise, "rgb24")))
-        container.mux(stream.encode())
+        stream.height, stream.width = 120, 160
+        (encoded,) = stream.encode(av.VideoFrame.from_ndarray(noise, "rgb24")) + stream.encode()
+        for number in range(7500):
+            packet = av.Packet(bytes(encoded))
+            packet.stream, packet.time_base, packet.is_keyframe = stream, Fraction(1, 25), True
+            packet.pts, packet.dts, packet.duration = number, number, 1
+            container.mux(packet)
+
+
+def test_a_short_clip_fetches_a_small_part_of_a_long_video(bucket, tmp_path):
+    write_long_video(tmp_path / "long.mp4")
     size = (tmp_path / "long.mp4").stat().st_size
-    (tmp_path / "labels.csv").write_text("video,label,start,end\nlong.mp4,a,40,40.4\n")
+    (tmp_path / "labels.csv").write_text("video,label,start,end\nlong.mp4,a,200,202\n")
     manifest = bucket.upload(tmp_path, "in") + "/labels.csv"
     run(CLIPSHARD, "build", manifest, "--output", tmp_path / "out", *bucket.flags)
     assert json.loads(files_in(tmp_path / "out")["dataset.json"])["rejected"] == {}

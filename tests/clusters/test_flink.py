@@ -7,6 +7,7 @@ import os
 import signal
 import urllib.request
 
+import psutil
 import pytest
 
 from .builds import (
@@ -108,6 +109,18 @@ def counters_in(accumulators):
     return counters
 
 
+def test_ctrl_c_cancels_the_job_and_stops_the_job_server(flink, inputs, tmp_path):
+    (tmp_path / "closed").touch()
+    before = flink.ask("overview")["jobs-cancelled"]
+    with running(step_command(tmp_path, inputs, "out", *flink.flags), tmp_path / "log") as build:
+        wait_for("the job to start", lambda: flink.ask("overview")["jobs-running"])
+        job_server = psutil.Process(build.pid).children()
+        os.killpg(build.pid, signal.SIGINT)
+        build.wait(timeout=120)
+        wait_for("the job to end", lambda: flink.ask("overview")["jobs-cancelled"] > before)
+        assert [process.is_running() for process in job_server] == [False]
+
+
 # Last, since it leaves the cluster with one task manager.
 def test_a_task_manager_killed_mid_job_changes_no_byte(
     flink, inputs, local_inverted_dataset, tmp_path
@@ -124,7 +137,7 @@ def test_a_task_manager_killed_mid_job_changes_no_byte(
         assert build.poll() is None, log.read_text()
         os.kill(flink.pid("taskmanager-1"), signal.SIGKILL)
         (gate / "closed").unlink()
-        assert build.wait() == 0, log.read_text()
+        assert build.wait(timeout=500) == 0, log.read_text()
     assert flink.ask("overview")["taskmanagers"] == 1
     assert flink.ask(f"{flink.last_job()}/exceptions")["exceptionHistory"]["entries"]
     assert_same_dataset(files_in(output), local_inverted_dataset)

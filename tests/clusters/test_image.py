@@ -32,7 +32,8 @@ def programs(tmp_path_factory):
     run(sys.executable, "-m", "venv", environment)
     path = os.pathsep.join([str(environment / "bin"), os.defpath])
     for step in re.findall(r"^RUN (.*)$", DOCKERFILE, re.MULTILINE):
-        run("sh", "-c", step, cwd=context, env={**ARGUMENTS, "PATH": path})
+        # Compiling Google's clients to bytecode would take most of the time.
+        run("sh", "-c", step, cwd=context, env={**ARGUMENTS, "PATH": path, "PIP_COMPILE": "0"})
     shutil.rmtree(context)
     yield environment / "bin"
     shutil.rmtree(environment)

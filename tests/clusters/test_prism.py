@@ -38,9 +38,8 @@ def test_a_plain_pipeline_gets_prism_and_the_same_bytes(
 ):
     script = [sys.executable, HERE / "with_transforms.py", inputs / "labels.csv", tmp_path / "out"]
     printed = run(*ISOLATED, *script, f"--prism_location={prism}")
-    assert (
-        "portable_runner" in printed.splitlines()[-1]
-    )  # and not the runner that Beam falls back on
+    # Beam falls back on another runner, without an error, if Prism cannot run a graph.
+    assert "The result is from apache_beam.runners.portability.portable_runner" in printed
     assert_same_dataset(files_in(tmp_path / "out"), local_inverted_dataset)
 
 

@@ -103,6 +103,15 @@ def test_storage_gets_only_its_own_options_and_keeps_them_when_given_none():
         remote.configure({})
 
 
+def test_only_this_machine_impersonates_an_account(monkeypatch):
+    asked, flag = [], "--impersonate_service_account=launcher"
+    monkeypatch.setattr(cluster.auth, "get_service_credentials", asked.append)
+    assert cluster.storage_options([flag]) == {"impersonate_service_account": "launcher"}
+    cluster.connect_storage([*FLINK, flag])
+    assert remote.configured_options() == {}
+    assert asked[0].get_all_options()["impersonate_service_account"] == "launcher"
+
+
 def test_dataflow_refuses_a_path_on_this_machine():
     cluster.check_locations(FLINK, ["/data/out"])
     cluster.check_locations(["--runner=dataflow"], ["s3://bucket/out"])
@@ -114,7 +123,7 @@ def test_flink_fills_the_slots_of_the_cluster(flink_master):
     options = completed(*FLINK, flink_master.flag)
     assert (options["parallelism"], options["sdk_worker_parallelism"]) == (12, "4")
     assert options["flink_version"] == "1.20"
-    assert options["number_of_execution_retries"] == 3
+    assert options["execution_mode_for_batch"] == "BATCH_FORCED"
 
 
 def test_flink_is_not_serial_before_it_has_task_managers(flink_master):
@@ -130,9 +139,9 @@ def test_a_server_that_is_not_flink_is_an_error(flink_master):
 
 def test_given_flags_override_the_defaults_and_argv_is_not_read(flink_master, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["script", "--max_parallelism=9"])
-    given = ["--parallelism=5", "--number_of_execution_retries=0", "--job_name=mine"]
+    given = ["--parallelism=5", "--execution_mode_for_batch=BATCH", "--job_name=mine"]
     options = completed(*FLINK, flink_master.flag, *given)
-    assert (options["parallelism"], options["number_of_execution_retries"]) == (5, 0)
+    assert (options["parallelism"], options["execution_mode_for_batch"]) == (5, "BATCH")
     assert options["job_name"] == "mine"
     assert "max_parallelism" not in options
 
