@@ -54,6 +54,7 @@ def make_catalog(
         multi_label=_is_multi_label(clips, rejections, options, earlier, notes),
         fields=(*_standard_fields(clips, absent, options, earlier, notes), *columns),
     )
+    notes += earlier.describe_changes(schema)
     tokenizer = _tokenizer(clips, absent, options, earlier)
     maker = _EntryMaker(options, schema, classes, tokenizer, columns, rejections=repeated)
     for clip in clips:

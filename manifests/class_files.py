@@ -14,6 +14,7 @@ from .columns import normal_name
 from .text import is_json, parse_json, read_text, split_lines
 
 _LONGEST_LINE = 10_000
+_COMMENT = re.compile(r"# [^\W\d]")
 _NUMBER_FIRST = re.compile(r"(\d{1,9})(?:\.0)?(?:\s*[,;:\t]\s*|\s+)(.*[^\s,;])[\s,;]*")
 _NUMBER_LAST = re.compile(r"(.*?[^\s,;:])(?:\s*[,;:\t]\s*|\s+)(\d{1,9})(?:\.0)?[\s,;]*")
 _NUMBER_HEADERS = ("id", "index", "idx", "class_id", "label_id", "number")
@@ -33,9 +34,8 @@ def read_classes(path: str) -> ClassFile:
     if is_json(text):
         pairs = _from_json(path, parse_json(path, text))
     else:
-        pairs = _from_lines(
-            path, [line.strip() for line in text.split("\n") if line.strip(" \t,;")]
-        )
+        lines = [line.strip() for line in text.split("\n") if line.strip(" \t,;")]
+        pairs = _from_lines(path, [line for line in lines if not _COMMENT.match(line)])
     try:
         return _in_order(path, [(number, cells.name(name)) for number, name in pairs])
     except ValueError:

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 
 from ..records.dataset import DatasetInfo, load_index, load_info
 from ..records.errors import DatasetError, OptionError
+from ..records.fields import Tensor
 from ..records.schema import Names, Schema
+from .columns import list_names
 from .side_files import map_threaded
 
 
@@ -21,6 +23,22 @@ class Earlier:
     videos: dict[str, str] = field(default_factory=dict)
     clips: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
+
+    def describe_changes(self, schema: Schema) -> list[str]:
+        """A note if options have added or changed fields, which only reading would show."""
+        if self.schema is None:
+            return []
+        changed = [
+            each.name
+            for each in schema.fields
+            if (known := self.schema.field(each.name)) is None
+            or (known != each and not isinstance(each, Tensor))  # whose first dimension is open
+        ]
+        if not changed:
+            return []
+        return [
+            f"The --like dataset differs in {list_names(changed)}, so the two cannot be read as one"
+        ]
 
 
 def load_earlier(folder: str | None) -> Earlier:

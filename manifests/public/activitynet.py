@@ -16,7 +16,9 @@ def _convert(origin: Origin, table: Table) -> Table:
         for each in annotations if isinstance(annotations, list) else [annotations]:
             if isinstance(each, dict):
                 cells = {normal_name(key): cell for key, cell in each.items()}
-                yield with_segment(derive(record, label=cells.get("label")), cells.get("segment"))
+                times = [cells["start"], cells["end"]] if {"start", "end"} <= set(cells) else None
+                labelled = derive(record, label=cells.get("label"))
+                yield with_segment(labelled, cells.get("segment", times))
             else:
                 yield malformed(record, each, "give each annotation a segment and a label")
 

@@ -181,3 +181,11 @@ def test_given_options_stand_over_the_config_and_that_over_like(plan, tmp_path):
 def test_a_wrong_config_is_refused(tmp_path, content, error, message):
     with pytest.raises(error, match=message):
         resolve_options({"config": write(tmp_path / "c.yaml", content)})
+
+
+def test_fields_that_the_reader_could_not_join_are_noted(plan, tmp_path):
+    out = publish(tmp_path / "out", plan([{"video": "a.mp4", "label": "x"}], timeline=True))
+    more = [{"video": "b.mp4", "label": "x"}]
+    assert plan(more, like=out, timeline=True).notes == ()
+    changed = plan(more, like=out, timeline=True, multi_label="yes")
+    assert has_note(changed, "differs in frame_labels")

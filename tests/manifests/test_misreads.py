@@ -166,3 +166,13 @@ def test_class_folders_one_level_too_deep_are_noted(tmp_path):
 def test_an_array_beside_its_video_is_no_clip(tmp_path):
     touch(tmp_path, "cat/a.mp4", "cat/a.npy", "cat/a.gif", "cat/b.npy")
     assert [row.video for row in read(tmp_path).rows] == ["cat/a.mp4", "cat/b.npy"]
+
+
+def test_a_comment_in_a_class_file_moves_no_index(plan, tmp_path):
+    classes = write(tmp_path / "classes.txt", "# My classes\ncat\n#dog\n")
+    assert plan([{"video": "a.mp4", "label": 0}], classes=classes).names.classes == ("cat", "#dog")
+
+
+def test_nested_annotations_may_have_a_start_and_an_end(folder):
+    rows = [{"video": "a.mp4", "annotations": [{"start": 1, "end": 2, "label": "x"}]}]
+    assert labels_by_id(catalog(rows, video_root=folder)) == {"a.mp4@1000000-2000000": ("x",)}
