@@ -114,7 +114,7 @@ def test_scrubbing_shows_each_frame_with_its_time_and_label(page):
 
 
 def test_filters_choose_the_clips_and_the_plots_follow_the_split(page):
-    totals = page.locator(".rows .total")
+    totals = page.locator("figure:first-child .total")
     assert (shown(page), totals.all_text_contents()) == (list("abcd"), ["3", "1"])
     page.select_option("#class", "dog")
     assert shown(page) == list("bcd")
@@ -136,8 +136,15 @@ def test_markup_in_a_dataset_stays_text(show, tmp_path):
     rows = [Rejection(source=x, kind="missing", reason=x, row={"video": x}) for x in MARKUP]
     add_rejections(tmp_path, rows)
     page = show()
-    places = [".clip h3", ".tag.label", ".text", ".frame-label", ".bar .cut", "#class option + *"]
-    for place in [*places, "td:first-child", "td:last-child"]:
+    places = [
+        ".clip h3",
+        ".tag.label",
+        ".text",
+        ".frame-label",
+        "figure:first-child .bar .cut",
+        "#class option + *",
+    ]
+    for place in [*places, "figure:nth-child(2) .bar .cut", "td:first-child", "td:last-child"]:
         assert sorted(page.locator(place).all_text_contents()) == sorted(MARKUP), place
     assert (page.locator("script").count(), page.locator("img").count()) == (2, len(MARKUP))
     assert page.title() == f"{tmp_path.name}: clipshard preview"
