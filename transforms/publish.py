@@ -23,7 +23,7 @@ from .receipts import FRAME_SHAPE, discard_pieces, list_pieces
 from .runs import CLAMPED, SILENT
 
 _NOTES = {
-    CLAMPED: "{clips} ran past the end of the video, and stop there",
+    CLAMPED: "{clips} ran past the end of the video, and got cut there",
     SILENT: "{clips} had no sound, and got empty audio",
     TOO_SHORT_FOR_CTC: "{clips} had fewer frames than CTC needs for the tokens; try a higher --fps",
 }

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 
 from ..manifests.rows import Entry
 from ..manifests.values import ClipValues, needs_frame_numbers
@@ -11,6 +12,7 @@ from ..records.errors import BuildError, Fault, RejectedError
 from ..records.fields import Audio
 from ..records.record import Record
 from ..records.rejections import Rejection
+from ..records.spans import MICROSECONDS, TOLERANCE
 from .clip import Clip, Draft, Timing
 from .job import Job
 from .observer import tick
@@ -62,6 +64,7 @@ class _ClipMaker:
     def __init__(self, place: Place, entry: Entry, shard: Shard, job: Job) -> None:
         self.entry, self.has_ended = entry, False
         self._place, self._schema = place, shard.schema
+        self._is_timeline = job.options.timeline
         self._values = ClipValues(entry, shard.schema, shard.frame_classes, job.options)
 
     def take(self, answer: Part | Refusal | None) -> Clip | Rejected:
@@ -85,7 +88,7 @@ class _ClipMaker:
 
     def _with_footage(self, part: Part) -> Clip:
         values = self._values.for_frames(part.timestamps_us, part.source_frames, part.source_length)
-        remarks = [CLAMPED] if part.is_clamped else []
+        remarks = [CLAMPED] if part.is_clamped or self._has_overrun(part) else []
         if part.audio is not None:
             values = values | {Audio.name: part.audio}
             remarks += [] if len(part.audio) else [SILENT]
@@ -105,6 +108,15 @@ class _ClipMaker:
             remarks=tuple(remarks),
         )
         return Clip(draft, part.frames)
+
+    def _has_overrun(self, part: Part) -> bool:
+        """Whether a timeline has a span past the video's end, which the decoder never sees."""
+        ends = {
+            "seconds": Fraction(part.end_us, MICROSECONDS) + TOLERANCE,
+            "frames": part.source_length,
+        }
+        spans = (row.span for row in self.entry.rows if self._is_timeline and part.is_last)
+        return any((span.end or span.start) > (ends[span.unit] or 0) for span in spans)
 
     def _record(self, values: dict[str, object], part: int = 0, first_frame: int = 0) -> Record:
         return Record(

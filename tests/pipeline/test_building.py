@@ -160,3 +160,18 @@ def test_a_containers_cpu_quota_limits_the_workers(tmp_path, monkeypatch, quota,
 def test_a_negative_number_of_beam_workers_is_refused(corpus, tmp_path):
     with pytest.raises(pipeline.OptionError, match="-1"):
         pipeline.build(corpus, tmp_path, beam_args=["--direct_num_workers=-1"])
+
+
+@pytest.mark.parametrize(
+    ("span", "is_noted"),
+    [
+        ({"start": 0.2, "end": 0.4}, False),
+        ({"start": 200, "end": 400}, True),
+        ({"start_frame": 5, "end_frame": 10}, False),
+        ({"start_frame": 5, "end_frame": 11}, True),
+    ],
+)
+def test_a_timeline_span_past_the_end_is_noted(corpus, tmp_path, span, is_noted):
+    rows = [{"video": "v0.mp4", "label": "run", **span}]
+    notes = pipeline.build(rows, tmp_path, video_root=corpus.parent, timeline=True).notes
+    assert any("ran past the end" in note for note in notes) == is_noted

@@ -120,7 +120,7 @@ def test_a_job_that_cannot_start_overwrites_nothing(corpus, tmp_path):
     before, unpicklable = snapshot(tmp_path), (n for n in range(3))
     with pytest.raises(pipeline.ManifestError):
         pipeline.build(tmp_path / "typo.csv", tmp_path, overwrite=True)
-    for step in (print, beam.Map(lambda clip, _: clip, unpicklable)):
+    for step in (print, beam.Map(lambda clip: unpicklable and clip)):
         with pytest.raises(pipeline.OptionError, match="transform"):
             pipeline.build(corpus, tmp_path, transform=step, overwrite=True)
     assert snapshot(tmp_path) == before
