@@ -106,23 +106,10 @@ def _check_arguments(output: str | os.PathLike[str], transform: object, resume_k
     if resume_key is not None and (transform is None or not isinstance(resume_key, str)):
         raise OptionError(f"resume_key is {resume_key!r}; give a string, and only with a transform")
     if transform is not None:
-        _check_transform(transform)
+        import apache_beam as beam
 
-
-def _check_transform(transform: object) -> None:
-    """Before anything is overwritten for a job that could not start."""
-    import apache_beam as beam
-    from apache_beam.internal import pickler
-
-    if not isinstance(transform, beam.PTransform):
-        raise OptionError(f"transform is {transform!r}; give a Beam step, as in beam.Map(step)")
-    try:
-        pickler.dumps(transform)
-    except Exception as error:
-        raise OptionError(
-            f"the transform cannot be sent to workers ({error}); open models and files in "
-            "a DoFn's setup(), not before"
-        ) from error
+        if not isinstance(transform, beam.PTransform):
+            raise OptionError(f"transform is {transform!r}; give a Beam step, as in beam.Map(step)")
 
 
 def _result(folder: str, *, resumed: int | None) -> BuildResult:

@@ -2,6 +2,7 @@
 
 import datetime
 import io
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -13,6 +14,8 @@ from ..cells import is_blank
 from ..columns import normal_name
 from ..tables import SPLIT_NAMES, Origin, Record, Table
 from .grids import Header, find_header, to_records
+
+_MERGED_DOWN = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):\1(\d+)"')
 
 
 def read_parquet(origin: Origin, data: bytes) -> Table:
@@ -85,14 +88,30 @@ def _load_sheets(origin: Origin, data: bytes) -> dict[str, list[tuple[Any, ...]]
         with warnings.catch_warnings(action="ignore"):  # of styles and features that it drops
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
             sheets: list[Any] = [each for each in book.worksheets if each.sheet_state == "visible"]
-            for sheet in sheets:
-                sheet.reset_dimensions()  # some programs state them wrongly
-            return {each.title: [tuple(map(_as_shown, row)) for row in each] for each in sheets}
+            return {sheet.title: _rows_of(sheet) for sheet in sheets}
     except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
         raise ManifestError(
             f"cannot read {origin.name} as an Excel workbook ({error}); "
             "save it as .xlsx without a password, or as CSV"
         ) from None
+
+
+def _rows_of(sheet: Any) -> list[tuple[Any, ...]]:
+    """A cell that is merged down several rows counts in each of them."""
+    from openpyxl.utils import column_index_from_string
+
+    sheet.reset_dimensions()  # some programs state them wrongly
+    rows = [list(map(_as_shown, row)) for row in sheet]
+    with sheet._get_source() as source:  # a read-only sheet does not tell of its merged cells
+        merges = _MERGED_DOWN.findall(source.read())
+    for letters, top, bottom in merges:
+        column = column_index_from_string(letters.decode()) - 1
+        first, *others = rows[int(top) - 1 : int(bottom)] or [[]]
+        for row in others if column < len(first) else ():
+            if any(cell is not None for cell in row):
+                row += [None] * (column + 1 - len(row))
+                row[column] = first[column]
+    return list(map(tuple, rows))
 
 
 def _as_shown(cell: Any) -> Any:

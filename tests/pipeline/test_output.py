@@ -6,7 +6,6 @@ from functools import partial
 from importlib import metadata
 from unittest.mock import patch
 
-import apache_beam as beam
 import pytest
 
 from clipshard import pipeline
@@ -117,12 +116,11 @@ def test_a_dataset_that_the_build_extends_is_never_overwritten(corpus, tmp_path)
 
 def test_a_job_that_cannot_start_overwrites_nothing(corpus, tmp_path):
     pipeline.build(corpus, tmp_path)
-    before, unpicklable = snapshot(tmp_path), (n for n in range(3))
+    before = snapshot(tmp_path)
     with pytest.raises(pipeline.ManifestError):
         pipeline.build(tmp_path / "typo.csv", tmp_path, overwrite=True)
-    for step in (print, beam.Map(lambda clip: unpicklable and clip)):
-        with pytest.raises(pipeline.OptionError, match="transform"):
-            pipeline.build(corpus, tmp_path, transform=step, overwrite=True)
+    with pytest.raises(pipeline.OptionError, match=r"as in beam\.Map"):
+        pipeline.build(corpus, tmp_path, transform=print, overwrite=True)
     assert snapshot(tmp_path) == before
 
 
