@@ -84,8 +84,10 @@ class Child:
         return self._output.read().decode(errors="replace").strip()
 
     def kill(self) -> None:
-        """Ends the child and frees its pipes. Safe to repeat, and from any thread."""
-        self._is_killed = True
+        """Ends the child and, on POSIX, all that it started. Safe to repeat, from any thread."""
+        if not self._is_killed:  # later its number may be another process's
+            self._is_killed = True
+            _kill_group(self.pid)
         self._process.kill()
         with contextlib.suppress(subprocess.TimeoutExpired):  # stuck in a read of a dead mount
             self._process.wait(5)
@@ -119,7 +121,10 @@ class Link:
     def __init__(self, parent: int) -> None:
         self._incoming = os.fdopen(os.dup(0), "rb", _PIPE_BYTES)
         self._outgoing = os.fdopen(os.dup(1), "wb", _PIPE_BYTES)
-        os.dup2(2, 1)  # whatever a library prints must stay out of the messages
+        # Whatever else prints or reads in this process must stay out of the messages.
+        os.dup2(2, 1)
+        with open(os.devnull, "rb") as nothing:
+            os.dup2(nothing.fileno(), 0)
         self._received: queue.SimpleQueue[Any] = queue.SimpleQueue()
         _run_then_exit(self._read)
         if os.name == "posix":
@@ -131,7 +136,7 @@ class Link:
             pickle.dump(message, self._outgoing, pickle.HIGHEST_PROTOCOL)
             self._outgoing.flush()
         except OSError:
-            os._exit(0)
+            _exit()
 
     def receive(self) -> Any:
         return pickle.loads(self._received.get())
@@ -187,9 +192,20 @@ def _run_then_exit(wait: Callable[[], None]) -> None:
         try:
             wait()
         finally:
-            os._exit(0)
+            _exit()
 
     threading.Thread(target=run, daemon=True).start()
+
+
+def _exit() -> None:
+    _kill_group(os.getpid())
+    os._exit(0)
+
+
+def _kill_group(leader: int) -> None:
+    if sys.platform != "win32":
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(leader, signal.SIGKILL)
 
 
 def _wait_until_orphaned(parent: int) -> None:

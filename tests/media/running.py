@@ -1,9 +1,12 @@
 """Decodes in the test's own process, and checks what every answer must keep to."""
 
+import contextlib
+import time
 from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
+import psutil
 
 from clipshard.media.files import Files
 from clipshard.media.messages import Refusal, Request
@@ -97,6 +100,18 @@ def decode_all(path, *spans, **options):
 
 def decode(path, span=WHOLE, **options):
     return decode_all(path, span, **options)[0]
+
+
+def ends_soon(process):
+    """Waits for a process of the test's own to end, and kills it if it does not."""
+    with contextlib.suppress(psutil.NoSuchProcess):
+        for _ in range(300):
+            if process.status() == psutil.STATUS_ZOMBIE:
+                return True
+            time.sleep(0.1)
+        process.kill()
+        return False
+    return True
 
 
 def _pixels(stored):

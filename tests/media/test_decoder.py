@@ -23,7 +23,7 @@ from clipshard.records.filesystem import File
 from clipshard.records.options import Options
 from clipshard.records.spans import Span
 from tests.media.making import Kind, save_images, write
-from tests.media.running import decode, gather, local_files, request_for, seconds
+from tests.media.running import decode, ends_soon, gather, local_files, request_for, seconds
 
 SCHEME = "mock://"
 
@@ -273,16 +273,4 @@ def test_a_busy_child_ignores_its_folder_and_dies_with_its_light_parent(long_vid
     assert heavy_imports == []
     assert "apache_beam" not in libraries
     assert "tensorflow" not in libraries
-    for _ in range(300):
-        if not _is_running(child):
-            return
-        time.sleep(0.1)
-    child.kill()
-    pytest.fail("the child outlived its parent")
-
-
-def _is_running(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
+    assert ends_soon(child)
