@@ -113,6 +113,9 @@ class _Run:
             needed_us = min(needed_us, clip.next_needed_us())
         return needed_us
 
+    def next_end_us(self) -> int:
+        return self._unfinished[0].selection.high_us
+
     def wants(self, previous_us: int, time_us: int, next_us: int) -> bool:
         clips = self._reached(time_us)
         return any(clip.selection.may_take(previous_us, time_us, next_us) for clip in clips)

@@ -14,6 +14,7 @@ REORDER_REACH = 32  # no frame is decoded further than this from where it is sho
 
 _LOOK_AHEAD = REORDER_REACH + 8
 _LOOK_AHEAD_BYTES = 32 << 20
+_BATCH = 24  # packets read in one go, while the code that reads them is in the cache
 
 Trouble = Literal["damaged", "truncated"]
 
@@ -69,6 +70,8 @@ def with_neighbours(slots: Iterator[Slot]) -> Iterator[Slot]:
             is_reordered, latest = is_reordered or slot.time < latest, slot.time
             bisect.insort(times, slot.time)
             del times[: -4 * REORDER_REACH]
+        if len(ahead) < _LOOK_AHEAD + _BATCH and size <= _LOOK_AHEAD_BYTES:
+            continue
         while len(ahead) > _LOOK_AHEAD or (size > _LOOK_AHEAD_BYTES and len(ahead) > 3):
             size -= ahead[0].size
             yield _take_first(ahead, times, is_reordered)
@@ -80,7 +83,7 @@ def _take_first(ahead: collections.deque[Slot], times: list[int], is_reordered: 
     slot = ahead.popleft()
     if slot.time is None or not slot.is_shown:
         return slot
-    far = ahead[-1] if len(ahead) > REORDER_REACH else slot
+    far = ahead[REORDER_REACH] if len(ahead) > REORDER_REACH else slot
     if far.is_shown and far.packet is not None and slot.time > (far.time or slot.time):
         slot.time, slot.trouble = None, "damaged"  # a wild time would end every clip early
         return slot

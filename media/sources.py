@@ -55,6 +55,9 @@ class Demand(Protocol):
     def next_needed_us(self) -> int:
         """No shot that ends by this time matters."""
 
+    def next_end_us(self) -> int:
+        """A time after which the demand may be less."""
+
     def wants(self, previous_us: int, time_us: int, next_us: int) -> bool:
         """Whether the image at `time_us` may be kept, given bounds on its neighbours' times."""
 

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import itertools
-import struct
 from collections.abc import Iterator
 from fractions import Fraction
 
@@ -13,9 +12,9 @@ from ..records.errors import RejectedError
 from ..records.filesystem import File
 from .audio import FileSoundtrack
 from .container import Container, is_fully_indexed
+from .display import read_display
 from .files import Files
 from .frames import Frame, FrameDecoder
-from .geometry import Display
 from .limits import check_frame_size
 from .slots import NANOSECONDS, Slot
 from .sources import FOREVER, Demand, FrameTable, Shot
@@ -27,9 +26,8 @@ _SECOND_US = 1_000_000
 _SHORTEST_JUMP_US = 5 * _SECOND_US  # where no index says whether a seek would gain anything
 _RUN_UP_US = 2 * _SECOND_US
 _FAR_US = 1000 * 3600 * _SECOND_US
-_BOTTOM_FIELD_FIRST = (3, 5)  # as an AVFieldOrder
 _CLOCK_SAMPLES = 16
-_MOST_STRETCH = 16  # a pixel aspect past this is a mistake
+_BATCH_PIXELS, _BATCH_SHOTS = 1_400_000, 16
 
 
 class VideoFile:
@@ -68,13 +66,11 @@ class VideoFile:
             needed_us = demand.next_needed_us()
             if needed_us > tried_us and self._is_worth_seeking(reached_us, needed_us):
                 shots, tried_us = self._from(needed_us), needed_us
-            shot = next((each for each in shots if each.end_us > reached_us or each.is_last), None)
-            if shot is None:
-                raise RejectedError("damaged", "it is damaged: a second read found fewer frames")
-            yield shot
-            if shot.is_last:
+            batch = self._next_batch(shots, reached_us, demand.next_end_us())
+            yield from batch
+            if batch[-1].is_last:
                 return
-            reached_us = shot.end_us
+            reached_us = batch[-1].end_us
 
     def table(self) -> FrameTable:
         if not self._has_trusty_packets:
@@ -149,7 +145,7 @@ class VideoFile:
             and track.container.kind != "mpeg"
             and (track.has_display_times or not track.stream.codec_context.has_b_frames)
         )
-        self.display = _display_of(track.stream, image)
+        self.display = read_display(track.stream, image)
         self.frame_rate = track.stated_rate or _rate_of(head) or track.rate
         self.has_audio = bool(track.container.streams.audio)
         self._declared_us = self._timeline.to_us(track.declared_end() or -FOREVER)
@@ -174,6 +170,17 @@ class VideoFile:
         previous_us = -FOREVER if slot.previous == -FOREVER else to_us(slot.previous)
         next_us = FOREVER if slot.next == FOREVER else to_us(slot.next)
         return self._demand.wants(previous_us, to_us(slot.time), next_us)
+
+    def _next_batch(self, shots: Iterator[Shot], after_us: int, until_us: int) -> list[Shot]:
+        """Small frames are decoded several in a row, which keeps the decoder in the cache."""
+        most = min(_BATCH_PIXELS // (self.display.height * self.display.width), _BATCH_SHOTS)
+        batch = []
+        for shot in shots:
+            if shot.end_us > after_us or shot.is_last:
+                batch.append(shot)
+                if len(batch) >= most or shot.is_last or shot.end_us >= until_us:
+                    return batch
+        raise RejectedError("damaged", "it is damaged: a second read found fewer frames")
 
     def _from_start(self) -> Iterator[Shot]:
         # A generator, so that nothing is opened again unless it is read.
@@ -261,20 +268,3 @@ def _nothing_decodes(track: Track, head: list[Frame]) -> RejectedError:
         return RejectedError("truncated", "it is truncated before its first frame")
     codec = track.stream.codec_context.codec.canonical_name
     return RejectedError("unreadable", f"no frame of its {codec} video decodes")
-
-
-def _display_of(stream: av.VideoStream, first: av.VideoFrame) -> Display:
-    aspect = Fraction(stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio or 1)
-    matrix = first.side_data.get("DISPLAYMATRIX")
-    # A point (x, y) is shown at (a x + c y, b x + d y), which is taken to the nearest right angle.
-    a, b, _, c, d = struct.unpack_from("5i", bytes(matrix)) if matrix else (1, 0, 0, 0, 1)
-    transposes = abs(b) + abs(c) > abs(a) + abs(d)
-    return Display(
-        height=first.height,
-        width=first.width,
-        pixel_aspect=aspect if 1 / _MOST_STRETCH <= aspect <= _MOST_STRETCH else Fraction(1),
-        transposes=transposes,
-        flips_rows=(b if transposes else d) < 0,
-        flips_columns=(c if transposes else a) < 0,
-        is_bottom_field_first=stream.codec_context.field_order in _BOTTOM_FIELD_FIRST,
-    )
