@@ -17,6 +17,7 @@ from ..records.errors import OptionError
 from ..records.schema import Names, Schema
 from ..records.spans import sample_at
 from .graphs import Tensors, pad_to
+from .length_keys import length_key
 
 # What pads these keys, in a sample and in a batch. All others are padded with zeros.
 PADDING = {"frame_labels": -1}
@@ -251,7 +252,7 @@ def _column(field: fields.Field, schema: Schema, names: Names, has_target: bool)
         case fields.Tokens():
             return _Tokens(field.name)
         case fields.Tensor():
-            return _Tensor(field.name, field, _length_key(field, schema))
+            return _Tensor(field.name, field, length_key(field, schema))
         case fields.FrameLabels():
             classes = len(names.frame_classes) if field.multi_label else None
             return _FrameLabels(field.name, classes, has_target)
@@ -260,12 +261,6 @@ def _column(field: fields.Field, schema: Schema, names: Names, has_target: bool)
         case fields.Audio():
             return _Audio(field.name, field.sample_rate)
     raise NotImplementedError(f"the reader has no column for {field}")
-
-
-def _length_key(field: fields.Tensor, schema: Schema) -> str | None:
-    key = f"{field.name}_length"
-    is_taken = key in fields.READER_KEYS or schema.field(key) is not None
-    return key if None in field.shape and not is_taken else None
 
 
 def _unpack(data: tf.Tensor, field: fields.Tensor | fields.FrameTensor) -> tf.Tensor:

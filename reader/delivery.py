@@ -155,12 +155,11 @@ class Delivery:
         return tf.data.Dataset.zip(samples, seeds).map(plain(apply), tf.data.AUTOTUNE)
 
     def _options(self) -> tf.data.Options:
+        options, policies = tf.data.Options(), tf.data.experimental.AutoShardPolicy
         # tf.distribute must not divide a share again, and cannot divide these graphs by file.
-        policy = tf.data.experimental.AutoShardPolicy
-        options = tf.data.Options()
-        options.experimental_distribute.auto_shard_policy = (
-            policy.OFF if self.shard else policy.DATA
-        )
+        policy = policies.OFF if self.shard else policies.DATA
+        options.experimental_distribute.auto_shard_policy = policy
+        options.threading.max_intra_op_parallelism = 1  # the cores are busy with other samples
         return options
 
 

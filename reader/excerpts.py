@@ -79,7 +79,7 @@ class Source:
 
         def cut(record: Excerpt) -> Any:
             return tf.cond(
-                is_run, partial(self._trim, record), partial(self._cut, record, start, stop)
+                is_run, partial(self._trim, record), partial(self._piece, record, start, stop)
             )
 
         records = self._records(path, offset, count, draw, cut)
@@ -118,26 +118,30 @@ class Source:
         origin, last = parsed[keys.PART_FIRST_FRAME], self.sampler.count(length)
         return Excerpt(clip, frames, parts, origin, length, draw, zero, zero, last)
 
-    def _cut(self, piece: Excerpt, start: tf.Tensor, stop: tf.Tensor) -> Excerpt:
-        """The part of a record within its clip's frames `start:stop`."""
-        origin = tf.maximum(piece.origin, start)
-        stop = tf.minimum(stop, piece.origin + piece.length)
-        frames = {
-            name: values[origin - piece.origin : stop - piece.origin]
-            for name, values in piece.frames.items()
-        }
-        numbers = tf.range(origin, stop)
-        if self.pixels and frames["video"].dtype == tf.string and self.sampler.step > 1:
-            is_taken = (numbers - start) % self.sampler.step == 0
-            frames["video"] = tf.where(is_taken, frames["video"], "")
-        return piece._replace(frames=frames, origin=origin)
+    def _piece(self, record: Excerpt, start: tf.Tensor, stop: tf.Tensor) -> Excerpt:
+        """A record's share of its clip's frames `start:stop`, without the images it skips."""
+        piece = _cut(record, start, stop)
+        if not self.pixels or self.pixels.spec.encoding == "video" or self.sampler.step == 1:
+            return piece
+        images = piece.frames["video"]
+        numbers = piece.origin + tf.range(tf.size(images, tf.int64))
+        is_taken = (numbers - start) % self.sampler.step == 0
+        return piece._replace(frames=piece.frames | {"video": tf.where(is_taken, images, "")})
 
     def _trim(self, clip: Excerpt) -> Excerpt:
         """A whole clip without the frames that no sample takes, while it is still in the cache."""
         if self.sampler.size is None or not self.sampler.is_single:
             return clip
         start = self.sampler.start(clip.first, clip.length, clip.draw)
-        return self._cut(clip, start, start + self.sampler.reach)
+        return _cut(clip, start, start + self.sampler.reach)
+
+
+def _cut(record: Excerpt, start: tf.Tensor, stop: tf.Tensor) -> Excerpt:
+    """The part of a record within its clip's frames `start:stop`."""
+    origin = tf.maximum(record.origin, start)
+    kept = slice(origin - record.origin, stop - record.origin)
+    frames = {name: values[kept] for name, values in record.frames.items()}
+    return record._replace(frames=frames, origin=origin)
 
 
 def _marked(piece: Excerpt) -> tuple[Excerpt, tf.Tensor]:

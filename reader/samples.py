@@ -11,7 +11,7 @@ from .excerpts import Excerpt, Source
 from .graphs import Tensors, plain
 
 # A shuffled batch of windows is drawn from this many excerpts: as many as fit, within these limits.
-LEAST_OPEN_EXCERPTS = 20
+_LEAST_OPEN_EXCERPTS = 20
 _MOST_OPEN_EXCERPTS = 256
 
 
@@ -52,7 +52,7 @@ class Samples:
                 plain(lambda each: _pairs(each, tf.range(each.first, each.last)))
             )
         at_once = fitting(source.plan.held_bytes, budget * 3 // 4)
-        at_once = min(max(at_once, LEAST_OPEN_EXCERPTS), _MOST_OPEN_EXCERPTS)
+        at_once = min(max(at_once, _LEAST_OPEN_EXCERPTS), _MOST_OPEN_EXCERPTS)
         # Taking turns is too regular an order, so a small buffer follows.
         pairs = excerpts.interleave(plain(_shuffled_pairs), at_once)
         return delivery.mix(pairs, at_once // 2, "turns")
@@ -77,6 +77,11 @@ class Samples:
             return take.fit(pixels.decode(images, excerpt.parts, seed))
 
         return tf.cond(take.count == take.size, full, short) if take.pads else full()
+
+
+def excerpt_limit(delivery: Delivery) -> int:
+    """The bytes of an excerpt at which enough of them can be open to shuffle windows well."""
+    return delivery.buffer_bytes * 3 // 4 // _LEAST_OPEN_EXCERPTS
 
 
 def _pairs(excerpt: Excerpt, numbers: tf.Tensor) -> tf.data.Dataset:

@@ -103,6 +103,10 @@ class WindowSampler(Sampler):
     def step(self) -> int:
         return math.gcd(self.shift, self.stride)
 
+    @property
+    def overlaps(self) -> bool:
+        return self.shift < self.span
+
     def count(self, length: Any) -> Any:
         needed = 1 if self.pads else self.reach
         return _at_least_zero((length - needed) // self.shift + 1)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import tensorflow as tf
 
@@ -15,13 +14,13 @@ from .excerpts import Source
 from .memory import clips_at_once
 from .pixels import Pixels
 from .plan import Plan, make_plan
-from .samples import LEAST_OPEN_EXCERPTS, Samples
+from .samples import Samples, excerpt_limit
 from .sampling import Sampler, WindowSampler
 from .sliding import Sliding
 from .table import Table
 
-_LEAST_RUN_BYTES = 64_000  # opening a file costs about as much as reading this
-_LEAST_REMOTE_RUN_BYTES = 256_000_000  # TensorFlow fetches 64 MiB at each place that it reads
+_RUN_RECORDS = 8
+_LONG_RUN_BYTES = 256_000_000  # from object storage TensorFlow fetches 64 MiB at each new place
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,21 +63,23 @@ class View:
 
     def _plan(self) -> Plan:
         delivery = self.delivery
-        is_remote = any(map(storage.is_remote, self.table.paths))
         mixes_windows = delivery.shuffle and isinstance(self.sampler, WindowSampler)
         return make_plan(
             self.table,
             self.sampler,
             shard=delivery.shard,
-            excerpt_bytes=delivery.buffer_bytes * 3 // 4 // LEAST_OPEN_EXCERPTS
-            if mixes_windows
-            else None,
-            least_run_bytes=_LEAST_REMOTE_RUN_BYTES
-            if is_remote or not delivery.shuffle
-            else _LEAST_RUN_BYTES,
+            excerpt_bytes=excerpt_limit(delivery) if mixes_windows else None,
+            least_run_bytes=self._least_run_bytes(),
         )
 
-    def _stream(self, samples: Samples) -> Any:
+    def _least_run_bytes(self) -> int:
+        """Starting a run takes about a millisecond, which several records should share."""
+        if not self.delivery.shuffle or any(map(storage.is_remote, self.table.paths)):
+            return _LONG_RUN_BYTES
+        records = _RUN_RECORDS * int(self.table.bytes.sum()) // max(len(self.table.bytes), 1)
+        return max(1, min(records, self.delivery.buffer_bytes // 4))
+
+    def _stream(self, samples: Samples) -> tf.data.Dataset:
         sampler, pixels, delivery = self.sampler, samples.source.pixels, self.delivery
         if pixels is None:
             return samples.stream(delivery)
@@ -87,14 +88,8 @@ class View:
             return samples.stream(
                 delivery, clips_at_once(self.table, pixel_bytes, delivery.batch_size)
             )
-        if (
-            isinstance(sampler, WindowSampler)
-            and sampler.shift < sampler.span
-            and not delivery.shuffle
-        ):
-            frame_bytes = int((self.table.height * self.table.width).max(initial=1)) * pixel_bytes
-            sliding = Sliding(
-                samples=samples, sampler=sampler, pixels=pixels, frame_bytes=frame_bytes
-            )
-            return sliding.stream(delivery)
-        return samples.stream(delivery)
+        if delivery.shuffle or not isinstance(sampler, WindowSampler) or not sampler.overlaps:
+            return samples.stream(delivery)
+        frame_bytes = int((self.table.height * self.table.width).max(initial=1)) * pixel_bytes
+        sliding = Sliding(samples=samples, sampler=sampler, pixels=pixels, frame_bytes=frame_bytes)
+        return sliding.stream(delivery)

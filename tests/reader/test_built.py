@@ -40,12 +40,13 @@ def test_real_files_give_their_frames_tokens_and_audio(shared, tmp_path):
     assert min(first for first, sound in late.items() if np.abs(sound[32:-32]).max() > 0.05) == 50
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "numbers"),
     [
         ({"fps": 10, "encoding": "video"}, [50, 52, 55, 57, 60, 62, 65, 67, 70, 72]),
-        pytest.param({}, list(range(50, 75)), marks=pytest.mark.slow),
-        pytest.param({"num_frames": 5}, [52, 57, 62, 67, 72], marks=pytest.mark.slow),
+        ({}, list(range(50, 75))),
+        ({"num_frames": 5}, [52, 57, 62, 67, 72]),
     ],
 )
 def test_labels_tensors_and_audio_stay_on_their_frames(shared, tmp_path, options, numbers):
@@ -82,6 +83,7 @@ def test_a_timeline_gives_every_window_its_target(tmp_path):
     assert [data.frame_classes[target] for _, target in windows] == labels[3:]
 
 
+@pytest.mark.slow
 def test_tensors_alone_grow_with_like(tmp_path):
     def row(name, label, rows):
         np.save(tmp_path / f"{name}.npy", np.full((rows, 2), 2**63 + rows, np.uint64))

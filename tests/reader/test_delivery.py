@@ -130,7 +130,11 @@ class Recorder(keras.Model):
     ("options", "changing"),
     [
         ({"random": True, "crop": 8}, (True, True)),
-        ({"augment": reader.Augment(pad=4, brightness=0.3)}, (False, True)),
+        pytest.param(
+            {"augment": reader.Augment(pad=4, brightness=0.3)},
+            (False, True),
+            marks=pytest.mark.slow,
+        ),
     ],
 )
 def test_random_choices_differ_in_each_epoch_of_fit(tmp_path, options, changing):

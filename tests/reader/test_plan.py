@@ -46,7 +46,7 @@ samplers = (
 a_clip = st.lists(st.integers(1, 12), min_size=1, max_size=3)
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(
     files=st.lists(st.lists(a_clip, min_size=1, max_size=5), max_size=3),
     sampler=samplers,

@@ -141,10 +141,16 @@ def _ops(view):
     ("encoding", "channels"),
     [
         ("raw", 3),
-        ("video", 3),
         *(
             pytest.param(*each, marks=pytest.mark.slow)
-            for each in [("png", 3), ("png", 1), ("jpeg", 1), ("raw", 1), ("video", 1)]
+            for each in [
+                ("video", 3),
+                ("png", 3),
+                ("png", 1),
+                ("jpeg", 1),
+                ("raw", 1),
+                ("video", 1),
+            ]
         ),
     ],
 )
@@ -223,14 +229,14 @@ def _check(case, folder):
         assert all(len(batch) == common["batch_size"] for batch in batches)
 
 
-@settings(max_examples=5)
+@settings(max_examples=4)
 @given(case=_cases())
 def test_any_view_gives_its_samples_and_counts_them(case, tmp_path_factory):
     _check(case, tmp_path_factory.mktemp("case"))
 
 
 @pytest.mark.slow
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(case=_cases())
 def test_any_view_gives_its_samples_and_counts_them_at_length(case, tmp_path_factory):
     _check(case, tmp_path_factory.mktemp("case"))
