@@ -39,7 +39,16 @@ def against_rivals(workloads: Sequence[Workload], folder: Path, rounds: int) -> 
 def quality(workloads: Sequence[Workload], folder: Path) -> None:
     videos = dict.fromkeys(video for workload in workloads for video in workload.samples)
     rows = ([v.name, *(f"{db:.1f}" for db in compare_quality(v, folder))] for v in videos)
-    print_table(["Video", "clipshard's PSNR, dB", "The OpenCV script's"], rows)
+    print_table(
+        [
+            "PSNR, dB",
+            "clipshard",
+            "OpenCV",
+            "clipshard, quick reference",
+            "OpenCV, quick reference",
+        ],
+        rows,
+    )
 
 
 def scaling(workloads: Sequence[Workload], folder: Path, rounds: int) -> None:
