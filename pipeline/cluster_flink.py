@@ -41,7 +41,7 @@ def ask_overview(master: str) -> Overview:
 
 @contextlib.contextmanager
 def cancelled_on_error(master: str, job_name: str) -> Iterator[None]:
-    """Cancels the job if the block raises, as on Ctrl-C: Beam's own `cancel` leaves it running."""
+    """Cancels the job if the block raises, as on Ctrl-C, which also kills the job server."""
     try:
         yield
     except BaseException:

@@ -65,3 +65,14 @@ def test_the_web_page_shows_steps_and_counters(prism, inputs, tmp_path):
         "rejected_missing": 1,
         "rejected_unreadable": 1,
     }
+
+
+def test_a_failed_job_is_explained_and_another_runner_resumes_it(
+    prism, inputs, local_dataset, tmp_path
+):
+    # With the missing video allowed, it takes a worker to find the row that is one too many.
+    flags = ["--runner=PrismRunner", f"--prism_location={prism}", "--max-rejected=1"]
+    printed = run(*ISOLATED, *build_command(inputs, tmp_path / "out", *flags), status=1)
+    assert "\nerror: 2 rows rejected, and --max-rejected allows 1" in f"\n{printed}"
+    run(*build_command(inputs, tmp_path / "out"))
+    assert_same_dataset(files_in(tmp_path / "out"), local_dataset)
