@@ -15,6 +15,7 @@ Samples = NDArray[np.float32]
 
 _RUN_UP = Fraction(1, 2)  # seconds, in which decoders and resamplers settle after a seek
 _JITTER = Fraction(1, 25)  # times that are off by less than this are rounded, and no gap
+_RAGGED_END = 2  # last packets that may fail, because a recording stopped in the middle of one
 
 
 class FileSoundtrack:
@@ -106,10 +107,10 @@ class FileSoundtrack:
         self._container.keep_only(stream)
         time_base = stream.time_base or Fraction(1)
         expected: Fraction | None = None
-        offset, has_failed = -self._zero, False
+        offset, failures = -self._zero, 0
         for frame in _decode(self._container, stream):
             if frame is None:
-                has_failed = True
+                failures += 1
                 continue
             time = expected or Fraction(0) if frame.pts is None else frame.pts * time_base + offset
             if (
@@ -119,10 +120,12 @@ class FileSoundtrack:
             ):
                 offset, time = offset + expected - time, expected
             # A first packet is often only the end of one, which is no loss.
-            yield time, frame, has_failed and expected is not None
-            expected, has_failed = time + Fraction(frame.samples, frame.sample_rate), False
-        if from_start and has_failed and expected is None:
+            yield time, frame, failures > 0 and expected is not None
+            expected, failures = time + Fraction(frame.samples, frame.sample_rate), 0
+        if from_start and failures and expected is None:
             raise RejectedError("unreadable", "none of its audio decodes")
+        if failures > _RAGGED_END and expected is not None:
+            raise RejectedError("damaged", f"its audio is damaged from {float(expected):.2f} s on")
 
     def _resampled(
         self, frames: Iterator[tuple[Fraction, av.AudioFrame, bool]]

@@ -9,6 +9,7 @@ _ONE_FRAME_A_PACKET = frozenset({
     "av1", "dnxhd", "ffv1", "h264", "hevc", "huffyuv", "mjpeg", "png", "prores", "rawvideo",
     "utvideo", "vp8", "vp9",
 })  # fmt: skip
+_STAND_IN_BYTES = 8  # a start code and a time
 
 
 class Bitstream:
@@ -34,6 +35,13 @@ class Bitstream:
             is_superframe = packet[-1] & 0xE0 == 0xC0
             return is_superframe or first >> 4 not in (8, 9, 10) or bool(first & 0b1010)
         return not self.is_headers(packet)
+
+    def is_stand_in(self, packet: memoryview) -> bool:
+        """Whether it only holds the place of an MPEG-4 frame that was packed with an earlier one.
+
+        Some files flag it as a key frame, but decoding cannot start there.
+        """
+        return self._name == "mpeg4" and len(packet) <= _STAND_IN_BYTES
 
     def is_headers(self, packet: memoryview) -> bool:
         """Whether the packet is well formed and holds no frame, which FFmpeg calls an error."""

@@ -28,7 +28,7 @@ _NO_PROBING = {"codec_whitelist": "none", "probesize": "32"}
 _NOT_FOOTAGE = Disposition.attached_pic | Disposition.timed_thumbnails | Disposition.still_image
 _NO_TIMESTAMPS = cast(int, av.format.Flags.no_timestamps.value)
 _GUESS_TIMES = cast(int, av.container.Flags.gen_pts.value)
-_ONLY_LOGS_LOSS = ("matroska", "flv", "asf")  # these skip what they cannot parse
+_ONLY_LOGS_LOSS = ("matroska", "flv", "asf", "ogg")  # these skip what they cannot parse
 _MOST_FAILED_READS = 100
 
 

@@ -68,6 +68,9 @@ class FrameDecoder:
         self._is_progressive: bool | None = None
         self._is_skipping = self._has_restarted = False
         self._first_out: tuple[int, int] | None = None  # its number and time, since the last drain
+        # After damage, borrowed times are in doubt until the next key frame has come out.
+        self._doubt: Trouble | None = None
+        self._doubted_until = -FOREVER
         if not self._codec.is_open:
             _configure(self._codec)
         self._codec.skip_frame = "DEFAULT"
@@ -82,6 +85,11 @@ class FrameDecoder:
         self._drain()
         while self._held:
             yield self._release()
+
+    @property
+    def _has_borrowed_times(self) -> bool:
+        """Whether frames take the packets' times in turn, so that a lost one shifts others."""
+        return not self._track.has_display_times and self._codec.has_b_frames
 
     def _start_group(self, key: Slot) -> None:
         if self._group.spoiled_from < FOREVER:
@@ -125,7 +133,7 @@ class FrameDecoder:
         track = self._track
         has_true_times = slot.has_true_time or not self._codec.has_b_frames
         can_tell = track.has_display_times and has_true_times and bool(self._is_progressive)
-        return can_tell and track.bitstream.has_spare_frames
+        return can_tell and track.bitstream.has_spare_frames and not slot.is_tangled
 
     def _receive(self, image: av.VideoFrame, latest: Frame | None) -> None:
         frame = self._pending.pop(-1 if image.pts is None else image.pts, None)
@@ -134,13 +142,22 @@ class FrameDecoder:
                 return
             frame = Frame(Slot(latest.slot.packet, None), latest.number, latest.group, None)
         frame.image = image
-        self._first_out = self._first_out or (frame.number, frame.slot.time or 0)
+        if self._first_out is None:
+            self._note_first(frame, latest or frame)
         self._is_progressive = self._is_progressive is not False and not image.interlaced_frame
         if image.is_corrupt:
             self._spoil(frame, "damaged")
         for other in [each for each in self._pending.values() if self._is_passed(each, frame)]:
             self._give_up(other)
         self._hold(frame, len(self._held))
+
+    def _note_first(self, frame: Frame, latest: Frame) -> None:
+        self._first_out = frame.number, frame.slot.time or 0
+        if self._doubt and self._group.spoiled_from == FOREVER:
+            self._doubted_until = latest.slot.time or 0
+
+    def _is_doubted(self, time: int | None) -> bool:
+        return time is not None and time <= self._doubted_until
 
     def _is_passed(self, waiting: Frame, frame: Frame) -> bool:
         """Whether `waiting` will never come out, now that `frame` has."""
@@ -157,7 +174,8 @@ class FrameDecoder:
         del self._pending[frame.number]
         if frame.is_leading and frame.group is self._first_group:
             return  # it needs frames from before the start
-        if not (frame.may_be_skipped or self._trouble_of(frame) or self._blame_missing(frame)):
+        keeps_place = frame.may_be_skipped or self._is_doubted(frame.slot.time)
+        if not (keeps_place or self._trouble_of(frame) or self._blame_missing(frame)):
             return
         time = FOREVER if frame.slot.time is None else frame.slot.time
         self._hold(frame, bisect.bisect(self._held, time, key=lambda held: held.slot.time or 0))
@@ -194,7 +212,9 @@ class FrameDecoder:
         packet, group = frame.slot.packet, frame.group
         if frame.is_leading and group is self._first_group:
             return
-        if packet is not None and not frame.slot.trouble:
+        if self._has_borrowed_times:
+            self._doubt, self._doubted_until = trouble, FOREVER
+        elif packet is not None and not frame.slot.trouble:
             frame.is_local = self._track.bitstream.is_spare(memoryview(packet))
         if not frame.is_local and frame.number < group.spoiled_from:
             group.spoiled_from, group.trouble = frame.number, trouble
@@ -221,6 +241,8 @@ class FrameDecoder:
         frame.trouble = self._trouble_of(frame)
         # The earliest time is its own, unless the file stamped its packets in decoding order.
         frame.time = None if frame.slot.time is None else heapq.heappop(self._times)
+        if self._doubt and self._is_doubted(frame.time):
+            frame.trouble = frame.trouble or self._doubt
         return frame
 
 

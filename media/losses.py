@@ -61,7 +61,7 @@ class Losses:
             yield from slots
             return
         # These hand over whatever they have of a last packet without saying that it is partial.
-        if slots[-1].trouble or self._container.kind in ("mpegts", "gif"):
+        if slots[-1].trouble or self._container.kind in ("mpegts", "mpeg", "gif"):
             slots.pop()
             self._recent.pop()
         yield from slots
@@ -112,6 +112,6 @@ class Losses:
         # What is missing may be only an index or some sound. But the end of these kinds of file
         # is worked out from what is there, and so proves nothing.
         is_fragmented = kind == "mov" and self._stream.frames < len(entries)
-        if is_fragmented or kind in ("mpegts", "mpeg", "gif") or self._declared_end is None:
+        if is_fragmented or kind in ("mpegts", "mpeg", "ogg", "gif") or self._declared_end is None:
             return True
         return (self._holes("truncated")[0].time or 0) < self._declared_end - self._period / 2

@@ -25,7 +25,8 @@ class Slot:
 
     Without a `packet` it stands for frames that are lost. The frames shown before and after it
     are no further off than `previous` and `next`. With `has_true_time` frames have been seen out
-    of order, so the file's times are those of display and not of decoding.
+    of order, so the file's times are those of display and not of decoding. One that `is_tangled`
+    lies where two recordings overlap, and may take another frame's time.
     """
 
     packet: "Packet | None"
@@ -38,6 +39,7 @@ class Slot:
     previous: int = -FOREVER
     next: int = FOREVER
     has_true_time: bool = False
+    is_tangled: bool = False
 
     @property
     def size(self) -> int:
@@ -62,12 +64,18 @@ def with_neighbours(slots: Iterator[Slot]) -> Iterator[Slot]:
     """Reads ahead, to learn which frames are shown before and after each."""
     ahead: collections.deque[Slot] = collections.deque()
     times: list[int] = []
-    size, latest, is_reordered = 0, -FOREVER, False
+    size, latest, tangled_until, is_reordered = 0, -FOREVER, -FOREVER, False
     for slot in slots:
         ahead.append(slot)
         size += slot.size
         if slot.packet is not None and slot.is_shown and slot.time is not None:
             is_reordered, latest = is_reordered or slot.time < latest, slot.time
+            if slot.is_key and times and slot.time <= times[-1]:
+                tangled_until = times[-1]
+                for each in ahead:
+                    each.is_tangled = True
+            elif slot.time <= tangled_until:
+                slot.is_tangled = True
             bisect.insort(times, slot.time)
             del times[: -4 * REORDER_REACH]
         if len(ahead) < _LOOK_AHEAD + _BATCH and size <= _LOOK_AHEAD_BYTES:

@@ -11,6 +11,8 @@ from .files import Stream
 _MP4_BOXES = (b"ftyp", b"moov", b"mdat", b"free", b"wide", b"skip", b"styp")
 _SYNC = 0x47  # the first byte of every packet of a transport stream
 _EMPTY_TAIL_BYTES = 1 << 16
+_LONGEST_PACKET = (1 << 16) + 6
+_PROGRAM_END = b"\0\0\x01\xb9"
 _MATROSKA = b"\x1a\x45\xdf\xa3"
 _PLAYLIST = re.compile(
     rb"\s*(ffconcat|#EXTM3U|\[playlist\]|v=0\s|file\s+['\w/.])|.*<MPD", re.DOTALL
@@ -140,6 +142,27 @@ def _is_transport_stream_cut(file: Stream) -> bool:
     return not any(set(tail[-last::-step]) == {_SYNC} for last, step in sizes)
 
 
+def _is_program_stream_cut(file: Stream) -> bool:
+    """Each packet says how long it is, and the last one ends with the file."""
+    tail = file.read_at(max(0, file.size - _LONGEST_PACKET), _LONGEST_PACKET)
+    heads = re.finditer(rb"\0\0\x01[\xbb-\xef](..)", tail, re.DOTALL)
+    return _overruns(tail, [head.end() + int.from_bytes(head[1]) for head in heads])
+
+
+def _is_ogg_cut(file: Stream) -> bool:
+    """Each page lists the sizes of its pieces."""
+    tail = file.read_at(max(0, file.size - _LONGEST_PACKET), _LONGEST_PACKET)
+    heads = re.finditer(rb"OggS\0.{21}(.)", tail, re.DOTALL)
+    lists = ((head.end(), head.end() + head[1][0]) for head in heads)
+    return _overruns(tail, [end + sum(tail[start:end]) for start, end in lists])
+
+
+def _overruns(tail: bytes, ends: list[int]) -> bool:
+    """Whether the last packet ends past the tail. Data may look like the start of a packet."""
+    closing_ends = (len(tail), len(tail.removesuffix(_PROGRAM_END)))
+    return bool(ends) and ends[-1] > len(tail) and not any(end in closing_ends for end in ends)
+
+
 _CUT_TESTS: dict[str, Callable[[Stream], bool]] = {
     "mov": _is_mp4_cut,
     "matroska": _is_matroska_cut,
@@ -147,5 +170,7 @@ _CUT_TESTS: dict[str, Callable[[Stream], bool]] = {
     "asf": _is_asf_cut,
     "flv": _is_flv_cut,
     "mpegts": _is_transport_stream_cut,
+    "mpeg": _is_program_stream_cut,
+    "ogg": _is_ogg_cut,
     "gif": lambda file: b";" not in file.read_at(max(0, file.size - 4), 4),
 }

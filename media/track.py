@@ -93,10 +93,12 @@ class Track:
         for number, packet in enumerate(self.container.packets(self.stream)):
             if packet is None:
                 yield None
-            elif has_key := has_key or packet.is_keyframe:
-                yield self._to_slot(packet, number)
+                continue
+            is_key = packet.is_keyframe and not self.bitstream.is_stand_in(memoryview(packet))
+            if has_key := has_key or is_key:
+                yield self._to_slot(packet, number, is_key)
 
-    def _to_slot(self, packet: Packet, number: int) -> Slot:
+    def _to_slot(self, packet: Packet, number: int, is_key: bool) -> Slot:
         pts, dts = packet.pts, packet.dts
         if not self.has_display_times or (pts is None and not self.container.clock_may_restart):
             pts = dts
@@ -107,7 +109,7 @@ class Track:
             time if self.is_timed else number * self.period,
             duration if self.has_display_times else self.period,
             None if dts is None or not self.is_timed else self.nanoseconds(dts),
-            packet.is_keyframe,
+            is_key,
             not packet.is_discard and self.bitstream.shows_picture(memoryview(packet)),
             "damaged" if packet.is_corrupt else None,
         )

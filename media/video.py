@@ -11,6 +11,7 @@ import av
 from ..records.errors import RejectedError
 from ..records.filesystem import File
 from .audio import FileSoundtrack
+from .clocks import has_one_clock
 from .container import Container, is_fully_indexed
 from .display import read_display
 from .files import Files
@@ -26,7 +27,6 @@ _SECOND_US = 1_000_000
 _SHORTEST_JUMP_US = 5 * _SECOND_US  # where no index says whether a seek would gain anything
 _RUN_UP_US = 2 * _SECOND_US
 _FAR_US = 1000 * 3600 * _SECOND_US
-_CLOCK_SAMPLES = 16
 _BATCH_PIXELS, _BATCH_SHOTS = 1_400_000, 16
 
 
@@ -231,14 +231,7 @@ class VideoFile:
         if not track.is_timed or not track.container.clock_may_restart:
             return track.is_timed
         with contextlib.closing(self._open_container()) as container:
-            stream = container.streams[track.stream.index]
-            times: list[int] = []
-            for sample in range(_CLOCK_SAMPLES + 1):
-                offset = max(0, self._file.size - 65536) * sample // _CLOCK_SAMPLES
-                container.seek(None, offset, in_bytes=True)
-                stamps = (each.dts for each in container.packets(stream) if each is not None)
-                times += itertools.islice((dts for dts in stamps if dts is not None), 1)
-        return times == sorted(times)
+            return has_one_clock(container, container.streams[track.stream.index])
 
 
 def _emptying(frames: list[Frame]) -> Iterator[Frame]:

@@ -23,6 +23,14 @@ def onsets_ms(audio, rate=16_000):
     return (loud[np.diff(loud, prepend=-rate) > rate // 10] * 1000 / rate).tolist()
 
 
+def spoil_sound(path, packets):
+    data = bytearray(path.read_bytes())
+    with av.open(str(path)) as container:
+        for packet in [each for each in container.demux(audio=0) if each.size][packets]:
+            data[packet.pos : packet.pos + packet.size] = bytes(packet.size)
+    path.write_bytes(data)
+
+
 @pytest.fixture(scope="module", params=PAIRS, ids="-".join)
 def video(request, tmp_path_factory):
     """Eight seconds of video and nine of sound."""
@@ -70,12 +78,17 @@ def test_a_video_without_sound_has_empty_audio_and_none_unless_asked(video_of):
 
 def test_damaged_sound_costs_only_the_clips_that_keep_it(tmp_path):
     path = write(tmp_path / "a.mp4", numbered(100), sound=("aac", RATE, [(0, beeps(4))]))
-    data = bytearray(path.read_bytes())
-    with av.open(str(path)) as container:
-        for packet in list(container.demux(audio=0))[70:75]:
-            data[packet.pos : packet.pos + packet.size] = bytes(packet.size)
-    path.write_bytes(data)
+    spoil_sound(path, slice(70, 75))
     early, across, late = decode_all(path, seconds(0, 1), seconds(1, 2), seconds(2, 4), audio=8000)
     assert "audio is damaged" in across.reason
     assert (len(early.audio), len(late.audio)) == (8000, 16_000)
     assert decode(path).numbers == list(range(100))
+
+
+def test_sound_that_is_damaged_to_its_end_is_not_taken_for_silence(tmp_path):
+    path = write(tmp_path / "a.mp4", numbered(100), sound=("aac", RATE, [(0, beeps(4))]))
+    spoil_sound(path, slice(100, None))
+    early, across = decode_all(path, seconds(0, 2), seconds(1, 4), audio=16_000)
+    assert onsets_ms(early.audio) == pytest.approx([500, 1500], abs=2)
+    assert "audio is damaged" in across.reason
+    assert "audio is damaged" in decode(path, seconds(3.5, 4), audio=16_000).reason

@@ -14,6 +14,7 @@ from tests.media.running import Clip, decode, decode_all, frames, gather, reques
 CUTTABLE = [
     "h264.mp4", "fragments.mp4", "hevc.mp4", "h264.mkv", "vp9.webm", "h264.ts", "mpeg2.ts",
     "mpeg4.avi", "b_frames.avi", "mjpeg.avi", "h264.flv", "wmv2.wmv", "palette.gif",
+    "mpeg2.mpg",
 ]  # fmt: skip
 DAMAGEABLE = [
     "h264.mp4", "open_gop.mp4", "hevc.mp4", "h264.mkv", "vp9.webm", "h264.ts", "mpeg2.ts",
@@ -30,7 +31,8 @@ def overwritten(source, target, start, junk):
 
 @pytest.mark.parametrize("name", CUTTABLE)
 def test_a_download_that_stopped_keeps_only_the_clips_before_the_cut(video_of, name, tmp_path):
-    offset, size = packet_places(video_of(name))[125]
+    places = packet_places(video_of(name))[125:]
+    offset, size = next(place for place in places if place[0] is not None)
     path = tmp_path / name
     path.write_bytes(video_of(name).read_bytes()[: offset + size // 2 + 1])
     whole, early, across, late = decode_all(
@@ -54,6 +56,30 @@ def test_a_hole_in_the_middle_costs_the_clips_around_it(video_of, name, options,
     for clip, span in ((early, spans[1]), (late, spans[3])):
         assert clip.data == decode(video_of(name), span, **options).data
         assert clip.data == decode(path, span, **options).data
+
+
+@pytest.mark.parametrize("name", ["b_frames.avi", "h264.avi"])
+@pytest.mark.parametrize("first", range(26, 30))
+@pytest.mark.parametrize("is_cut", [False, True])
+def test_a_loss_moves_no_frame_of_an_avi_to_anothers_time(video_of, name, first, is_cut, tmp_path):
+    source, path = video_of(name, 60), tmp_path / name
+    start, stop = (offset for offset, _ in packet_places(source)[first : first + 3 : 2])
+    overwritten(source, path, start, bytes(stop - start))
+    if is_cut:
+        path.write_bytes(source.read_bytes()[:start])
+    clips = decode_all(path, *(seconds(n / 25, (n + 1) / 25) for n in range(60)))
+    kept = {n: clip.numbers for n, clip in enumerate(clips) if isinstance(clip, Clip)}
+    assert kept == {n: [n] for n in kept}
+    assert {*range(20), *(() if is_cut else range(45, 60))} <= set(kept)
+    assert {clip.kind for clip in clips if isinstance(clip, Fault)} <= {"damaged", "truncated"}
+
+
+def test_an_ogg_file_that_stops_inside_a_page_is_truncated(tmp_path):
+    whole = write(tmp_path / "a.ogv", numbered(250), KINDS["vp8.webm"])
+    (tmp_path / "cut.ogv").write_bytes(whole.read_bytes()[: whole.stat().st_size // 2])
+    assert decode(whole).numbers == list(range(250))
+    cut, early = decode_all(tmp_path / "cut.ogv", seconds(0), seconds(0, 2))
+    assert (cut.kind, early.numbers) == ("truncated", list(range(50)))
 
 
 def test_frames_made_from_a_patched_up_frame_are_damaged_too(tmp_path):

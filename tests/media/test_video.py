@@ -157,6 +157,42 @@ def test_joined_recordings_play_on_though_their_clock_starts_again(tmp_path):
     assert decode(path, seconds(15, 16)).numbers == list(range(375, 400))
 
 
+def test_a_short_opening_joined_to_a_long_recording_shifts_its_late_clips(video_of, tmp_path):
+    path = tmp_path / "joined.ts"
+    path.write_bytes(video_of("h264.ts", 40).read_bytes() + video_of("h264.ts", 1500).read_bytes())
+    assert decode(path, seconds(50, 51)).numbers == list(range(1210, 1235))
+
+
+@pytest.mark.parametrize("fps", [5, 7, 10, 12])
+def test_cuts_that_overlap_where_they_were_joined_can_be_sampled(video_of, tmp_path, fps):
+    def overlap(packets):
+        step = packets[0].duration
+        for number, packet in enumerate(packets):
+            packet.pts += 10 * step - (7 * step // 2 if number >= 24 else 0)
+            packet.dts = number * step // 2
+        return packets
+
+    path = remux(video_of("h264.mp4", 40), tmp_path / "joined.mkv", overlap)
+    whole, clip = decode(path), decode(path, fps=fps)
+    assert whole.numbers == list(range(40))
+    assert clip.numbers == [whole.times.index(time) for time in clip.times]
+
+
+def test_a_seek_does_not_start_at_a_stand_in_that_is_flagged_as_a_key_frame(tmp_path):
+    def add_stand_in(packets):
+        stand_in = av.Packet(b"\0\0\1\xb6\x11\x4f")  # a key frame that says it is not coded
+        stand_in.time_base, stand_in.is_keyframe = packets[0].time_base, True
+        packets.insert(100, stand_in)
+        for number, packet in enumerate(packets):
+            packet.pts = packet.dts = number
+        return packets
+
+    kind = Kind("mpeg4", {"sc_threshold": "1000000000"})
+    plain = write(tmp_path / "plain.avi", numbered(250), kind, gop=250)
+    path = remux(plain, tmp_path / "packed.avi", add_stand_in)
+    assert decode(path, seconds(8, 9)).data == decode(plain).data[199:224]
+
+
 def test_a_video_that_changes_size_keeps_its_first(tmp_path):
     small = write(tmp_path / "small.h264", numbered(12))
     large = write(tmp_path / "large.h264", numbered(12, 96, 192, first=12))
