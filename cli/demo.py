@@ -60,6 +60,7 @@ def _read_back(dataset: str) -> None:
         return
     print("\n>>> from clipshard import reader")
     print(f'>>> next(iter(reader.open_dataset({dataset!r}).videos("train", batch_size=3)))')
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # or TensorFlow announces them, twice
     from .. import reader
 
     batch = next(iter(reader.open_dataset(dataset).videos("train", batch_size=3)))
