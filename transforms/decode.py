@@ -6,13 +6,12 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.pvalue import PCollection, TaggedOutput
 
-from ..media import pool
 from .bypass import BY_SHARD, find_bypass, pack
 from .clip import Clip
-from .job import Job
 from .observer import News, tell
 from .runs import decode_run
 from .shards import Shard
+from .steps import DecodingStep
 
 
 class DecodeClips(beam.PTransform[PCollection[Shard], PCollection[Clip]]):
@@ -30,20 +29,10 @@ class DecodeClips(beam.PTransform[PCollection[Shard], PCollection[Clip]]):
         return bypass.onward("DecodeClips", rejected=decoded.rejected).leave_on(decoded.clips)
 
 
-class _Decode(beam.DoFn):
-    def __init__(self, job: Job) -> None:
-        self._job = job
-
-    def setup(self) -> None:
-        self._job.connect()
-        pool.hold()
-
-    def teardown(self) -> None:
-        pool.release()
-
+class _Decode(DecodingStep):
     def process(self, shard: Shard) -> Iterator[Any]:
         for run in shard.pending_runs():
-            for result in decode_run(run, shard, self._job):
+            for result in decode_run(run, shard, self.job):
                 if isinstance(result, Clip):
                     news = News(clips=int(result.is_last), frames=len(result.timestamps))
                     yield result

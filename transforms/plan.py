@@ -11,7 +11,6 @@ from apache_beam.transforms.window import GlobalWindows
 
 from ..manifests.catalog import make_catalog
 from ..manifests.rows import Manifest, Row
-from ..media import pool
 from ..records.rejections import Rejection
 from ..records.schema import Names, Schema
 from ..records.units import plural
@@ -22,6 +21,7 @@ from .read import Remainder
 from .receipts import Receipt, finished_positions, load_receipts
 from .shards import Shard, plan_shards
 from .sizes import guess_sizes
+from .steps import DecodingStep
 
 _ROWS_A_BATCH = 2000
 
@@ -98,24 +98,14 @@ class _Batch(beam.DoFn):
         return pack(rows)
 
 
-class _Plan(beam.DoFn):
-    def __init__(self, job: Job) -> None:
-        self._job = job
-
-    def setup(self) -> None:
-        self._job.connect()
-        pool.hold()
-
-    def teardown(self) -> None:
-        pool.release()
-
+class _Plan(DecodingStep):
     def process(self, batches: Iterable[bytes]) -> Iterator[Any]:
-        outline, shards = _plan(_reassemble(batches), self._job)
+        outline, shards = _plan(_reassemble(batches), self.job)
         tell(News(rejections=outline.rejections))
         yield TaggedOutput("outline", pack(outline))
         kept: dict[str, list[Receipt]] = {}
-        if self._job.resume_from:
-            kept = load_receipts(self._job.resume_from, {shard.digest for shard in shards})
+        if self.job.resume_from:
+            kept = load_receipts(self.job.resume_from, {shard.digest for shard in shards})
         for shard in shards:
             receipts = kept.get(shard.name, [])
             done = finished_positions(receipts)

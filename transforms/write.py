@@ -21,6 +21,7 @@ from .receipts import Receipt
 from .runs import Rejected
 from .serialize import SerializedClip
 from .shards import Shard
+from .steps import JobStep
 
 
 class WriteShards(beam.PTransform[PCollection[SerializedClip], PCollection[str]]):
@@ -65,15 +66,13 @@ def _prepare(folder: str, bypass: Bypass) -> None:
         clear_folder(folder)
 
 
-class _FolderFn(beam.DoFn):
+class _FolderStep(JobStep):
     def __init__(self, folder: str, job: Job) -> None:
-        self._folder, self._job = folder, job
-
-    def setup(self) -> None:
-        self._job.connect()
+        super().__init__(job)
+        self._folder = folder
 
 
-class _Append(_FolderFn):
+class _Append(_FolderStep):
     """Keeps one piece open. Fused with the decoder, it gets a shard at a time, in order."""
 
     _piece: PieceWriter | None = None
@@ -104,7 +103,7 @@ class _Append(_FolderFn):
         return receipt.shard, pack(receipt)
 
 
-class _Commit(_FolderFn):
+class _Commit(_FolderStep):
     def process(self, group: tuple[str, Iterable[bytes]]) -> Iterator[bytes]:
         facts = list(map(unpack, group[1]))
         committed = commit_shard(
@@ -116,10 +115,10 @@ class _Commit(_FolderFn):
         yield pack(committed)
 
 
-class _Publish(_FolderFn):
+class _Publish(_FolderStep):
     def process(self, group: Iterable[bytes]) -> Iterator[str]:
         facts = list(map(unpack, group))
         outline = next(fact for fact in facts if isinstance(fact, Outline))
         shards = {fact.info.name: fact for fact in facts if isinstance(fact, Committed)}
-        publish_dataset(self._folder, outline, list(shards.values()), self._job)
+        publish_dataset(self._folder, outline, list(shards.values()), self.job)
         yield self._folder
