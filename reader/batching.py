@@ -64,6 +64,11 @@ def batch(
     specs = samples.element_spec
     if all(spec.shape.is_fully_defined() for spec in specs.values()):
         return samples.batch(size, drop_remainder)
+    if unranked := [key for key, spec in specs.items() if spec.shape.rank is None]:
+        raise OptionError(
+            f"{unranked[0]} has no known shape, so it cannot be batched; "
+            "give it one with tf.ensure_shape in the augment function"
+        )
     fills = {key: _fill(spec.dtype, (padding or {}).get(key)) for key, spec in specs.items()}
     deep = {key: spec.shape[1:] for key, spec in specs.items() if _is_too_deep(spec.shape)}
     if not deep:

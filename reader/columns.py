@@ -175,8 +175,11 @@ class _FrameLabels(Column):
 
     def load(self, parsed: dict[str, Any]) -> tf.Tensor:
         labels = parsed[keys.FRAME_LABELS]
-        # Lists of indices are counted from 1 here, since joining parts pads them with 0.
-        return labels if self.classes is None else (labels + 1).to_tensor()
+        if self.classes is None:
+            return labels
+        # Indices are counted from 1 here, since joining parts pads them with 0. It also needs a
+        # column, which a record with no label on any frame would not have.
+        return tf.pad((labels + 1).to_tensor(), [[0, 0], [0, 1]])
 
     def give(self, loaded: tf.Tensor, take: Take) -> Tensors:
         given = {self.name: take.fit(self._spread(take.pick(loaded)), PADDING[self.name])}
@@ -222,7 +225,7 @@ class _Audio(Column):
         samples = parsed[keys.AUDIO].values
         count = tf.size(samples, tf.int64)
         starts = sample_at(parsed[keys.TIMESTAMPS], self.sample_rate)
-        edges = 4 * tf.concat([tf.clip_by_value(starts - starts[0], 0, count), [count]], 0)
+        edges = 4 * _sample_edges(starts - starts[0], count)
         data = tf.io.serialize_tensor(samples)  # ends with the samples' own bytes
         header = tf.cast(tf.strings.length(data), tf.int64) - 4 * count
         return tf.strings.substr(data, header + edges[:-1], tf.maximum(edges[1:] - edges[:-1], 0))
@@ -261,6 +264,18 @@ def _column(field: fields.Field, schema: Schema, names: Names, has_target: bool)
         case fields.Audio():
             return _Audio(field.name, field.sample_rate)
     raise NotImplementedError(f"the reader has no column for {field}")
+
+
+def _sample_edges(starts: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
+    """Where each frame's samples begin, and then `count`.
+
+    The copies of a repeated frame have one timestamp, and share its samples equally.
+    """
+    edges = tf.concat([tf.clip_by_value(starts, 0, count), [count]], 0)
+    first, stop = (tf.searchsorted(starts, starts, side, tf.int64) for side in ("left", "right"))
+    low, high = tf.gather(edges, first), tf.gather(edges, stop)
+    copy = tf.range(tf.size(starts, tf.int64)) - first
+    return tf.concat([low + (high - low) * copy // tf.maximum(stop - first, 1), [count]], 0)
 
 
 def _unpack(data: tf.Tensor, field: fields.Tensor | fields.FrameTensor) -> tf.Tensor:

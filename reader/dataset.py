@@ -39,7 +39,7 @@ class Dataset:
         shuffle_buffer_mb: The encoded megabytes to shuffle through; 256 by default.
         seed: Makes the order and every random choice repeat from run to run. Epochs still differ.
         augment: An `Augment`, or a function from one sample's `video` to a new one. If the function
-            has a parameter `seed`, that is given two integers for `tf.random.stateless_*`.
+            requires a `seed`, that is given two integers for `tf.random.stateless_*`.
         shard: `(index, count)`, to read one of `count` disjoint and equal shares of the split.
         keys: The keys to yield in place of the dict, nested in tuples or dicts as the result is to
             be. What is left out is not decoded.
@@ -201,7 +201,7 @@ class Dataset:
         self, split: str, sampler: Sampler, pixels: Pixels | None, options: DeliveryOptions
     ) -> View:
         return View(
-            delivery=Delivery(**options),
+            delivery=Delivery.of(options),
             table=self._table(split),
             sampler=sampler,
             columns=columns_of(self._collection.schema, self._collection.names),

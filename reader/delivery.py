@@ -7,7 +7,7 @@ import inspect
 import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypedDict
+from typing import Any, Self, TypedDict
 
 import numpy as np
 import tensorflow as tf
@@ -65,6 +65,17 @@ class Delivery:
             isinstance(self.augment, type) or not callable(self.augment)
         ):
             raise OptionError(f"augment is {self.augment!r}; give Augment(...) or a function")
+
+    @classmethod
+    def of(cls, options: DeliveryOptions) -> Self:
+        """From the keywords that a view does not take itself."""
+        known = DeliveryOptions.__annotations__
+        if unknown := [name for name in options if name not in known]:
+            raise OptionError(
+                f"this view has no option {unknown[0]!r}; besides its own, it takes "
+                + ", ".join(sorted(known))
+            )
+        return cls(**options)
 
     @property
     def buffer_bytes(self) -> int:
@@ -189,7 +200,9 @@ def _with_seed(augment: Callable[..., Any]) -> Callable[[Any, tf.Tensor], Any]:
     """`augment` as a function of a value and a seed, whether or not it has a `seed` parameter."""
     if isinstance(augment, Augment):
         return augment
-    takes_seed = "seed" in inspect.signature(augment).parameters
+    parameter = inspect.signature(augment).parameters.get("seed")
+    # `seed=None` or `seed=7`, as in `tf.image.random_*`, wants one Python number and not a tensor.
+    takes_seed = parameter is not None and not isinstance(parameter.default, int | None)
 
     def change(value: Any, seed: tf.Tensor) -> Any:
         return augment(value, seed=seed) if takes_seed else augment(value)
@@ -206,6 +219,8 @@ def _change(image: tf.Tensor, change: Callable[[Any, tf.Tensor], Any], seed: tf.
             f"augment returned a {type(changed).__name__}; it is given the frames, as one "
             "[T, H, W, C] tensor, and must return a tensor"
         )
+    if changed.shape.rank is None:  # as from `tf.numpy_function`; batching needs the rank
+        changed = tf.ensure_shape(changed, [None] * 4)
     return changed[0] if is_still else changed
 
 

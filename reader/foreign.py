@@ -71,6 +71,9 @@ class Records:
             for name, guess in self._guesses.items()
             if guess.shape and name + _LENGTH not in self._guesses
         }
+        self._varying = {
+            key: name for name, key in self._lengths.items() if self._guesses[key].shape[0] is None
+        }
         self._images = self._pictures() if images is None else self._checked_images(images)
 
     def __len__(self) -> int:
@@ -91,7 +94,7 @@ class Records:
 
         That is the size of `KEY`'s first axis. It is there if it varies, or if `keys` names it.
         """
-        delivery = Delivery(**options)
+        delivery = Delivery.of(options)
         wanted = self._wanted(delivery, self._images)
         records, count = self._read(delivery, _Slide(), lambda records: records)
         samples = records.map(self._parser(wanted), tf.data.AUTOTUNE)
@@ -110,9 +113,11 @@ class Records:
         """Every run of `size` records, `stride` apart, within one file: each key is `[size, ...]`.
 
         With `horizon`, the key `target` is that of the record so many after the window's last,
-        and windows that have no such record are left out. `target` is `"label"` by default.
+        and windows that have no such record are left out. `target` is `"label"` by default. If
+        its first axis varies, `target_length` gives it; if it is a picture, `augment` changes it
+        with the window. These two keys take the place of any of the files' own by those names.
         """
-        delivery = Delivery(**options)
+        delivery = Delivery.of(options)
         stride = checks.whole("stride", stride)
         length = (checks.whole("size", size) - 1) * stride + 1
         target = self._checked_target(target, horizon)
@@ -123,16 +128,36 @@ class Records:
                 f"a window needs {slide.span:,} records, and the longest file has {longest:,}; "
                 "give a smaller size, or use .examples() if a record is a whole clip"
             )
-        images = [name for name in self._images if len(self._guesses[name].shape) == 3]
-        wanted = self._wanted(delivery, images, ["target"] if target is not None else [])
-        parse = self._parser(wanted if target is None else wanted | {target})
+        at_target = self._target_keys(target)
+        stills = [name for name in self._images if len(self._guesses[name].shape) == 3]
+        images = [name for name in stills if name not in at_target]
+        images += ["target"] if target in stills else []
+        wanted = self._wanted(delivery, images, at_target)
 
         def cut(span: Tensors) -> Tensors:
-            window = {name: span[name][:length:stride] for name in wanted}
-            return window if target is None else window | {"target": span[target][-1]}
+            window = self._rows(span, wanted, slice(0, length, stride))
+            last = self._rows(span, at_target.values(), slice(-1, None))
+            return window | {name: last[key][0] for name, key in at_target.items()}
 
+        parsed = {*wanted, *at_target.values()}
+        parse = self._parser(parsed | {self._varying[key] for key in parsed & self._varying.keys()})
         spans, count = self._read_spans(delivery, slide, parse)
         return delivery.deliver(spans.map(plain(cut)), count=count, images=images)
+
+    def _target_keys(self, target: str | None) -> dict[str, str]:
+        """The keys that a horizon adds, each with the key of the record that it is taken from."""
+        if target is None:
+            return {}
+        if target not in self._varying:
+            return {"target": target}
+        return {"target": target, "target" + _LENGTH: self._varying[target]}
+
+    def _rows(self, span: Tensors, keys: Iterable[str], rows: slice) -> Tensors:
+        """Some of a span's records, without the padding that only the others needed."""
+        taken = {key: span[key][rows] for key in keys}
+        for key in taken.keys() & self._varying.keys():
+            taken[key] = taken[key][:, : tf.reduce_max(span[self._varying[key]][rows])]
+        return taken
 
     def _read_spans(
         self, delivery: Delivery, slide: _Slide, parse: Any
@@ -200,8 +225,7 @@ class Records:
         """The keys to parse. The view makes those in `added` itself."""
         wanted = delivery.wanted({*self._guesses, *self._lengths, *added})
         if delivery.keys is None or (delivery.augment and not images):  # it is given every key
-            varying = (n for n, key in self._lengths.items() if self._guesses[key].shape[0] is None)
-            wanted = {*self._guesses, *varying, *(wanted if delivery.keys else ())}
+            wanted = {*self._guesses, *self._varying.values(), *(wanted if delivery.keys else ())}
         return wanted - set(added)
 
     def _pictures(self) -> list[str]:

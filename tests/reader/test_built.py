@@ -70,6 +70,16 @@ def test_labels_tensors_and_audio_stay_on_their_frames(shared, tmp_path, options
     np.testing.assert_allclose(clip["audio"][: len(heard)], heard, atol=0.02)
 
 
+def test_the_copies_of_a_repeated_frame_share_its_sound(shared, tmp_path):
+    row = {"video": str(shared / "faults" / "late_audio.mkv"), "start": 2, "end": 2.2}
+    data = build([row], tmp_path / "out", fps=100, audio=8000, short_side=48)
+    (whole,) = read(data.videos(keys="audio"))
+    sounds = read(data.windows(size=2, shift=2, keys="audio"))
+    assert [len(sound) for sound in sounds] == [160] * 10
+    assert whole.any()
+    np.testing.assert_array_equal(np.concatenate(sounds), whole)
+
+
 def test_a_timeline_gives_every_window_its_target(tmp_path):
     video = str(write_video(tmp_path / "trial.mp4", 25))
     rows = [
@@ -81,6 +91,18 @@ def test_a_timeline_gives_every_window_its_target(tmp_path):
     assert [frame_numbers(video) for video, _ in windows] == [[n, n + 1, n + 2] for n in range(22)]
     labels = ["idle"] * 5 + ["walk"] * 5 + ["idle"] * 5 + ["run"] * 10
     assert [data.frame_classes[target] for _, target in windows] == labels[3:]
+
+
+def test_multi_hot_frame_labels_cross_parts_that_have_no_label(tmp_path):
+    video = str(write_video(tmp_path / "trial.mp4", 20))
+    rows = [
+        {"video": video, "label": "a", "start": 0, "end": 0.16},
+        {"video": video, "label": "b", "start": 0.12, "end": 0.2},
+    ]
+    data = build(rows, tmp_path / "out", timeline=True, multi_label="yes", part_size=0.05)
+    labels = [[1, 0]] * 3 + [[1, 1], [0, 1]] + [[0, 0]] * 15
+    assert np.array(read(data.windows(size=2, horizon=1, keys="target"))).tolist() == labels[2:]
+    assert read(data.clips(num_frames=6, keys="frame_labels"))[0].tolist() == labels[7:13]
 
 
 @pytest.mark.slow

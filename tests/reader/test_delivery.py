@@ -113,6 +113,27 @@ def test_augment_takes_a_function_with_or_without_a_seed():
         deliver(lambda video: {"video": video})
 
 
+def test_augment_takes_tensorflows_own_random_functions():
+    video = np.uint8([[[[1], [2]]]])
+    delivery = Delivery(augment=tf.image.random_flip_left_right, repeat=60, keys="video")
+    videos = read(delivery.deliver(samples_of(video), count=1, images=["video"]))
+    assert {tuple(each.ravel()) for each in videos} == {(1, 2), (2, 1)}
+
+
+def test_what_numpy_code_augments_is_batched():
+    def negate(video):
+        return tf.numpy_function(np.invert, [video], tf.uint8)
+
+    def deliver(augment, images):
+        delivery = Delivery(augment=augment, batch_size=2, keys="video")
+        samples = samples_of(np.zeros((2, 1, 1, 1), np.uint8))
+        return read(delivery.deliver(samples, count=1, images=images))
+
+    assert deliver(negate, ["video"])[0].tolist() == [[[[[255]]]] * 2]
+    with pytest.raises(reader.OptionError, match=r"video has no known shape.*ensure_shape"):
+        deliver(lambda sample: {"video": negate(sample["video"])}, [])
+
+
 class Recorder(keras.Model):
     """Keeps what `fit` feeds it."""
 

@@ -86,6 +86,23 @@ def test_a_window_of_records_of_different_lengths_is_padded(shuffle, tmp_path):
     assert sorted(listed(windows)) == [([[1, 0], [2, 3]], [1, 2]), ([[2, 3], [0, 0]], [2, 0])]
 
 
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_a_target_and_its_window_each_keep_their_own_length(shuffle, tmp_path):
+    write(tmp_path / "a", [example({"label": each}) for each in ([1], [2, 3, 4], [0], [5, 6])])
+    data = reader.open_records(tmp_path / "a")
+    windows = data.windows(1, horizon=1, shuffle=shuffle, keys=("label", "target"))
+    assert sorted(listed(windows)) == [([[0]], [5, 6]), ([[1]], [2, 3, 4]), ([[2, 3, 4]], [0])]
+    (batch,) = listed(data.windows(2, horizon=1, batch_size=2))
+    assert (batch["target"], batch["target_length"]) == ([[0, 0], [5, 6]], [1, 2])
+
+
+def test_a_picture_as_the_target_is_augmented_with_its_window(trials):
+    augment = reader.Augment(crop=20, flip_horizontal=True, flip_vertical=True)
+    windows = trials.windows(3, horizon=0, target="image_raw", augment=augment, batch_size=15)
+    (batch,) = windows.as_numpy_iterator()
+    np.testing.assert_array_equal(batch["target"], batch["image_raw"][:, -1])
+
+
 def test_shuffling_differs_by_epoch_and_repeats_with_the_seed(trials):
     def epochs():
         labels = trials.examples(shuffle=True, seed=3, keys="label")
@@ -169,6 +186,7 @@ def test_a_wrong_override_raises_at_once(options, message, tmp_path):
     ("options", "message"),
     [
         ({"size": 0}, "size is 0"),
+        ({"size": 2, "pad_end": True}, "no option 'pad_end'"),
         ({"size": 12, "horizon": 1}, "needs 13 records, and the longest file has 12"),
         ({"size": 2, "target": "label"}, "needs a horizon"),
         ({"size": 2, "horizon": 1, "target": "class"}, "one of image_raw, label, timestamp"),

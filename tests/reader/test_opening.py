@@ -102,6 +102,8 @@ def test_a_file_system_that_tensorflow_lacks_gets_advice():
         ("examples", {"augment": reader.Augment()}, "this view has none"),
         ("clips", {"num_frames": 2.5}, "num_frames is 2.5"),
         ("clips", {"crop": (1, 2, 3)}, r"\(height, width\)"),
+        ("clips", {"batchsize": 2}, "no option 'batchsize'.*batch_size"),
+        ("examples", {"dtype": tf.float32}, "no option 'dtype'"),
         ("clips", {"views": 0}, "views is 0"),
         ("windows", {"size": 4, "stride": 2}, "needs 7 frames.* longest clip in train has 5"),
         ("windows", {"size": 2, "horizon": 1}, "needs frame labels"),
