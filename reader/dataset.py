@@ -104,7 +104,8 @@ class Dataset:
             buckets: Batch clips of like length together: a number of groups, or the lengths, in
                 frames, at which each new group begins.
         """
-        view = self._view(split, Sampler(), self._pixels(Framing(), dtype), options)
+        sampler = Sampler(size=self._fixed_length(split))
+        view = self._view(split, sampler, self._pixels(Framing(), dtype), options)
         return replace(view, buckets=buckets).dataset()
 
     def clips(
@@ -212,6 +213,13 @@ class Dataset:
         if split not in list(self._tables):
             self._tables[split] = Table.of(self._collection.clips(split))
         return self._tables[split]
+
+    def _fixed_length(self, split: str) -> int | None:
+        """Every clip's frames, if `--num-frames` fixed them: what is only alike by chance in one
+        split would give it another shape than the next."""
+        asked = {info.options.get("num_frames") for info in self._collection.infos.values()}
+        length: int | None = asked.pop() if len(asked) == 1 else None
+        return length if length and (self._table(split).frames == length).all() else None
 
     def _pixels(self, framing: Framing, dtype: Any) -> Pixels:
         if (spec := self._collection.schema.video) is None:

@@ -16,8 +16,9 @@ from .graphs import random_below
 
 @dataclass(frozen=True, kw_only=True)
 class Sampler:
-    """One sample a clip, of all its frames. Subclasses take `size` frames, `stride` apart.
+    """One sample a clip, of all its frames, which are `size` if that is known.
 
+    Subclasses take `size` frames, `stride` apart.
     A clip's samples are numbered from 0. `pads` says that some run past their clip's end.
     """
 

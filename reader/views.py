@@ -15,7 +15,7 @@ from .memory import clips_at_once
 from .pixels import Pixels
 from .plan import Plan, make_plan
 from .samples import Samples, excerpt_limit
-from .sampling import Sampler, WindowSampler
+from .sampling import ClipSampler, Sampler, WindowSampler
 from .sliding import Sliding
 from .table import Table
 
@@ -84,7 +84,7 @@ class View:
         if pixels is None:
             return samples.stream(delivery)
         pixel_bytes = pixels.spec.channels * pixels.dtype.size
-        if sampler.size is None:
+        if not isinstance(sampler, ClipSampler | WindowSampler):
             return samples.stream(
                 delivery, clips_at_once(self.table, pixel_bytes, delivery.batch_size)
             )

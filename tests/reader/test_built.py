@@ -80,6 +80,14 @@ def test_the_copies_of_a_repeated_frame_share_its_sound(shared, tmp_path):
     np.testing.assert_array_equal(np.concatenate(sounds), whole)
 
 
+def test_videos_built_with_num_frames_have_a_static_length(tmp_path):
+    rows = [{"video": str(write_video(tmp_path / f"{n}.mp4", n))} for n in (2, 12)]
+    data = build(rows, tmp_path / "out", num_frames=4, part_size=0.03)
+    videos = data.videos(batch_size=2, keys="video")
+    assert videos.element_spec.shape.as_list() == [None, 4, 48, 96, 3]
+    assert sorted(map(frame_numbers, read(videos)[0])) == [[0, 0, 1, 1], [1, 4, 7, 10]]
+
+
 def test_a_timeline_gives_every_window_its_target(tmp_path):
     video = str(write_video(tmp_path / "trial.mp4", 25))
     rows = [
