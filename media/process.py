@@ -16,6 +16,7 @@ from collections.abc import Callable, Mapping
 from typing import IO, Any
 
 _PIPE_BYTES = 1 << 20
+_READ_BYTES = 1 << 12  # the unpickler copies all that is buffered whenever it looks ahead
 _BOOTSTRAP = (
     "import sys; _, module, parent, *sys.path[:] = sys.argv; import importlib; "
     f"importlib.import_module('{__name__}')._serve(module, int(parent))"
@@ -163,7 +164,7 @@ def _launch(
     def launch(pipe_bytes: int) -> subprocess.Popen[bytes]:
         return subprocess.Popen(
             command,
-            bufsize=_PIPE_BYTES,
+            bufsize=_READ_BYTES,
             pipesize=pipe_bytes,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

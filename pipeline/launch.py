@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..manifests.memory import collector_paused
 from ..media import pool
 from ..records.options import Options
 from .progress import Tracker
@@ -49,7 +50,8 @@ def launch(order: Order, tracker: Tracker) -> bool:
     in_processes = order.transform is not None or (workers > 1 and not order.has_video)
     # Decoders that start now are ready by the time that Beam has loaded.
     with pool.held(start=workers if order.has_video and not in_processes else 0):
-        from .graph import run_locally
+        with collector_paused():  # or it would go through Beam's modules again and again
+            from .graph import run_locally
 
         run_locally(order, tracker, workers, in_processes=in_processes)
     return True

@@ -10,6 +10,8 @@ from typing import Any, Literal, NamedTuple
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message, message_factory
 
+from . import wire
+
 Kind = Literal["bytes", "float", "int64"]
 
 
@@ -25,18 +27,14 @@ class SequenceExample:
     context: dict[str, Feature] = field(default_factory=dict)
     lists: dict[str, list[Feature]] = field(default_factory=dict)
 
-    def to_bytes(self) -> bytes:
+    def to_chunks(self) -> wire.Chunks:
         """Serializes with the keys in order, so that equal examples give equal bytes."""
-        proto = _message_class()()
-        for key in sorted(self.context):
-            _fill(proto.context.feature.add(key=key).value, self.context[key])
-        for key in sorted(self.lists):
-            steps = proto.feature_lists.feature_list.add(key=key).value
-            steps.SetInParent()
-            for step in self.lists[key]:
-                _fill(steps.feature.add(), step)
-        data: bytes = proto.SerializeToString()
-        return data
+        context = {key: _feature(value) for key, value in self.context.items()}
+        lists = {key: wire.repeated(1, map(_feature, steps)) for key, steps in self.lists.items()}
+        return _map(1, context) + _map(2, lists)
+
+    def to_bytes(self) -> bytes:
+        return b"".join(self.to_chunks())
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "SequenceExample":
@@ -71,10 +69,19 @@ def text_of(value: bytes) -> str:
     return value.decode(errors="surrogateescape")
 
 
-def _fill(proto: Any, feature: Feature) -> None:
-    values = getattr(proto, f"{feature.kind}_list")
-    values.SetInParent()
-    values.value.extend(feature.values)
+def _feature(feature: Feature) -> wire.Chunks:
+    if feature.kind == "bytes":
+        return wire.delimited(1, wire.repeated(1, ([value] for value in feature.values)))
+    if feature.kind == "float":
+        return wire.delimited(2, wire.packed_floats(1, feature.values))
+    return wire.delimited(3, wire.packed_ints(1, feature.values))
+
+
+def _map(number: int, values: dict[str, wire.Chunks]) -> wire.Chunks:
+    entries = (
+        wire.delimited(1, [key.encode()]) + wire.delimited(2, values[key]) for key in sorted(values)
+    )
+    return wire.delimited(number, wire.repeated(1, entries)) if values else []
 
 
 def _read(proto: Any) -> Feature:
@@ -85,7 +92,7 @@ def _read(proto: Any) -> Feature:
 
 
 # TensorFlow's messages as (field, type, repeated), numbered from 1. Its maps are declared as
-# repeated entries, which is what they are on the wire, so that their order is ours to fix.
+# repeated entries, which is what they are on the wire.
 _MESSAGES = {
     "BytesList": [("value", "bytes", True)],
     "FloatList": [("value", "float", True)],

@@ -1,5 +1,6 @@
 """TFRecord framing: a length, its checksum, the payload and its checksum."""
 
+import functools
 import struct
 from collections.abc import Iterator
 from typing import Protocol
@@ -44,10 +45,11 @@ class Checksum:
         return f"crc32c:{self._crc:08x}"
 
 
-def frame(payload: bytes) -> tuple[bytes, bytes, bytes]:
+def frame(*payload: bytes) -> tuple[bytes, ...]:
     """The chunks to write for one record. They are not joined, since a payload can be large."""
-    header = _HEADER.pack(len(payload), _masked_crc(struct.pack("<Q", len(payload))))
-    return header, payload, _FOOTER.pack(_masked_crc(payload))
+    length = sum(map(len, payload))
+    header = _HEADER.pack(length, _masked_crc(struct.pack("<Q", length)))
+    return header, *payload, _FOOTER.pack(_masked_crc(*payload))
 
 
 def is_header(data: bytes) -> bool:
@@ -76,6 +78,6 @@ def read_records(stream: Readable, path: str, offset: int = 0, first: int = 0) -
         record, offset = record + 1, offset + length + OVERHEAD_BYTES
 
 
-def _masked_crc(data: bytes) -> int:
-    crc: int = google_crc32c.value(data)
+def _masked_crc(*chunks: bytes) -> int:
+    crc: int = functools.reduce(google_crc32c.extend, chunks, 0)
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF

@@ -53,6 +53,9 @@ class Record:
     values: Mapping[str, Any] = field(default_factory=dict)
 
     def to_bytes(self, schema: Schema) -> bytes:
+        return b"".join(self.to_chunks(schema))
+
+    def to_chunks(self, schema: Schema) -> list[bytes]:
         example = SequenceExample(
             {
                 keys.ID: strings(self.id),
@@ -67,7 +70,7 @@ class Record:
             _write_footage(self.footage, example)
         for each in schema.fields:
             each.write(self.values[each.name], example)
-        return example.to_bytes()
+        return example.to_chunks()
 
     @classmethod
     def from_bytes(cls, data: bytes, schema: Schema) -> Self:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import Any
 
+import apache_beam as beam
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,6 +14,7 @@ from ..media.pictures import Pictures
 from ..records.options import Options
 from ..records.record import EncodedFrames, Footage, Record
 from ..records.schema import Schema
+from .coder import BulkyCoder
 from .shards import Place
 
 Frames = NDArray[np.uint8]
@@ -103,8 +105,19 @@ class Clip:
             )
         return Clip(self._draft, array)
 
+    def __sizeof__(self) -> int:
+        frames = self._frames
+        if isinstance(frames, EncodedFrames):
+            return sum(map(len, frames.data))
+        if isinstance(frames, Pictures):
+            return len(frames) * frames.height * frames.width * frames.channels
+        return 0 if frames is None else frames.nbytes
+
     def __repr__(self) -> str:
         return f"Clip(id={self.id!r}, part={self.part}, {len(self.timestamps)} frames)"
+
+
+beam.coders.registry.register_coder(Clip, BulkyCoder)
 
 
 def finish(clip: Clip, options: Options) -> tuple[Record, Draft]:

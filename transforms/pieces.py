@@ -1,12 +1,15 @@
 """Writes records to a piece: a file whose name no other attempt shares."""
 
 import uuid
+from collections.abc import Iterator, Sequence
 
 from ..records import storage
 from ..records.errors import BuildError
 from ..records.framing import Checksum, frame
 from .receipts import Receipt, Stub, piece_path
 from .shards import Place
+
+_BLOCK_BYTES = 256 << 10
 
 
 class PieceWriter:
@@ -27,8 +30,8 @@ class PieceWriter:
         """Whether it holds every planned clip, in order."""
         return self._next == (self._place.total, 0)
 
-    def append(self, data: bytes, stub: Stub) -> None:
-        chunks, key = frame(data), (stub.position, stub.part)
+    def append(self, payload: Sequence[bytes], stub: Stub) -> None:
+        chunks, key = frame(*payload), (stub.position, stub.part)
         if key in self._footers:
             if self._footers[key] != chunks[-1]:
                 raise BuildError(
@@ -36,9 +39,9 @@ class PieceWriter:
                     "it may give one or none. Augment when reading instead"
                 )
             return
-        for chunk in chunks:
-            self._upload.write(chunk)
-            self._checksum.update(chunk)
+        for block in _blocks(chunks):
+            self._upload.write(block)
+            self._checksum.update(block)
         self._footers[key] = chunks[-1]
         self._stubs.append(stub)
         following = (stub.position + 1, 0) if stub.is_last else (stub.position, stub.part + 1)
@@ -58,3 +61,13 @@ class PieceWriter:
 
     def abandon(self) -> None:
         self._upload.abandon()
+
+
+def _blocks(chunks: Sequence[bytes]) -> Iterator[bytes]:
+    """Few enough to write quickly, and small enough to stay in the cache."""
+    start = size = 0
+    for stop, chunk in enumerate(chunks, 1):
+        size += len(chunk)
+        if size >= _BLOCK_BYTES or stop == len(chunks):
+            yield b"".join(chunks[start:stop])
+            start, size = stop, 0

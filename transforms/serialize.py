@@ -1,5 +1,6 @@
 """`SerializeClips`: clips to the bytes of their records."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import apache_beam as beam
@@ -11,17 +12,29 @@ from ..records.framing import OVERHEAD_BYTES
 from ..records.options import Options
 from .bypass import find_bypass
 from .clip import Clip, finish
+from .coder import BulkyCoder
 from .receipts import FRAME_SHAPE, Stub
 from .shards import Place
 
 
 @dataclass(frozen=True)
 class SerializedClip:
-    """`data` is one serialized `tf.train.SequenceExample`; the rest is for `WriteShards`."""
+    """One record, and what `WriteShards` needs to know of it."""
 
-    data: bytes = field(repr=False)
+    chunks: Sequence[bytes] = field(repr=False)
     place: Place
     stub: Stub
+
+    @property
+    def data(self) -> bytes:
+        """The serialized `tf.train.SequenceExample`."""
+        return b"".join(self.chunks)
+
+    def __sizeof__(self) -> int:
+        return self.stub.bytes
+
+
+beam.coders.registry.register_coder(SerializedClip, BulkyCoder)
 
 
 class SerializeClips(beam.PTransform[PCollection[Clip], PCollection[SerializedClip]]):
@@ -52,14 +65,14 @@ def _serialize(clip: object, options: Options) -> SerializedClip:
     }
     if frames := record.footage and record.footage.frames:
         shapes[FRAME_SHAPE] = (frames.height, frames.width, frames.channels)
-    data = record.to_bytes(draft.schema)
+    chunks = record.to_chunks(draft.schema)
     stub = Stub(
         position=draft.place.position,
         part=record.part,
         is_last=draft.is_last,
-        bytes=len(data) + OVERHEAD_BYTES,
+        bytes=sum(map(len, chunks)) + OVERHEAD_BYTES,
         frames=frames.count if frames else 0,
         shapes=shapes,
         remarks=draft.remarks,
     )
-    return SerializedClip(data, draft.place, stub)
+    return SerializedClip(chunks, draft.place, stub)

@@ -81,7 +81,7 @@ class _Append(_FolderStep):
         if self._piece and self._piece.shard != record.place.shard:
             yield self._close(self._piece)
         self._piece = self._piece or PieceWriter(self._folder, record.place)
-        self._piece.append(record.data, record.stub)
+        self._piece.append(record.chunks, record.stub)
         count("clips", int(record.stub.is_last))
         count("frames", record.stub.frames)
         count("bytes", record.stub.bytes)

@@ -30,7 +30,7 @@ def write_piece(folder, keys, payload=payload):
     writer = PieceWriter(str(folder), next(SHARD.pending_runs())[0][0])
     for position, part in keys:
         data, is_last = payload((position, part)), part == PARTS[position] - 1
-        writer.append(data, Stub(position, part, is_last, len(data) + OVERHEAD_BYTES, 1, {}, ()))
+        writer.append([data], Stub(position, part, is_last, len(data) + OVERHEAD_BYTES, 1, {}, ()))
     return writer.finish()
 
 

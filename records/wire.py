@@ -1,0 +1,44 @@
+"""Protobuf's wire format, as chunks that share memory with the values.
+
+The protobuf library copies a record's megabytes of frames several times in order to serialize them,
+which made a build of small videos a tenth slower. It still does all the parsing.
+"""
+
+import struct
+from collections.abc import Iterable, Sequence
+from itertools import chain
+
+Chunks = list[bytes]
+
+_UINT64 = 2**64 - 1
+_SMALL_BYTES = 1024  # cheaper to copy than to keep apart
+
+
+def delimited(number: int, chunks: Chunks) -> Chunks:
+    """The field `number`, holding a message, a string or a packed list."""
+    size = sum(map(len, chunks))
+    header = bytes([number << 3 | 2]) + _varint(size)
+    return [b"".join([header, *chunks])] if size < _SMALL_BYTES else [header, *chunks]
+
+
+def repeated(number: int, items: Iterable[Chunks]) -> Chunks:
+    return list(chain.from_iterable(delimited(number, item) for item in items))
+
+
+def packed_ints(number: int, values: Sequence[int]) -> Chunks:
+    data = b"".join([_varint(int(value) & _UINT64) for value in values])
+    return delimited(number, [data]) if data else []
+
+
+def packed_floats(number: int, values: Sequence[float]) -> Chunks:
+    data = struct.pack(f"<{len(values)}f", *values)
+    return delimited(number, [data]) if data else []
+
+
+def _varint(value: int) -> bytes:
+    groups = bytearray()
+    while value > 0x7F:
+        groups.append(value & 0x7F | 0x80)
+        value >>= 7
+    groups.append(value)
+    return bytes(groups)
