@@ -16,7 +16,7 @@ from collections.abc import Callable, Mapping
 from typing import IO, Any
 
 _PIPE_BYTES = 1 << 20
-_READ_BYTES = 1 << 12  # the unpickler copies all that is buffered whenever it looks ahead
+_READ_BYTES = 1 << 16  # the unpickler copies all that is buffered whenever it looks ahead
 _BOOTSTRAP = (
     "import sys; _, module, parent, *sys.path[:] = sys.argv; import importlib; "
     f"importlib.import_module('{__name__}')._serve(module, int(parent))"
