@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import Any
 
-import apache_beam as beam
 import numpy as np
+from apache_beam.coders.typecoders import registry
 from numpy.typing import NDArray
 
 from ..media.encoding import encode_frames
@@ -117,7 +117,7 @@ class Clip:
         return f"Clip(id={self.id!r}, part={self.part}, {len(self.timestamps)} frames)"
 
 
-beam.coders.registry.register_coder(Clip, BulkyCoder)
+registry.register_coder(Clip, BulkyCoder)
 
 
 def finish(clip: Clip, options: Options) -> tuple[Record, Draft]:

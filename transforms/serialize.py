@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import apache_beam as beam
+from apache_beam.coders.typecoders import registry
 from apache_beam.pvalue import PCollection
 
 from ..records.errors import BuildError
@@ -34,7 +35,7 @@ class SerializedClip:
         return self.stub.bytes
 
 
-beam.coders.registry.register_coder(SerializedClip, BulkyCoder)
+registry.register_coder(SerializedClip, BulkyCoder)
 
 
 class SerializeClips(beam.PTransform[PCollection[Clip], PCollection[SerializedClip]]):
