@@ -46,6 +46,8 @@ def main(link: Link) -> None:
         for answer in _answers(job, Files(ask=parent.ask, beat=parent.beat)):
             link.send(answer)
             del answer  # or it would be held while the next part is made
+        # A finished video's objects refer to each other, and hold its decoder's frames.
+        gc.collect()
 
 
 def _answers(job: Job, files: Files) -> Iterator[object]:
