@@ -38,7 +38,8 @@ def take_turns(
 
 
 def spread(values: Sequence[float]) -> str:
-    return f"{median(values):.2f} ({min(values):.2f} to {max(values):.2f})"
+    extremes = f" ({min(values):.2f} to {max(values):.2f})" if len(values) > 1 else ""
+    return f"{median(values):.2f}{extremes}"
 
 
 def ratio(above: Sequence[float], below: Sequence[float]) -> str:

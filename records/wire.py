@@ -1,7 +1,7 @@
 """Protobuf's wire format, as chunks that share memory with the values.
 
 The protobuf library copies a record's megabytes of frames several times in order to serialize them,
-which made a build of small videos a tenth slower. It still does all the parsing.
+which is a real share of a build of small videos. It still does all the parsing.
 """
 
 import struct
