@@ -80,7 +80,7 @@ FORMS = {
     "code fence.csv": f"```csv\n{CSV}```\n",
     "pipes.txt": table("|"),
     "tabs.tsv": table("\t"),
-    "zipped.csv.gz": gzip.compress(CSV.encode()),
+    "zipped.csv.gz": gzip.compress(CSV.encode(), mtime=0),
     "list.json": json.dumps(DICTS, indent=1),
     "wrapped.json": json.dumps({"version": 1, "data": DICTS}),
     "by id.json": json.dumps({row["id"]: {k: row[k] for k in HEADER[:4]} for row in DICTS}),
@@ -244,7 +244,7 @@ def test_a_bad_row_is_rejected_with_its_place_and_the_rest_kept(
         ),
         ("m.csv", "video,label\na.mp4,é\n".encode() + b"a.mp4,\xe9\n", "m.csv:3 .* UTF-8"),
         ("m.csv", bytes(range(32)) * 9, "not a text file"),
-        ("m.csv.gz", gzip.compress(CSV.encode())[:-9], "damaged gzip"),
+        ("m.csv.gz", gzip.compress(CSV.encode(), mtime=0)[:-9], "damaged gzip"),
         ("m.json", '[{"video": "a.mp4"},\n]', "m.json:2 is not valid JSON"),
         ("m.json", '{"a.mp4": "x", "a.mp4": "y"}', "'a.mp4' twice"),
         ("m.json", "[" * 50_000, "nested too deeply"),
@@ -271,7 +271,7 @@ def test_an_unusable_manifest_is_refused_with_the_cause(folder, name, content, m
 def test_limits_are_enforced(folder, monkeypatch, limit, content, message):
     monkeypatch.setattr(limits, limit, 1000)
     with pytest.raises(ManifestError, match=message):
-        read(write(folder / "m.gz", gzip.compress(content.encode())))
+        read(write(folder / "m.gz", gzip.compress(content.encode(), mtime=0)))
 
 
 def test_an_unknown_format_lists_the_known_ones(folder):
