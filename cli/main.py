@@ -1,6 +1,8 @@
 """`clipshard`: picks the command, and turns errors into a few lines and an exit status."""
 
 import argparse
+import atexit
+import gc
 import io
 import logging
 import os
@@ -27,6 +29,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.print_help()
         return 2
     _set_up_output(verbose=args.verbose)
+    _save_time()
     try:
         take_beam_args(args, unknown)
         status: int = args.command.run(args)
@@ -80,6 +83,11 @@ class _Version(argparse.Action):
 
         print(f"clipshard {version('clipshard')}")
         parser.exit()
+
+
+def _save_time() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's idle threads spin as it loads
+    atexit.register(gc.freeze)  # or Python takes half a second to pick Beam's modules apart
 
 
 def _set_up_output(*, verbose: bool) -> None:

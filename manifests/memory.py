@@ -15,3 +15,16 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_on:
             gc.enable()
+
+
+@contextmanager
+def collector_spared() -> Iterator[None]:
+    """Keeps the collector away from all that exists by now, such as Beam's modules."""
+    is_ours = gc.get_freeze_count() == 0  # else the caller is at it too, and is left to it
+    if is_ours:
+        gc.freeze()
+    try:
+        yield
+    finally:
+        if is_ours:
+            gc.unfreeze()

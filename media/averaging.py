@@ -10,9 +10,9 @@ from .colour import Plane
 from .geometry import Size
 from .planes import planes_of
 
-# Around a ratio of 3, as from 720p, a 3 x 3 blur and a linear step are as true as FFmpeg's
-# general filter, and faster. Halving luma first is faster still, but loses 2 to 5 dB on detail.
-_NEAR_THREE = (2.4, 3.4)
+# Chroma is halved until a linear step of less than this is left. For luma that would be faster
+# too, but loses up to 5 dB on detail.
+_MOST_LINEAR_RATIO = 2.4
 
 
 def resize_planes(planes: list[Plane], size: Size, reformatter: VideoReformatter) -> list[Plane]:
@@ -22,7 +22,7 @@ def resize_planes(planes: list[Plane], size: Size, reformatter: VideoReformatter
         return planes
     ratios = luma.shape[0] / size[0], luma.shape[1] / size[1]
     resized = (_resize_chroma(plane, size, *ratios) for plane in chroma)
-    return [_resize_luma(luma, size, ratios, reformatter), *resized]
+    return [_resize_luma(luma, size, reformatter), *resized]
 
 
 def resize_pixels(pixels: Plane, size: Size) -> Plane:
@@ -35,11 +35,7 @@ def resize_pixels(pixels: Plane, size: Size) -> Plane:
     return pixels
 
 
-def _resize_luma(
-    plane: Plane, size: Size, ratios: tuple[float, float], reformatter: VideoReformatter
-) -> Plane:
-    if _NEAR_THREE[0] <= min(ratios) and max(ratios) <= _NEAR_THREE[1]:
-        return cv2.resize(cv2.blur(plane, (3, 3)), size[::-1], interpolation=cv2.INTER_LINEAR)
+def _resize_luma(plane: Plane, size: Size, reformatter: VideoReformatter) -> Plane:
     frame = av.VideoFrame.from_numpy_buffer(plane, "gray")
     frame = reformatter.reformat(frame, *size[::-1], interpolation=Interpolation.AREA, threads=1)
     return planes_of(frame)[0]
@@ -47,12 +43,10 @@ def _resize_luma(
 
 def _resize_chroma(plane: Plane, size: Size, down: float, across: float) -> Plane:
     """Goes by the luma's ratios, not by sizes: half of an odd side ends inside a sample."""
-    while max(down, across) > _NEAR_THREE[1]:
-        rows, columns = (2 if ratio > _NEAR_THREE[1] else 1 for ratio in (down, across))
+    while max(down, across) >= _MOST_LINEAR_RATIO:
+        rows, columns = (2 if ratio >= _MOST_LINEAR_RATIO else 1 for ratio in (down, across))
         plane = _average_blocks(plane, rows, columns)
         down, across = down / rows, across / columns
-    if max(down, across) >= _NEAR_THREE[0]:
-        plane = cv2.blur(plane, [3 if ratio >= _NEAR_THREE[0] else 1 for ratio in (across, down)])
     nudge = 1 + 1e-6  # so that a half rounds up
     plane = cv2.resize(plane, None, None, nudge / across, nudge / down, cv2.INTER_LINEAR)
     height, width = (math.ceil(side / 2) for side in size)

@@ -56,20 +56,27 @@ class Coding:
         rows: list[list[float]] = matrix.round(6).tolist()
         return rows
 
+    @functools.cached_property
+    def _jpeg_levels(self) -> list[Matrix] | None:
+        """Each plane's `[[gain, offset]]`, if nothing but the range differs from JPEG's."""
+        if _LUMA_SHARES.get(self.colorspace, _BT601) != _BT601:
+            return None
+        return [np.array([[row[plane], row[3]]]) for plane, row in enumerate(self._jpeg_rows)]
+
     def to_rgb(self, luma: Plane, blue: Plane, red: Plane) -> Plane:
         """`[H, W, 3]` from three planes of one size."""
         return cv2.transform(cv2.merge([luma, blue, red]), self.rgb_matrix)
 
-    def to_jpeg_planes(self, luma: Plane, blue: Plane, red: Plane) -> tuple[Plane, Plane, Plane]:
+    def to_jpeg_planes(self, luma: Plane, blue: Plane, red: Plane) -> tuple[Plane, ...]:
         """Fresh 4:2:0 planes in full-range BT.601."""
+        if self._jpeg_levels:
+            return tuple(map(cv2.transform, (luma, blue, red), self._jpeg_levels))
         # Gray stays gray in every coding, so the new chroma owes nothing to the old luma.
         (gain, from_blue, from_red, offset), *chroma_rows = self._jpeg_rows
         new_blue, new_red = (cv2.addWeighted(blue, b, red, r, c) for _, b, r, c in chroma_rows)
-        if from_blue == from_red == 0:
-            return cv2.addWeighted(luma, gain, luma, 0, offset), new_blue, new_red
         neutral = 128 * (from_blue + from_red)
         shift = cv2.addWeighted(blue, from_blue, red, from_red, 128 - neutral)
-        shift = double(shift, luma.shape)
+        shift = double(shift, luma.shape, smooth=False)
         return cv2.addWeighted(luma, gain, shift, 1, offset + neutral - 128), new_blue, new_red
 
 
@@ -97,8 +104,10 @@ def to_planes(picture: Picture) -> Picture:
 def double(chroma: Plane, size: tuple[int, ...], *, smooth: bool = True) -> Plane:
     """A chroma plane at the `size` of its luma."""
     height, width = chroma.shape
-    method = cv2.INTER_LINEAR if smooth else cv2.INTER_NEAREST
-    doubled = cv2.resize(chroma, (2 * width, 2 * height), interpolation=method)
+    if smooth:
+        doubled = cv2.resize(chroma, (2 * width, 2 * height), interpolation=cv2.INTER_LINEAR)
+    else:  # several times as fast as INTER_NEAREST
+        doubled = cv2.merge([chroma, chroma]).reshape(height, -1).repeat(2, axis=0)
     return doubled[: size[0], : size[1]]
 
 

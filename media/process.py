@@ -121,7 +121,7 @@ class Link:
 
     def __init__(self, parent: int) -> None:
         self._incoming = os.fdopen(os.dup(0), "rb", _PIPE_BYTES)
-        self._outgoing = os.fdopen(os.dup(1), "wb", _PIPE_BYTES)
+        self._outgoing = os.fdopen(os.dup(1), "wb")
         # Whatever else prints or reads in this process must stay out of the messages.
         os.dup2(2, 1)
         with open(os.devnull, "rb") as nothing:

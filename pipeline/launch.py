@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..manifests.memory import collector_paused
+from ..manifests.memory import collector_paused, collector_spared
 from ..media import pool
 from ..records.options import Options
 from .progress import Tracker
@@ -48,11 +48,13 @@ def launch(order: Order, tracker: Tracker) -> bool:
     # Threads are enough to drive decoders, whose processes do all the heavy work. A user's step,
     # or tensors alone, would share one core; and a step's crash must not be the caller's.
     in_processes = order.transform is not None or (workers > 1 and not order.has_video)
-    # Decoders that start now are ready by the time that Beam has loaded.
-    with pool.held(start=workers if order.has_video and not in_processes else 0):
+    with contextlib.ExitStack() as stack:
+        # Decoders that start now are ready by the time that Beam has loaded.
+        stack.enter_context(pool.held(start=workers if order.has_video and not in_processes else 0))
         with collector_paused():  # or it would go through Beam's modules again and again
             from .graph import run_locally
 
+            stack.enter_context(collector_spared())
         run_locally(order, tracker, workers, in_processes=in_processes)
     return True
 

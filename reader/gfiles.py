@@ -65,5 +65,5 @@ def read_records(path: tf.Tensor, offset: tf.Tensor, count: tf.Tensor) -> tf.dat
 def checked(record: tf.Tensor, path: tf.Tensor) -> tf.Tensor:
     """A record from `read_records`, or an error that names its file."""
     message = [path, "is damaged or cannot be read; run clipshard verify on its folder"]
-    with tf.control_dependencies([tf.raw_ops.Assert(condition=record != "", data=message)]):
+    with tf.control_dependencies([tf.raw_ops.Assert(condition=tf.strings.length(record) > 0, data=message)]):
         return tf.identity(record)
