@@ -20,6 +20,8 @@ from .sampling import Sampler
 _MAX_OPEN_TASKS = 16
 _RECORDS_A_TASK = 6  # that tf.data holds for each open task, with those it opens ahead
 
+_Stretch = tuple[tf.Tensor, tf.Tensor, tf.Tensor]  # a clip's frames: start, stop and step
+
 
 class Excerpt(NamedTuple):
     """What samples `first` to `last - 1` of a clip of `length` frames need; often the whole clip.
@@ -69,20 +71,19 @@ class Source:
         draw *= 2**31  # leaves room to add a record's number in its run
         path = tf.gather(tf.constant(self.plan.paths, tf.string), task.file)
         if self.plan.tasks.records.all():
-            return self._records(path, task.offset, task.records, draw, self._trim)
+            return self._records(path, task.offset, task.records, draw, self._sampled)
         is_run = task.records > 0
         start = self.sampler.start(task.first, task.length, draw)
         stop = self.sampler.start(task.last - 1, task.length, draw) + self.sampler.reach
         frames = task.base + tf.stack([start, tf.minimum(stop, task.length) - 1])
         offset, count = _locate(self.plan.part_map, tf.maximum(frames, 0))
         offset, count = tf.where(is_run, task.offset, offset), tf.where(is_run, task.records, count)
+        stretch = start, stop, tf.constant(self.sampler.step, tf.int64)
 
-        def cut(record: Excerpt) -> Any:
-            return tf.cond(
-                is_run, partial(self._trim, record), partial(self._piece, record, start, stop)
-            )
+        def wanted(record: Excerpt) -> Any:
+            return tf.nest.map_structure(partial(tf.where, is_run), self._sampled(record), stretch)
 
-        records = self._records(path, offset, count, draw, cut)
+        records = self._records(path, offset, count, draw, wanted)
         joined = records.map(plain(_marked)).padded_batch(count).map(plain(partial(_join, task)))
         return tf.cond(is_run, lambda: records, lambda: joined)
 
@@ -92,15 +93,27 @@ class Source:
         offset: tf.Tensor,
         count: tf.Tensor,
         draw: tf.Tensor,
-        cut: Callable[[Excerpt], Excerpt],
+        wanted: Callable[[Excerpt], _Stretch],
     ) -> tf.data.Dataset:
-        return read_records(path, offset, count).map(
-            plain(lambda number, record: cut(self._parse(checked(record, path), draw + number)))
-        )
+        """Each record's share of the frames that are `wanted` of its clip."""
+
+        def share(number: tf.Tensor, data: tf.Tensor) -> Excerpt:
+            record = self._parse(checked(data, path), draw + number)
+            start, stop, step = wanted(record)
+            piece = _cut(record, start, stop)
+            if not self.pixels:
+                return piece
+            places = piece.frames["video"]
+            numbers = piece.origin + tf.range(tf.shape(places, tf.int64)[0])
+            images = self.pixels.fetch(data, places, (numbers - start) % step == 0)
+            return piece._replace(frames=piece.frames | {"video": images})
+
+        return read_records(path, offset, count).map(plain(share))
 
     def _parse(self, record: tf.Tensor, draw: tf.Tensor) -> Excerpt:
-        """A record as if it were a whole clip."""
-        context, lists = self.pixels.features() if self.pixels else ({}, {})
+        """A record as if it were a whole clip, with the places of its images."""
+        context = self.pixels.features() if self.pixels else {}
+        lists: dict[str, Any] = {}
         context[keys.PART_FIRST_FRAME] = tf.io.FixedLenFeature([], tf.int64)
         for column in self.columns:
             (lists if column.scope == "frames" else context).update(column.features())
@@ -118,22 +131,13 @@ class Source:
         origin, last = parsed[keys.PART_FIRST_FRAME], self.sampler.count(length)
         return Excerpt(clip, frames, parts, origin, length, draw, zero, zero, last)
 
-    def _piece(self, record: Excerpt, start: tf.Tensor, stop: tf.Tensor) -> Excerpt:
-        """A record's share of its clip's frames `start:stop`, without the images it skips."""
-        piece = _cut(record, start, stop)
-        if not self.pixels or self.pixels.spec.encoding == "video" or self.sampler.step == 1:
-            return piece
-        images = piece.frames["video"]
-        numbers = piece.origin + tf.range(tf.size(images, tf.int64))
-        is_taken = (numbers - start) % self.sampler.step == 0
-        return piece._replace(frames=piece.frames | {"video": tf.where(is_taken, images, "")})
-
-    def _trim(self, clip: Excerpt) -> Excerpt:
-        """A whole clip without the frames that no sample takes, while it is still in the cache."""
-        if self.sampler.size is None or not self.sampler.is_single:
-            return clip
-        start = self.sampler.start(clip.first, clip.length, clip.draw)
-        return _cut(clip, start, start + self.sampler.reach)
+    def _sampled(self, clip: Excerpt) -> _Stretch:
+        """The frames that the samples of a whole clip take."""
+        start, reach, step = tf.constant(0, tf.int64), clip.length, 1
+        if self.sampler.is_single:
+            start = self.sampler.start(clip.first, clip.length, clip.draw)
+            reach, step = self.sampler.reach, self.sampler.step
+        return start, start + reach, tf.constant(step, tf.int64)
 
 
 def _cut(record: Excerpt, start: tf.Tensor, stop: tf.Tensor) -> Excerpt:

@@ -65,5 +65,6 @@ def read_records(path: tf.Tensor, offset: tf.Tensor, count: tf.Tensor) -> tf.dat
 def checked(record: tf.Tensor, path: tf.Tensor) -> tf.Tensor:
     """A record from `read_records`, or an error that names its file."""
     message = [path, "is damaged or cannot be read; run clipshard verify on its folder"]
-    with tf.control_dependencies([tf.raw_ops.Assert(condition=tf.strings.length(record) > 0, data=message)]):
+    is_read = tf.strings.length(record) > 0  # `!=` would copy the record
+    with tf.control_dependencies([tf.raw_ops.Assert(condition=is_read, data=message)]):
         return tf.identity(record)

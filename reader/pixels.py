@@ -14,6 +14,7 @@ from ..records.schema import VideoSpec
 from .graphs import Tensors, plain, random_below, resize, size_of
 
 _MAX_UNROLLED = 32  # frames; an op a frame is faster than a loop, and slower to trace
+_PLACE_KEYS = (keys.IMAGE_STARTS, keys.IMAGE_SIZES)
 _JPEG_MARGIN = 2  # pixels
 _DCT = "INTEGER_ACCURATE"  # as every other JPEG library decodes; TensorFlow's default is rougher
 
@@ -87,21 +88,28 @@ class Pixels:
     framing: Framing
     dtype: tf.DType
 
-    def features(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """What to parse, of the context and of the feature lists."""
+    def features(self) -> dict[str, Any]:
+        """What to parse of the context. Parsing the frames would copy every one of them."""
         context = {key: tf.io.FixedLenFeature([], tf.int64) for key in (keys.HEIGHT, keys.WIDTH)}
         if self.spec.encoding == "video":
-            return context | {keys.MEDIA: tf.io.FixedLenFeature([], tf.string)}, {}
-        return context, {keys.FRAMES: tf.io.FixedLenSequenceFeature([], tf.string)}
+            return context | {keys.MEDIA: tf.io.FixedLenFeature([], tf.string)}
+        return context | dict.fromkeys(_PLACE_KEYS, tf.io.RaggedFeature(tf.int64))
 
     def load(self, parsed: dict[str, Any]) -> tuple[tf.Tensor, Tensors]:
-        """A record's images, and its item of `parts`."""
+        """The places of a record's images, for `fetch`, and its item of `parts`."""
         size = tf.cast(tf.stack([parsed[keys.HEIGHT], parsed[keys.WIDTH]]), tf.int32)
         if self.spec.encoding != "video":
-            return parsed[keys.FRAMES], {"size": size[None]}
+            return tf.stack([parsed[key] for key in _PLACE_KEYS], 1), {"size": size[None]}
         first, count = parsed[keys.PART_FIRST_FRAME], tf.size(parsed[keys.TIMESTAMPS], tf.int64)
         part = {"size": size, "movie": parsed[keys.MEDIA], "span": tf.stack([first, first + count])}
         return tf.range(first, first + count), {name: value[None] for name, value in part.items()}
+
+    def fetch(self, record: tf.Tensor, places: tf.Tensor, is_taken: tf.Tensor) -> tf.Tensor:
+        """The images at some of the record's places. Those that are not taken may be left empty."""
+        if self.spec.encoding == "video":
+            return places
+        starts, sizes = tf.unstack(places, axis=1)
+        return tf.strings.substr(record, -starts, sizes * tf.cast(is_taken, tf.int64))
 
     def size(self, parts: Tensors) -> tuple[Any, Any]:
         """The stored height and width: each an `int` if it is the same in every clip."""

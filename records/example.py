@@ -27,10 +27,14 @@ class SequenceExample:
     context: dict[str, Feature] = field(default_factory=dict)
     lists: dict[str, list[Feature]] = field(default_factory=dict)
 
-    def to_chunks(self) -> wire.Chunks:
-        """Serializes with the keys in order, so that equal examples give equal bytes."""
-        context = {key: _feature(value) for key, value in self.context.items()}
-        lists = {key: wire.repeated(1, map(_feature, steps)) for key, steps in self.lists.items()}
+    def to_chunks(self, *, last: str | None = None) -> wire.Chunks:
+        """Serializes with the keys in order, so that equal examples give equal bytes.
+
+        The feature list `last` comes at the very end, which `starts_from_end` counts on.
+        """
+        context = {key: _feature(self.context[key]) for key in sorted(self.context)}
+        order = sorted(self.lists, key=lambda key: (key == last, key))
+        lists = {key: wire.repeated(1, map(_feature, self.lists[key])) for key in order}
         return _map(1, context) + _map(2, lists)
 
     def to_bytes(self) -> bytes:
@@ -69,18 +73,25 @@ def text_of(value: bytes) -> str:
     return value.decode(errors="surrogateescape")
 
 
+def starts_from_end(sizes: Sequence[int]) -> list[int]:
+    """How far before an example's end each string starts, in a last list of one string a step."""
+    starts, after = [], 0
+    for size in reversed(sizes):
+        starts.append(after + size)
+        after += wire.delimited_size(wire.delimited_size(wire.delimited_size(size)))
+    return starts[::-1]
+
+
 def _feature(feature: Feature) -> wire.Chunks:
     if feature.kind == "bytes":
-        return wire.delimited(1, wire.repeated(1, ([value] for value in feature.values)))
+        return wire.delimited(1, wire.repeated(1, [[value] for value in feature.values]))
     if feature.kind == "float":
         return wire.delimited(2, wire.packed_floats(1, feature.values))
     return wire.delimited(3, wire.packed_ints(1, feature.values))
 
 
 def _map(number: int, values: dict[str, wire.Chunks]) -> wire.Chunks:
-    entries = (
-        wire.delimited(1, [key.encode()]) + wire.delimited(2, values[key]) for key in sorted(values)
-    )
+    entries = (wire.delimited(1, [key.encode()]) + wire.delimited(2, values[key]) for key in values)
     return wire.delimited(number, wire.repeated(1, entries)) if values else []
 
 

@@ -1,4 +1,4 @@
-"""The keys of a record. They follow MediaPipe's MediaSequence, except the two `clip/part` keys."""
+"""The keys of a record. They follow MediaPipe's MediaSequence, except the `clip/part` keys."""
 
 # Context.
 ID = "example/id"
@@ -20,6 +20,8 @@ MEDIA = "clip/encoded_media_bytes"
 SAMPLE_RATE = "WAVEFORM/feature/sample_rate"
 PART_INDEX = "clip/part/index"
 PART_FIRST_FRAME = "clip/part/first_frame"
+IMAGE_STARTS = "clip/part/image_starts"  # of each step of FRAMES, counted back from the end
+IMAGE_SIZES = "clip/part/image_sizes"
 
 # Feature lists.
 FRAMES = "image/encoded"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from . import keys
-from .example import Feature, SequenceExample, floats, ints, strings, text_of
+from .example import Feature, SequenceExample, floats, ints, starts_from_end, strings, text_of
 from .options import Encoding
 from .schema import Schema
 
@@ -70,7 +70,7 @@ class Record:
             _write_footage(self.footage, example)
         for each in schema.fields:
             each.write(self.values[each.name], example)
-        return example.to_chunks()
+        return example.to_chunks(last=keys.FRAMES)
 
     @classmethod
     def from_bytes(cls, data: bytes, schema: Schema) -> Self:
@@ -108,8 +108,11 @@ def _write_footage(footage: Footage, example: SequenceExample) -> None:
     example.lists[keys.TIMESTAMPS] = [ints(time) for time in footage.timestamps_us]
     if frames.encoding == "video":
         example.context[keys.MEDIA] = Feature("bytes", frames.data)
-    else:
-        example.lists[keys.FRAMES] = [Feature("bytes", [image]) for image in frames.data]
+        return
+    example.lists[keys.FRAMES] = [Feature("bytes", [image]) for image in frames.data]
+    sizes = list(map(len, frames.data))
+    example.context[keys.IMAGE_STARTS] = ints(*starts_from_end(sizes))
+    example.context[keys.IMAGE_SIZES] = ints(*sizes)
 
 
 def _read_footage(example: SequenceExample, encoding: Encoding) -> Footage:

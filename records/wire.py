@@ -6,7 +6,7 @@ which is a real share of a build of small videos. It still does all the parsing.
 
 import struct
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from functools import lru_cache
 
 Chunks = list[bytes]
 
@@ -17,12 +17,17 @@ _SMALL_BYTES = 1024  # cheaper to copy than to keep apart
 def delimited(number: int, chunks: Chunks) -> Chunks:
     """The field `number`, holding a message, a string or a packed list."""
     size = sum(map(len, chunks))
-    header = bytes([number << 3 | 2]) + _varint(size)
+    header = _varint(number << 3 | 2) + _varint(size)
     return [b"".join([header, *chunks])] if size < _SMALL_BYTES else [header, *chunks]
 
 
+def delimited_size(size: int) -> int:
+    """The bytes of a field, numbered below 16, that holds `size` bytes."""
+    return 1 + len(_varint(size)) + size
+
+
 def repeated(number: int, items: Iterable[Chunks]) -> Chunks:
-    return list(chain.from_iterable(delimited(number, item) for item in items))
+    return [chunk for item in items for chunk in delimited(number, item)]
 
 
 def packed_ints(number: int, values: Sequence[int]) -> Chunks:
@@ -35,6 +40,7 @@ def packed_floats(number: int, values: Sequence[float]) -> Chunks:
     return delimited(number, [data]) if data else []
 
 
+@lru_cache(4096)  # the same sizes and times come again and again
 def _varint(value: int) -> bytes:
     groups = bytearray()
     while value > 0x7F:

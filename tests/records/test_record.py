@@ -1,8 +1,12 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from clipshard.records.example import SequenceExample
 from clipshard.records.fields import Audio, FrameLabels, FrameTensor, Scalar, Tensor, Text, Tokens
 from clipshard.records.record import EncodedFrames, Footage, Record
 from clipshard.records.schema import Schema, VideoSpec
@@ -53,6 +57,23 @@ def test_a_record_and_its_schema_come_back():
     schema = Schema.from_json(json.loads(json.dumps(SCHEMA.to_json())))
     assert schema == SCHEMA
     np.testing.assert_equal(vars(Record.from_bytes(RECORD.to_bytes(SCHEMA), schema)), vars(RECORD))
+
+
+# Around each size at which one of the three lengths before an image takes another byte.
+SIZES = st.builds(
+    int.__sub__, st.sampled_from([12, 130, 1030, 16_386, 2**21 + 2]), st.integers(0, 12)
+)
+
+
+@given(st.lists(SIZES, min_size=1, max_size=4))
+def test_the_context_says_where_in_the_record_each_image_is(sizes):
+    images = [bytes([200 + number]) * size for number, size in enumerate(sizes)]
+    footage = replace(RECORD.footage, frames=replace(RECORD.footage.frames, data=images))
+    data = replace(RECORD, footage=footage).to_bytes(SCHEMA)
+    context = SequenceExample.from_bytes(data).context
+    starts, sizes = (context[f"clip/part/image_{key}"].values for key in ("starts", "sizes"))
+    found = [data[len(data) - start :][:size] for start, size in zip(starts, sizes, strict=True)]
+    assert found == images
 
 
 def test_tensorflow_finds_the_documented_keys():
