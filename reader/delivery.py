@@ -22,6 +22,8 @@ from .graphs import Tensors, plain
 Keys = str | Sequence["Keys"] | Mapping[str, "Keys"]
 
 _MAX_BUFFERED = 10_000  # elements: each costs memory and start-up time beyond its own bytes
+_PREFETCHED_BYTES = 64_000_000
+_MIN_PREFETCHED, _MAX_PREFETCHED = 2, 32
 
 
 class DeliveryOptions(TypedDict, total=False):
@@ -117,11 +119,13 @@ class Delivery:
         images: Collection[str] = (),
         padding: Mapping[str, Any] | None = None,
         buckets: Buckets | None = None,
+        has_short_strings: bool = False,
     ) -> tf.data.Dataset:
         """Augments, batches, shapes and repeats one epoch of this reader's `count` samples.
 
         `samples` are dicts. `images` are the view's keys that `augment` changes, `[T, H, W, C]` or
-        `[H, W, C]`; in a view that has none, a function is given the whole dict.
+        `[H, W, C]`; in a view that has none, a function is given the whole dict. With
+        `has_short_strings`, shapes tell a sample's size.
         """
         if self.augment is not None:
             samples = self._augmented(samples, self.augment, images)
@@ -141,7 +145,8 @@ class Delivery:
         if self.repeat:
             samples = samples.repeat(None if self.repeat is True else self.repeat)
         # A tuned buffer may grow to half of the machine's memory, so this one is fixed.
-        return samples.prefetch(2).with_options(self._options())
+        count = _prefetched(samples.element_spec) if has_short_strings else _MIN_PREFETCHED
+        return samples.prefetch(count).with_options(self._options())
 
     def _elements(self, samples: int) -> int:
         size = self.batch_size or 1
@@ -178,6 +183,16 @@ def fitting(sizes: ArrayLike, budget: int) -> int:
     """How many elements of these `sizes`, whichever they are, fit in `budget` bytes; 1 or more."""
     largest = np.sort(sizes)[::-1][:_MAX_BUFFERED]
     return max(1, int(np.searchsorted(np.cumsum(largest), budget, side="right")))
+
+
+def _prefetched(element_spec: Any) -> int:
+    """Small elements get a longer queue, or its two ends keep waiting for each other to wake."""
+    size = 1
+    for spec in tf.nest.flatten(element_spec):
+        if not isinstance(spec, tf.TensorSpec) or not spec.shape.is_fully_defined():
+            return _MIN_PREFETCHED
+        size += spec.shape.num_elements() * spec.dtype.size
+    return max(_MIN_PREFETCHED, min(_PREFETCHED_BYTES // size, _MAX_PREFETCHED))
 
 
 def _names(keys: Any) -> Iterator[Any]:

@@ -16,7 +16,7 @@ from .pixels import Pixels
 from .samples import Samples
 from .sampling import WindowSampler
 
-_BLOCK_BYTES = 16_000_000  # of newly decoded pixels
+_BLOCK_BYTES = 8_000_000  # of newly decoded pixels
 _MAX_BLOCK_FRAMES = 256
 
 

@@ -51,6 +51,7 @@ class View:
             images=["video"] if self.pixels else [],
             padding=PADDING,
             buckets=None if self.buckets is None else Buckets.of(self.buckets, plan.lengths),
+            has_short_strings=True,
         )
 
     def _wanted(self) -> set[str]:
