@@ -1,10 +1,8 @@
 """Shrinks 8-bit planes by the cheapest means that stays close to a true average over area."""
 
-import math
-
 import av
 import cv2
-from av.video.reformatter import Interpolation, VideoReformatter
+from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
 
 from .colour import Plane
 from .geometry import Size
@@ -15,14 +13,24 @@ from .planes import planes_of
 _MOST_LINEAR_RATIO = 2.4
 
 
-def resize_planes(planes: list[Plane], size: Size, reformatter: VideoReformatter) -> list[Plane]:
-    """4:2:0 planes whose luma has `size`. They may be the same arrays."""
-    luma, *chroma = planes
-    if luma.shape == size:
-        return planes
-    ratios = luma.shape[0] / size[0], luma.shape[1] / size[1]
-    resized = (_resize_chroma(plane, size, *ratios) for plane in chroma)
-    return [_resize_luma(luma, size, reformatter), *resized]
+def resize_planes(frame: av.VideoFrame, size: Size, reformatter: VideoReformatter) -> list[Plane]:
+    """The planes of a 4:2:0 frame, with the luma at `size`. They may share its memory."""
+    if (frame.height, frame.width) == size:
+        return planes_of(frame)
+    luma = reformatter.reformat(
+        frame,
+        size[1],
+        size[0],
+        "gray",
+        src_colorspace=Colorspace.ITU601,
+        dst_colorspace=Colorspace.ITU601,
+        interpolation=Interpolation.AREA,
+        src_color_range=ColorRange.JPEG,  # whatever it is: the levels are to stay as they are
+        dst_color_range=ColorRange.JPEG,
+        threads=1,
+    )
+    ratios = frame.height / size[0], frame.width / size[1]
+    return planes_of(luma) + [_resize_chroma(each, size, *ratios) for each in planes_of(frame)[1:]]
 
 
 def resize_pixels(pixels: Plane, size: Size) -> Plane:
@@ -35,22 +43,15 @@ def resize_pixels(pixels: Plane, size: Size) -> Plane:
     return pixels
 
 
-def _resize_luma(plane: Plane, size: Size, reformatter: VideoReformatter) -> Plane:
-    frame = av.VideoFrame.from_numpy_buffer(plane, "gray")
-    frame = reformatter.reformat(frame, *size[::-1], interpolation=Interpolation.AREA, threads=1)
-    return planes_of(frame)[0]
-
-
 def _resize_chroma(plane: Plane, size: Size, down: float, across: float) -> Plane:
     """Goes by the luma's ratios, not by sizes: half of an odd side ends inside a sample."""
     while max(down, across) >= _MOST_LINEAR_RATIO:
-        rows, columns = (2 if ratio >= _MOST_LINEAR_RATIO else 1 for ratio in (down, across))
+        rows, columns = 1 + (down >= _MOST_LINEAR_RATIO), 1 + (across >= _MOST_LINEAR_RATIO)
         plane = _average_blocks(plane, rows, columns)
         down, across = down / rows, across / columns
     nudge = 1 + 1e-6  # so that a half rounds up
     plane = cv2.resize(plane, None, None, nudge / across, nudge / down, cv2.INTER_LINEAR)
-    height, width = (math.ceil(side / 2) for side in size)
-    return plane[:height, :width]
+    return plane[: (size[0] + 1) // 2, : (size[1] + 1) // 2]
 
 
 def _average_blocks(plane: Plane, rows: int, columns: int) -> Plane:

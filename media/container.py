@@ -127,19 +127,20 @@ class Container:
         )
 
     def _demux(self, stream: av.stream.Stream) -> Iterator["Packet | None"]:
-        errors = count_errors()
+        count = count_errors if self.kind in _ONLY_LOGS_LOSS else lambda: 0
+        errors = count()
         for packet in self._container.demux(stream):
             self.file.check()
-            if count_errors() > errors and self._has_complained():
+            if count() > errors and self._has_complained():
                 yield None
             if packet.size:
                 yield packet
-            errors = count_errors()
+            errors = count()
 
     def _has_complained(self) -> bool:
         """Whether the last error in the log is the demuxer's, and not a codec parser's."""
         _, author, _ = av.logging.get_last_error()[1] or (0, "", "")
-        return self.kind in _ONLY_LOGS_LOSS and author == self._container.format.name
+        return author == self._container.format.name
 
     def _count_first_packets(self, streams: list[av.VideoStream]) -> collections.Counter[int]:
         seen: collections.Counter[int] = collections.Counter()

@@ -60,6 +60,7 @@ class FrameDecoder:
     def __init__(self, track: Track, wants: Callable[[Slot], bool]) -> None:
         self._track, self._wants = track, wants
         self._codec = track.stream.codec_context
+        self._only_logs_damage = self._codec.name in _ONLY_LOGS_DAMAGE
         self._pending: dict[int, Frame] = {}  # in the decoder, in decoding order
         self._held: collections.deque[Frame] = collections.deque()  # in display order
         self._times: list[int] = []  # of the held frames, as a heap
@@ -108,7 +109,7 @@ class FrameDecoder:
             self._spoil(frame, slot.trouble)
         if slot.packet is None:
             return
-        frame.may_be_skipped = self._may_skip(slot) and not (slot.is_shown and self._wants(slot))
+        frame.may_be_skipped = not (slot.is_shown and self._wants(slot)) and self._may_skip(slot)
         if frame.may_be_skipped != self._is_skipping:
             self._is_skipping = frame.may_be_skipped
             self._codec.skip_frame = "NONREF" if self._is_skipping else "DEFAULT"
@@ -121,12 +122,12 @@ class FrameDecoder:
 
     def _decode(self, packet: "Packet | None") -> tuple[list[av.VideoFrame], bool]:
         """The images that come out, and whether decoding failed."""
-        errors = count_errors()
+        errors = count_errors() if self._only_logs_damage else None
         try:
             images = self._codec.decode(packet)
         except av.FFmpegError:
             return [], True
-        return images, count_errors() > errors and self._codec.name in _ONLY_LOGS_DAMAGE
+        return images, errors is not None and count_errors() > errors
 
     def _may_skip(self, slot: Slot) -> bool:
         """Skipping goes by the packets' times, so those must be the frames' own."""

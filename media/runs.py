@@ -1,6 +1,8 @@
 """Decodes a run of clips in one pass. Plain functions, which the decoder's child calls."""
 
+import bisect
 import collections
+import operator
 from collections.abc import Iterator
 from contextlib import closing
 
@@ -15,6 +17,8 @@ from .selection import Selection
 from .sources import FOREVER, FrameTable, Shot, Source
 from .stills import NPY_MAGIC, Cube, ImageFolder
 from .video import VideoFile
+
+_LOW_US = operator.attrgetter("selection.low_us")
 
 _last_table: dict[object, FrameTable] = {}  # a long video's next run need not be scanned again
 
@@ -86,9 +90,7 @@ class _Run:
         # Ends that no video reaches are all one time to a selection, but still have an order.
         by_end = (clips[index] for index in request.in_order_of_end(range(len(clips))))
         self._unfinished = collections.deque(sorted(by_end, key=lambda clip: clip.selection.end_us))
-        self._taking = sorted(
-            (clip for clip in clips if clip.fault is None), key=lambda clip: clip.selection.low_us
-        )
+        self._taking = sorted((clip for clip in clips if clip.fault is None), key=_LOW_US)
 
     def __iter__(self) -> Iterator[Part | Refusal]:
         try:
@@ -121,16 +123,13 @@ class _Run:
         return any(clip.selection.may_take(previous_us, time_us, next_us) for clip in clips)
 
     def _offer(self, shot: Shot) -> Iterator[Part]:
-        for clip in tuple(self._reached(shot.end_us)):
+        for clip in self._reached(shot.end_us):
             yield from clip.offer(shot)
             if clip.fault is not None:
                 self._taking.remove(clip)
 
-    def _reached(self, time_us: int) -> Iterator[Clip]:
-        for clip in self._taking:
-            if clip.selection.low_us > time_us:
-                return
-            yield clip
+    def _reached(self, time_us: int) -> list[Clip]:
+        return self._taking[: bisect.bisect(self._taking, time_us, key=_LOW_US)]
 
     def _finish(self, reached_us: int, video_end_us: int) -> Iterator[Part | Refusal]:
         """Ends the clips that are over, in order."""

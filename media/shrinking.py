@@ -55,7 +55,7 @@ class Shrinker:
 
     def _from_frame(self, frame: av.VideoFrame) -> Picture:
         if frame.interlaced_frame:
-            deinterlace(frame, keep_bottom=self._display.is_bottom_field_first)
+            frame = deinterlace(frame, keep_bottom=self._display.is_bottom_field_first)
         form = frame.format.name
         if not _is_ycbcr(form):
             rgb = self._reformatter.reformat(
@@ -73,7 +73,7 @@ class Shrinker:
             planes = planes_of(self._scale(frame, "yuv444p", coding))
             return self._from_pixels(coding.to_rgb(*planes))
         if form in ("yuv420p", "yuvj420p"):
-            planes = resize_planes(planes_of(frame), self._scaled, self._reformatter)
+            planes = resize_planes(frame, self._scaled, self._reformatter)
         else:
             planes = planes_of(self._scale(frame, "yuv420p", coding))
         return self._from_planes(coding.to_jpeg_planes(*planes))

@@ -12,6 +12,8 @@ from .slots import Slot, Trouble
 from .sources import FOREVER, FrameTable, Shot
 from .track import Track
 
+_LATEST_US = FOREVER // 2
+
 
 class Timeline:
     """The times of one video, given its first frames. `zero` is in the file's nanoseconds."""
@@ -25,7 +27,8 @@ class Timeline:
             self.zero = max(self.zero, (head[1].time or 0) - track.period)
 
     def to_us(self, time: int) -> int:
-        return min(max(0, (time - self.zero + 500) // 1000), FOREVER // 2)
+        time_us = (time - self.zero + 500) // 1000
+        return 0 if time_us < 0 else time_us if time_us < _LATEST_US else _LATEST_US
 
     def to_file_time(self, time_us: int) -> int:
         return self.zero + 1000 * time_us

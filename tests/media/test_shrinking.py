@@ -35,6 +35,10 @@ def frame_of(form, planes, size=(32, 64), **tags):
     return frame
 
 
+def interlace(stream):
+    stream.codec_context.flags |= av.codec.context.Flags.interlaced_dct
+
+
 def filtered(frames, form, *step):
     graph, (height, width) = av.filter.Graph(), (frames[0].height, frames[0].width)
     source = graph.add_buffer(width=width, height=height, format=form, time_base=Fraction(1, 25))
@@ -170,9 +174,6 @@ def test_interlaced_frames_keep_their_first_field_and_lose_their_combs(tmp_path,
     combed = np.full((64, 96, 3), 40, np.uint8)
     combed[::2] = 200
 
-    def interlace(stream):
-        stream.codec_context.flags |= av.codec.context.Flags.interlaced_dct
-
     kind = Kind("mpeg2video", {"field_order": {"tff": "tt", "bff": "bb"}[order], "b": "2M"})
     fields = filtered(
         [av.VideoFrame.from_ndarray(combed, "rgb24")] * 30, "rgb24", "setfield", order
@@ -181,6 +182,38 @@ def test_interlaced_frames_keep_their_first_field_and_lose_their_combs(tmp_path,
     pixels = decode(path).pixels
     assert len(pixels) == 30
     assert np.abs(pixels - float(level)).max() < 25
+
+
+@both_paths
+def test_interlaced_frames_are_shrunk_as_whole_pictures(tmp_path, encoding):
+    ramp = np.broadcast_to(np.linspace(0, 255, 64)[:, None, None], (64, 96, 3)).astype(np.uint8)
+
+    kind = Kind("mpeg2video", {"field_order": "tt", "b": "2M"})
+    fields = filtered([av.VideoFrame.from_ndarray(ramp, "rgb24")] * 30, "rgb24", "setfield", "tff")
+    path = write(tmp_path / "a.ts", fields, kind, prepare=interlace)
+    with av.open(str(path)) as container:
+        frame = next(container.decode(video=0))
+    assert frame.interlaced_frame
+    rows = shrink(frame, encoding=encoding, short_side=16).mean(axis=(1, 2))
+    whole = shrink(frame, encoding=encoding).mean(axis=(1, 2))
+    assert np.abs(rows - whole.reshape(16, 4).mean(axis=1)).max() < 2.5
+
+
+@pytest.mark.parametrize("short_side", [83, 57, 39, 22])
+def test_colours_stay_in_place_when_the_width_is_odd(short_side):
+    ramp = np.tile(np.abs(np.arange(212) % 60 - 30) * 3 + 83, (120, 1))
+    frame = frame_of("yuvj420p", [128, ramp, 128], (240, 424))
+    whole = shrink(frame, size="source").astype(np.float32)
+    pixels = shrink(frame, short_side=short_side)
+    assert pixels.shape[1] % 2
+    true = cv2.resize(whole, pixels.shape[1::-1], interpolation=cv2.INTER_AREA)
+
+    def error(shift):
+        columns = np.arange(pixels.shape[1])
+        moved = np.interp(columns + shift, columns, true[5, :, 2])
+        return np.abs(pixels[5, :, 2] - moved)[len(columns) // 2 : -2].mean()
+
+    assert error(0) < min(error(-0.5), error(0.5))
 
 
 @pytest.mark.parametrize(("transfer", "white", "peak"), [(16, 0.58, 0.752), (18, 0.75, 1.0)])
