@@ -147,6 +147,11 @@ class Catalog:
     names: Names
     notes: tuple[str, ...] = ()
 
+    def count_rows(self, manifest: Manifest) -> int:
+        """All the rows of the manifest that this was made from, the rejected ones too."""
+        kept = sum(len(entry.rows) for entry in self.entries)
+        return kept + len(self.rejections) + len(manifest.rejections)
+
 
 def base_id(video: str, span: Span) -> str:
     """The default id of a clip, before any `#n`."""

@@ -99,7 +99,7 @@ def _examine(manifest: Manifest, catalog: Catalog, options: Options) -> CheckRep
     rejections = manifest.rejections + catalog.rejections
     for entry in catalog.entries:
         rejections += entry.reject(fault) if (fault := findings.faults.get(entry.id)) else []
-    rows = len(rejections) + sum(len(entry.rows) for entry in kept)
+    rows = catalog.count_rows(manifest)
     limit = options.rejection_limit(rows)
     seen = [(entry, facts) for entry in kept if (facts := findings.facts_of(entry))]
     given_ids = Counter(row.id for row in manifest.rows if row.id and not row.is_planned)

@@ -14,7 +14,6 @@ from ..transforms import DecodeClips, PlanShards, SerializeClips, WriteShards
 from ..transforms.job import Job
 from ..transforms.publish import too_many_rejected
 from ..transforms.read import ReadStagedManifest
-from .cluster import cluster_options
 from .cluster_flags import parse_flags
 from .failures import explain_failure
 from .launch import Order
@@ -51,6 +50,8 @@ def run_locally(order: Order, tracker: Tracker, workers: int, *, in_processes: b
 
 
 def run_on_cluster(order: Order) -> bool:
+    from .cluster import cluster_options  # loads every runner, which a local job does without
+
     is_submit_only = parse_flags(order.beam_args).keys() & {"template_location", "dry_run"}
     with cluster_options(order.beam_args) as options:
         try:

@@ -32,7 +32,7 @@ def survey_inputs(source: Source, options: Options) -> tuple[Manifest, Survey]:
     manifest = read_manifest(source, options)
     catalog = make_catalog(manifest.rows, options, manifest.rejections)
     rejections = manifest.rejections + catalog.rejections
-    rows = len(rejections) + sum(len(entry.rows) for entry in catalog.entries)
+    rows = catalog.count_rows(manifest)
     limit = options.rejection_limit(rows)
     if len(rejections) > limit or not catalog.entries:
         if not rejections:

@@ -9,7 +9,6 @@ import numpy as np
 from apache_beam.coders.typecoders import registry
 from numpy.typing import NDArray
 
-from ..media.encoding import encode_frames
 from ..media.pictures import Pictures
 from ..records.options import Options
 from ..records.record import EncodedFrames, Footage, Record
@@ -126,6 +125,8 @@ def finish(clip: Clip, options: Options) -> tuple[Record, Draft]:
     if draft.timing is None or frames is None:
         return draft.record, draft
     if not isinstance(frames, EncodedFrames):
+        from ..media.encoding import encode_frames  # loads OpenCV, which only a user's step needs
+
         frames = encode_frames(
             frames if isinstance(frames, Pictures) else Pictures.from_array(frames),
             encoding=options.encoding,

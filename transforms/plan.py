@@ -18,7 +18,7 @@ from .bypass import BY_SHARD, find_bypass, pack, unpack
 from .job import Job
 from .observer import News, tell
 from .read import Remainder
-from .receipts import Receipt, finished_positions, load_receipts
+from .receipts import Receipt, load_receipts, whole_clips
 from .shards import Shard, plan_shards
 from .sizes import guess_sizes
 from .steps import DecodingStep
@@ -108,7 +108,7 @@ class _Plan(DecodingStep):
             kept = load_receipts(self.job.resume_from, {shard.digest for shard in shards})
         for shard in shards:
             receipts = kept.get(shard.name, [])
-            done = finished_positions(receipts)
+            done = frozenset(whole_clips(receipts))
             tell(News(resumed=len(done)))
             packed = pack(replace(shard, done=done))
             if len(done) < len(shard.entries):
@@ -136,7 +136,7 @@ def _plan(manifest: Manifest, job: Job) -> tuple[Outline, list[Shard]]:
         schema=catalog.schema,
         names=catalog.names,
         splits=tuple(dict.fromkeys(entry.split for entry in catalog.entries)),
-        rows=len(rejections) + sum(len(entry.rows) for entry in catalog.entries),
+        rows=catalog.count_rows(manifest),
         rejections=rejections,
         notes=manifest.notes + catalog.notes,
     )

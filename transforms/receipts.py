@@ -132,10 +132,6 @@ def whole_clips(receipts: Iterable[Receipt]) -> dict[int, list[Located]]:
     }
 
 
-def finished_positions(receipts: Iterable[Receipt]) -> frozenset[int]:
-    return frozenset(whole_clips(receipts))
-
-
 def read_chunks(path: str, offset: int, length: int) -> Iterator[bytes]:
     for start in range(offset, offset + length, _CHUNK_BYTES):
         yield storage.read_bytes(path, start, min(_CHUNK_BYTES, offset + length - start))

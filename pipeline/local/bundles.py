@@ -81,7 +81,7 @@ class ThreadWorker:
         response = worker.process_bundle(process, name).process_bundle
         if response.requires_finalization:
             worker.finalize_bundle(fn_api.FinalizeBundleRequest(instruction_id=name), name)
-        elements = self._channel.input_elements(name, None)
+        elements: Any = self._channel.input_elements(name, None)
         return Outcome(response.SerializeToString(), [(e.transform_id, e.data) for e in elements])
 
 

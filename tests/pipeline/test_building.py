@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 import signal
@@ -175,3 +176,14 @@ def test_a_timeline_span_past_the_end_is_noted(corpus, tmp_path, span, is_noted)
     rows = [{"video": "v0.mp4", "label": "run", **span}]
     notes = pipeline.build(rows, tmp_path, video_root=corpus.parent, timeline=True).notes
     assert any("ran past the end" in note for note in notes) == is_noted
+
+
+@pytest.mark.parametrize("is_frozen", [False, True])
+def test_the_garbage_collector_is_left_as_it_was(corpus, tmp_path, is_frozen):
+    try:
+        if is_frozen:
+            gc.freeze()
+        pipeline.build(corpus, tmp_path)
+        assert (gc.isenabled(), gc.get_freeze_count() > 0) == (True, is_frozen)
+    finally:
+        gc.unfreeze()

@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import textwrap
+import time
 
 import apache_beam as beam
 import numpy as np
@@ -43,6 +44,17 @@ def test_a_step_that_leaves_the_frames_alone_changes_no_byte(corpus, tmp_path):
     pipeline.build(corpus, tmp_path / "plain")
     build(corpus, tmp_path / "step", beam.Map(lambda clip: clip))
     assert shard_digests(tmp_path / "step") == shard_digests(tmp_path / "plain")
+
+
+def test_no_bundle_waits_for_beams_timer_of_steps(corpus, tmp_path):
+    def look(clip):
+        from apache_beam.runners.worker import statesampler
+
+        time.sleep(0.05)
+        assert statesampler.get_current_tracker().current_state().nsecs == 0
+        return clip
+
+    assert build(corpus, tmp_path, beam.Map(look)).clips == 6
 
 
 def test_frames_changed_in_place_are_the_ones_stored(corpus, tmp_path):
