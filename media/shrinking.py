@@ -74,6 +74,9 @@ class Shrinker:
             return self._from_pixels(coding.to_rgb(*planes))
         if form in ("yuv420p", "yuvj420p"):
             planes = resize_planes(frame, self._scaled, self._reformatter)
+        elif len(frame.planes) == 1:  # packed: FFmpeg's 4:2:0 of an odd height lacks its last row
+            luma, *chroma = planes_of(self._scale(frame, "yuv444p", coding))
+            planes = [luma, *map(halve, chroma)]
         else:
             planes = planes_of(self._scale(frame, "yuv420p", coding))
         return self._from_planes(coding.to_jpeg_planes(*planes))

@@ -103,6 +103,16 @@ def test_shrinking_is_close_to_a_true_average(encoding, short_side):
     assert difference(pixels[..., 0], true) < difference(nearest, true) / 3
 
 
+@both_paths
+@pytest.mark.parametrize("form", ["yuyv422", "uyvy422", "yvyu422", "nv12", "p010le", "yuv422p"])
+@pytest.mark.parametrize("size", [(47, 64), (48, 63), (47, 63)])
+def test_the_last_row_and_column_of_an_odd_size_have_their_colour(encoding, form, size):
+    flat = np.full((*size, 3), (200, 60, 110), np.uint8)
+    frame = av.VideoFrame.from_ndarray(flat, "rgb24").reformat(format="yuv444p")
+    pixels = shrink(frame.reformat(format=form), encoding=encoding)
+    assert np.abs(pixels - pixels[0, 0].astype(int)).max() <= 3
+
+
 def test_planes_fit_together_at_any_pair_of_sizes():
     sides = [1, 2, 3, 7, 16, 45]
     for height, width, rows, columns in itertools.product(sides, repeat=4):
