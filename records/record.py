@@ -78,7 +78,7 @@ class Record:
         example = SequenceExample.from_bytes(data)
         context = example.context
         try:
-            return cls(
+            record = cls(
                 id=text_of(context[keys.ID].values[0]),
                 labels=tuple(context[keys.LABEL_INDEX].values),
                 label_names=tuple(map(text_of, context[keys.LABEL_STRING].values)),
@@ -87,10 +87,13 @@ class Record:
                 footage=_read_footage(example, schema.video.encoding) if schema.video else None,
                 values={each.name: each.read(example) for each in schema.fields},
             )
+            if record.footage and record.footage.frames.encoding != "video":
+                _check_places(record.footage.frames.data, example, data)
         except KeyError as error:
             raise ValueError(f"it has no {error.args[0]}") from None
         except (AttributeError, IndexError, TypeError) as error:
             raise ValueError("one of its values is empty or of the wrong type") from error
+        return record
 
 
 def _write_footage(footage: Footage, example: SequenceExample) -> None:
@@ -138,3 +141,11 @@ def _read_footage(example: SequenceExample, encoding: Encoding) -> Footage:
             data=[one(keys.MEDIA)] if encoding == "video" else steps(keys.FRAMES),
         ),
     )
+
+
+def _check_places(images: Sequence[bytes], example: SequenceExample, data: bytes) -> None:
+    """The tf.data reader finds the images by their starts and sizes alone."""
+    starts, sizes = (example.context[key].values for key in (keys.IMAGE_STARTS, keys.IMAGE_SIZES))
+    is_sized = list(sizes) == list(map(len, images)) and len(starts) == len(images)
+    if not is_sized or not all(map(data.startswith, images, (-start for start in starts))):
+        raise ValueError(f"its images are not where {keys.IMAGE_STARTS} says")

@@ -76,6 +76,12 @@ def test_the_context_says_where_in_the_record_each_image_is(sizes):
     assert found == images
 
 
+def test_a_record_whose_images_have_moved_is_refused():
+    again = SequenceExample.from_bytes(RECORD.to_bytes(SCHEMA)).to_bytes()
+    with pytest.raises(ValueError, match="not where clip/part/image_starts says"):
+        Record.from_bytes(again, SCHEMA)
+
+
 def test_tensorflow_finds_the_documented_keys():
     import tensorflow as tf
 
