@@ -4,6 +4,8 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_FROZEN_BY_PYTHON = 2000  # at most: 3.12 starts with a few hundred objects frozen
+
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
@@ -20,7 +22,7 @@ def collector_paused() -> Iterator[None]:
 @contextmanager
 def collector_spared() -> Iterator[None]:
     """Keeps the collector away from all that exists by now, such as Beam's modules."""
-    is_ours = gc.get_freeze_count() == 0  # else the caller is at it too, and is left to it
+    is_ours = gc.get_freeze_count() < _FROZEN_BY_PYTHON  # what a caller froze has to stay so
     if is_ours:
         gc.freeze()
     try:

@@ -12,7 +12,7 @@ from ..records.units import format_bytes
 from .delivery import fitting
 from .table import Table
 
-_COPIES = 4  # of a batch: one being made, two prefetched and one in use
+_COPIES = 4  # of a batch: one being made, two prefetched (if large) and one in use
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 

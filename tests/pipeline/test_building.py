@@ -184,6 +184,6 @@ def test_the_garbage_collector_is_left_as_it_was(corpus, tmp_path, is_frozen):
         if is_frozen:
             gc.freeze()
         pipeline.build(corpus, tmp_path)
-        assert (gc.isenabled(), gc.get_freeze_count() > 0) == (True, is_frozen)
+        assert (gc.isenabled(), gc.get_freeze_count() > 10_000) == (True, is_frozen)
     finally:
         gc.unfreeze()
