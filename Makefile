@@ -21,13 +21,13 @@ test-browser: .venv/.installed-browser
 test-clusters: .venv/.installed-aws .venv/.installed-gcp
 	$(PYTEST) -m cluster
 
-# mypy cannot follow setup.py's mapping of folders, so it looks through a link named clipshard.
+# mypy cannot follow setup.py's mapping of folders, so it is shown the package as links.
 lint: .venv/.installed-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
-	mkdir -p .cache/mypy-root && ln -sfn ../.. .cache/mypy-root/clipshard
-	cd .cache/mypy-root && ../../$(BIN)/mypy --config-file ../../pyproject.toml \
-		$(foreach folder,audit cli manifests media pipeline reader records transforms,-p clipshard.$(folder))
+	rm -rf .cache/mypy-root && mkdir -p .cache/mypy-root/clipshard
+	cd .cache/mypy-root/clipshard && ln -s ../../../src/clipshard/* ../../../pipeline ../../../transforms .
+	cd .cache/mypy-root && ../../$(BIN)/mypy --config-file ../../pyproject.toml -p clipshard
 
 # Needs the ffmpeg program. VIDEOS=folder times your own videos instead of the standard workloads.
 benchmark: .venv/.installed

@@ -1,14 +1,13 @@
-"""Maps the top-level folders into one `clipshard` namespace; the rest is in pyproject.toml."""
+"""Maps `pipeline/` and `transforms/` into the `clipshard` package. See also pyproject.toml."""
 
 from setuptools import find_packages, setup
 
-FOLDERS = ["audit", "cli", "manifests", "media", "pipeline", "reader", "records", "transforms"]
+BEAM_FOLDERS = ["pipeline", "transforms"]
+beam_packages = find_packages(include=[f"{name}*" for name in BEAM_FOLDERS])
 
 setup(
-    packages=[
-        f"clipshard.{package}"
-        for package in find_packages(include=[*FOLDERS, *(f"{name}.*" for name in FOLDERS)])
-    ],
-    package_dir={f"clipshard.{name}": name for name in FOLDERS},
+    packages=find_packages("src") + [f"clipshard.{name}" for name in beam_packages],
+    package_dir={"clipshard": "src/clipshard"}
+    | {f"clipshard.{name}": name for name in BEAM_FOLDERS},
     package_data={"": ["py.typed", "*.html", "*.css", "*.js"]},
 )

@@ -3,7 +3,7 @@
 result = pipeline.build("labels.csv", "out", fps=10)
 """
 
-from ..records.errors import (
+from clipshard.errors import (
     BuildError,
     ClipshardError,
     DatasetError,
@@ -13,7 +13,8 @@ from ..records.errors import (
     StorageError,
     TooManyRejectedError,
 )
-from ..records.rejections import Rejection
+from clipshard.records.rejections import Rejection
+
 from .building import BuildResult, build
 from .checking import CheckReport, check
 from .progress import Progress

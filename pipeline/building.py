@@ -5,17 +5,19 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from ..manifests.config import resolve_options
-from ..manifests.read import Source
-from ..records import layout, storage
-from ..records.dataset import load_info
-from ..records.errors import OptionError
-from ..records.folder import refuse_if_extended
-from ..records.rejections import Rejection, load_rejections
-from .launch import Order, launch
+from clipshard import storage
+from clipshard.errors import OptionError
+from clipshard.manifests.read import Source
+from clipshard.planning.config import resolve_options
+from clipshard.records import layout
+from clipshard.records.dataset import load_info
+from clipshard.records.rejections import Rejection, load_rejections
+from clipshard.records.writing.folder import refuse_if_extended
+
 from .output import claim_folder, is_finished
 from .progress import Progress, Tracker
 from .recipe import Recipe
+from .runners.launch import BuildRequest, launch
 from .staging import stage_manifest
 from .surroundings import connected
 from .survey import survey_inputs
@@ -77,7 +79,7 @@ def build(
         refuse_if_extended(folder, resolved.like)
         manifest, survey = survey_inputs(source, resolved)
         if beam_args:
-            from .cluster import check_locations  # imports Beam
+            from .runners.cluster import check_locations  # imports Beam
 
             check_locations(beam_args, [folder, *(r.file.path for r in manifest.rows if r.file)])
         recipe = Recipe.of_build(resolved, survey.digests, transform, resume_key)
@@ -85,7 +87,7 @@ def build(
             return _result(folder, resumed=None)
         tracker = Tracker(survey, progress)
         with claim_folder(folder, recipe, survey.splits, overwrite=resolved.overwrite):
-            order = Order(
+            order = BuildRequest(
                 rows=stage_manifest(manifest, folder),
                 folder=folder,
                 options=resolved,

@@ -7,22 +7,23 @@ import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.runner import PipelineResult, PipelineState
 
-from ..records import remote
-from ..records.errors import BuildError, ClipshardError, OptionError
-from ..records.rejections import save_rejections
-from ..transforms import DecodeClips, PlanShards, SerializeClips, WriteShards
-from ..transforms.job import Job
-from ..transforms.publish import too_many_rejected
-from ..transforms.read import ReadStagedManifest
-from .cluster_flags import parse_flags
-from .failures import explain_failure
-from .launch import Order
-from .local.crew import Crew
-from .local.runner import LocalRunner
+from clipshard.errors import BuildError, ClipshardError, OptionError
+from clipshard.records.rejections import save_rejections
+from clipshard.storage import remote
+from clipshard.transforms import DecodeClips, PlanShards, SerializeClips, WriteShards
+from clipshard.transforms.job import Job
+from clipshard.transforms.publish import too_many_rejected
+from clipshard.transforms.read import ReadStagedManifest
+
 from .progress import Tracker
+from .runners.failures import explain_failure
+from .runners.flags import parse_flags
+from .runners.launch import BuildRequest
+from .runners.local.pool import WorkerPool
+from .runners.local.runner import LocalRunner
 
 
-def run_locally(order: Order, tracker: Tracker, workers: int, *, in_processes: bool) -> None:
+def run_locally(order: BuildRequest, tracker: Tracker, workers: int, *, in_processes: bool) -> None:
     def watch() -> None:
         tracker.report()
         if tracker.is_hopeless:
@@ -36,7 +37,7 @@ def run_locally(order: Order, tracker: Tracker, workers: int, *, in_processes: b
     options = PipelineOptions(
         list(order.beam_args), direct_num_workers=1, direct_running_mode="in_memory"
     )
-    crew = Crew(
+    crew = WorkerPool(
         workers,
         in_processes=in_processes,
         observer=tracker.hear,
@@ -49,8 +50,10 @@ def run_locally(order: Order, tracker: Tracker, workers: int, *, in_processes: b
     tracker.report()
 
 
-def run_on_cluster(order: Order) -> bool:
-    from .cluster import cluster_options  # loads every runner, which a local job does without
+def run_on_cluster(order: BuildRequest) -> bool:
+    from .runners.cluster import (
+        cluster_options,
+    )  # loads every runner, which a local job does without
 
     is_submit_only = parse_flags(order.beam_args).keys() & {"template_location", "dry_run"}
     with cluster_options(order.beam_args) as options:
@@ -83,7 +86,7 @@ def _wait(result: PipelineResult) -> str:
     return state
 
 
-def _apply(pipeline: beam.Pipeline, order: Order) -> None:
+def _apply(pipeline: beam.Pipeline, order: BuildRequest) -> None:
     job = Job(
         options=order.options,
         storage_options=remote.configured_options(),

@@ -8,10 +8,17 @@ from contextlib import contextmanager
 
 import fasteners
 
-from ..records import layout, storage
-from ..records.dataset import DatasetInfo, load_info
-from ..records.errors import DatasetError, OutputError, StorageError
-from ..records.folder import clear_folder, names_in, refuse_unless_empty, remove_leftovers
+from clipshard import storage
+from clipshard.errors import DatasetError, OutputError, StorageError
+from clipshard.records import layout
+from clipshard.records.dataset import DatasetInfo, load_info
+from clipshard.records.writing.folder import (
+    clear_folder,
+    names_in,
+    refuse_unless_empty,
+    remove_leftovers,
+)
+
 from .recipe import Recipe
 
 _locked_here: set[str] = set()  # a file lock does not keep out this process's other threads

@@ -5,12 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from ..records.rejections import Rejection
-from ..records.units import plural
+from clipshard.records.rejections import Rejection
+from clipshard.units import plural
+
 from .survey import Survey
 
 if TYPE_CHECKING:
-    from ..transforms.observer import News
+    from clipshard.records.writing.events import ProgressEvent
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +50,7 @@ class Tracker:
     def is_hopeless(self) -> bool:
         return len(self.rejections) > self.rejection_limit
 
-    def hear(self, news: "News") -> None:
+    def hear(self, news: "ProgressEvent") -> None:
         with self._lock:
             self.rejections += news.rejections
             self._progress = replace(

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from importlib import metadata
 from typing import Any, Self
 
-from ..records.dataset import DatasetInfo
-from ..records.options import Options, flag_of
+from clipshard.options import Options, flag_of
+from clipshard.records.dataset import DatasetInfo
 
 _LIBRARIES = ("clipshard", "av", "simplejpeg")
 

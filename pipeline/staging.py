@@ -5,9 +5,10 @@ import pickle
 import zlib
 from dataclasses import dataclass
 
-from ..manifests.rows import Manifest
-from ..records import layout, storage
-from ..records.errors import BuildError
+from clipshard import storage
+from clipshard.errors import BuildError
+from clipshard.manifests.rows import Manifest
+from clipshard.records import layout
 
 
 @dataclass(frozen=True)

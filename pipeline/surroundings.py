@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from ..records.errors import OptionError
+from clipshard.errors import OptionError
 
 
 @contextmanager
@@ -17,7 +17,7 @@ def connected(beam_args: Sequence[str]) -> Iterator[None]:
     logging.getLogger().addHandler(placeholder)
     try:
         if beam_args:
-            from .cluster import connect_storage  # imports Beam
+            from .runners.cluster import connect_storage  # imports Beam
 
             connect_storage(beam_args)
         yield

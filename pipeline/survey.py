@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..manifests.catalog import make_catalog
-from ..manifests.read import Source, read_manifest
-from ..manifests.rows import Catalog, Manifest, Row
-from ..records.errors import ManifestError
-from ..records.filesystem import File
-from ..records.options import Options
-from ..records.rejections import describe_rejections
-from ..records.units import plural
+from clipshard.errors import ManifestError
+from clipshard.manifests.read import Source, read_manifest
+from clipshard.manifests.rows import Catalog, Manifest, Row
+from clipshard.options import Options
+from clipshard.planning.catalog import make_catalog
+from clipshard.records.rejections import describe_rejections
+from clipshard.storage.filesystem import File
+from clipshard.units import plural
 
 
 @dataclass(frozen=True, kw_only=True)

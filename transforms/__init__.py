@@ -14,13 +14,14 @@
 `ReadManifest` takes the options, and the others follow it, so they cannot disagree.
 """
 
-from ..manifests.rows import Row
+from clipshard.manifests.rows import Row
+from clipshard.planning.shards import Shard
+
 from .clip import Clip
 from .decode import DecodeClips
 from .plan import PlanShards
 from .read import ReadManifest
 from .serialize import SerializeClips, SerializedClip
-from .shards import Shard
 from .write import WriteShards
 
 __all__ = [

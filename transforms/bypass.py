@@ -11,8 +11,9 @@ from typing import Any, Self
 from apache_beam.pvalue import PCollection
 from apache_beam.typehints.typehints import KV
 
-from ..manifests.memory import collector_paused
-from ..records.errors import OptionError
+from clipshard.collector import collector_paused
+from clipshard.errors import OptionError
+
 from .job import Job
 
 BY_SHARD = KV[str, bytes]  # the element type of packed values, keyed by shard name

@@ -9,12 +9,13 @@ import numpy as np
 from apache_beam.coders.typecoders import registry
 from numpy.typing import NDArray
 
-from ..media.pictures import Pictures
-from ..records.options import Options
-from ..records.record import EncodedFrames, Footage, Record
-from ..records.schema import Schema
+from clipshard.media.pictures import Pictures
+from clipshard.options import Options
+from clipshard.planning.shards import Place
+from clipshard.records.record import EncodedFrames, Footage, Record
+from clipshard.records.schema import Schema
+
 from .coder import BulkyCoder
-from .shards import Place
 
 Frames = NDArray[np.uint8]
 
@@ -125,7 +126,9 @@ def finish(clip: Clip, options: Options) -> tuple[Record, Draft]:
     if draft.timing is None or frames is None:
         return draft.record, draft
     if not isinstance(frames, EncodedFrames):
-        from ..media.encoding import encode_frames  # loads OpenCV, which only a user's step needs
+        from clipshard.media.encoding import (
+            encode_frames,
+        )  # loads OpenCV, which only a user's step needs
 
         frames = encode_frames(
             frames if isinstance(frames, Pictures) else Pictures.from_array(frames),

@@ -6,19 +6,21 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from ..manifests.rows import Entry
-from ..records import layout, storage
-from ..records.dataset import ShardInfo
-from ..records.errors import BuildError, Fault, StorageError
-from ..records.framing import Checksum
-from ..records.index import IndexEntry, Part, encode_index
-from ..records.rejections import Rejection
-from .observer import count_rejections, tick
-from .receipts import (
+from clipshard import storage
+from clipshard.errors import BuildError, Fault, StorageError
+from clipshard.manifests.rows import PlannedClip
+from clipshard.planning.shards import Shard
+from clipshard.records import layout
+from clipshard.records.dataset import ShardInfo
+from clipshard.records.framing import Checksum
+from clipshard.records.index import IndexEntry, PartSize, encode_index
+from clipshard.records.rejections import Rejection
+from clipshard.records.writing.events import count_rejections, tick
+from clipshard.records.writing.receipts import (
     FRAME_SHAPE,
     Located,
     Receipt,
-    Stub,
+    RecordInfo,
     discard_pieces,
     load_receipt,
     piece_path,
@@ -26,8 +28,8 @@ from .receipts import (
     receipt_path,
     whole_clips,
 )
+
 from .runs import CLAMPED, SILENT, Rejected
-from .shards import Shard
 
 TOO_SHORT_FOR_CTC = "too short for CTC"
 
@@ -158,7 +160,7 @@ def _copy(folder: str, records: Sequence[Located], checksum: Checksum) -> Iterat
             raise StorageError(f"{receipt_path(folder, piece)} was removed during the job")
 
 
-def _index(clips: Iterable[tuple[Entry, list[Stub]]]) -> Iterator[IndexEntry]:
+def _index(clips: Iterable[tuple[PlannedClip, list[RecordInfo]]]) -> Iterator[IndexEntry]:
     offset = 0
     for entry, parts in clips:
         shapes = sorted({tuple(part.shapes.get(FRAME_SHAPE, (0, 0))) for part in parts})
@@ -170,7 +172,7 @@ def _index(clips: Iterable[tuple[Entry, list[Stub]]]) -> Iterator[IndexEntry]:
         indexed = IndexEntry(
             id=entry.id,
             offset=offset,
-            parts=tuple(Part(part.bytes, part.frames) for part in parts),
+            parts=tuple(PartSize(part.bytes, part.frames) for part in parts),
             labels=entry.labels,
             height=shapes[0][0],
             width=shapes[0][1],
@@ -181,7 +183,7 @@ def _index(clips: Iterable[tuple[Entry, list[Stub]]]) -> Iterator[IndexEntry]:
         yield indexed
 
 
-def _remarks(entry: Entry, parts: list[Stub]) -> Iterator[str]:
+def _remarks(entry: PlannedClip, parts: list[RecordInfo]) -> Iterator[str]:
     if CLAMPED in parts[-1].remarks:
         yield CLAMPED
     if all(SILENT in part.remarks for part in parts):

@@ -6,11 +6,12 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.pvalue import PCollection, TaggedOutput
 
+from clipshard.planning.shards import Shard
+from clipshard.records.writing.events import ProgressEvent, report
+
 from .bypass import BY_SHARD, find_bypass, pack
 from .clip import Clip
-from .observer import News, tell
 from .runs import decode_run
-from .shards import Shard
 from .steps import DecodingStep
 
 
@@ -34,10 +35,10 @@ class _Decode(DecodingStep):
         for run in shard.pending_runs():
             for result in decode_run(run, shard, self.job):
                 if isinstance(result, Clip):
-                    news = News(clips=int(result.is_last), frames=len(result.timestamps))
+                    news = ProgressEvent(clips=int(result.is_last), frames=len(result.timestamps))
                     yield result
                 else:
-                    news = News(clips=1, rejections=result.rejections)
+                    news = ProgressEvent(clips=1, rejections=result.rejections)
                     yield TaggedOutput("rejected", (shard.name, pack(result)))
                 del result  # its frames must not wait in memory beside the next ones
-                tell(news)
+                report(news)

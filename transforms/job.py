@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..records import remote
-from ..records.options import Options
+from clipshard.options import Options
+from clipshard.storage import remote
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,25 +9,26 @@ import apache_beam as beam
 from apache_beam.pvalue import PCollection, TaggedOutput
 from apache_beam.transforms.window import GlobalWindows
 
-from ..manifests.catalog import make_catalog
-from ..manifests.rows import Manifest, Row
-from ..records.rejections import Rejection
-from ..records.schema import Names, Schema
-from ..records.units import plural
+from clipshard.manifests.rows import Manifest, Row
+from clipshard.planning.catalog import make_catalog
+from clipshard.planning.shards import Shard, plan_shards
+from clipshard.planning.sizes import guess_sizes
+from clipshard.records.rejections import Rejection
+from clipshard.records.schema import Names, Schema
+from clipshard.records.writing.events import ProgressEvent, report
+from clipshard.records.writing.receipts import Receipt, load_receipts, whole_clips
+from clipshard.units import plural
+
 from .bypass import BY_SHARD, find_bypass, pack, unpack
 from .job import Job
-from .observer import News, tell
 from .read import Remainder
-from .receipts import Receipt, load_receipts, whole_clips
-from .shards import Shard, plan_shards
-from .sizes import guess_sizes
 from .steps import DecodingStep
 
 _ROWS_A_BATCH = 2000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Outline:
+class DatasetPlan:
     """What is known of a dataset before any decoding. `rows` counts rejected ones too."""
 
     schema: Schema
@@ -101,7 +102,7 @@ class _Batch(beam.DoFn):
 class _Plan(DecodingStep):
     def process(self, batches: Iterable[bytes]) -> Iterator[Any]:
         outline, shards = _plan(_reassemble(batches), self.job)
-        tell(News(rejections=outline.rejections))
+        report(ProgressEvent(rejections=outline.rejections))
         yield TaggedOutput("outline", pack(outline))
         kept: dict[str, list[Receipt]] = {}
         if self.job.resume_from:
@@ -109,7 +110,7 @@ class _Plan(DecodingStep):
         for shard in shards:
             receipts = kept.get(shard.name, [])
             done = frozenset(whole_clips(receipts))
-            tell(News(resumed=len(done)))
+            report(ProgressEvent(resumed=len(done)))
             packed = pack(replace(shard, done=done))
             if len(done) < len(shard.entries):
                 yield shard.name, packed
@@ -129,10 +130,10 @@ def _reassemble(batches: Iterable[bytes]) -> Manifest:
     return replace(manifest, rows=rows, notes=(*manifest.notes, *notes))
 
 
-def _plan(manifest: Manifest, job: Job) -> tuple[Outline, list[Shard]]:
+def _plan(manifest: Manifest, job: Job) -> tuple[DatasetPlan, list[Shard]]:
     catalog = make_catalog(manifest.rows, job.options, manifest.rejections)
     rejections = manifest.rejections + catalog.rejections
-    outline = Outline(
+    outline = DatasetPlan(
         schema=catalog.schema,
         names=catalog.names,
         splits=tuple(dict.fromkeys(entry.split for entry in catalog.entries)),

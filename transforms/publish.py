@@ -4,22 +4,24 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..records import layout, storage
-from ..records.dataset import DatasetInfo, SplitInfo
-from ..records.errors import BuildError, TooManyRejectedError
-from ..records.fields import Field, Tensor
-from ..records.rejections import (
+from clipshard import storage
+from clipshard.errors import BuildError, TooManyRejectedError
+from clipshard.records import layout
+from clipshard.records.dataset import DatasetInfo, SplitInfo
+from clipshard.records.fields import Field, Tensor
+from clipshard.records.rejections import (
     Rejection,
     count_against_limit,
     describe_rejections,
     save_rejections,
 )
-from ..records.schema import Schema
-from ..records.units import plural
+from clipshard.records.schema import Schema
+from clipshard.records.writing.receipts import FRAME_SHAPE, discard_pieces, list_pieces
+from clipshard.units import plural
+
 from .commit import TOO_SHORT_FOR_CTC, Committed
 from .job import Job
-from .plan import Outline
-from .receipts import FRAME_SHAPE, discard_pieces, list_pieces
+from .plan import DatasetPlan
 from .runs import CLAMPED, SILENT
 
 _NOTES = {
@@ -30,7 +32,7 @@ _NOTES = {
 
 
 def publish_dataset(
-    folder: str, outline: Outline, shards: Sequence[Committed], job: Job
+    folder: str, outline: DatasetPlan, shards: Sequence[Committed], job: Job
 ) -> DatasetInfo:
     """Raises `TooManyRejectedError`, and keeps the work, if the dataset would be too short."""
     shards = sorted(shards, key=lambda shard: shard.info.name)

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import apache_beam as beam
 from apache_beam.pvalue import PBegin, PCollection, TaggedOutput
 
-from ..manifests.config import resolve_options
-from ..manifests.read import Source, read_manifest
-from ..manifests.rows import Manifest, Row
-from ..records import remote
+from clipshard.manifests.read import Source, read_manifest
+from clipshard.manifests.rows import Manifest, Row
+from clipshard.planning.config import resolve_options
+from clipshard.storage import remote
+
 from .bypass import Bypass, pack
 from .job import Job
 

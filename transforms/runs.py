@@ -4,19 +4,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from ..manifests.rows import Entry
-from ..manifests.values import ClipValues, needs_frame_numbers
-from ..media import pool
-from ..media.messages import Part, Refusal, Request
-from ..records.errors import BuildError, Fault, RejectedError
-from ..records.fields import Audio
-from ..records.record import Record
-from ..records.rejections import Rejection
-from ..records.spans import MICROSECONDS, TOLERANCE
+from clipshard.errors import BuildError, Fault, FaultError
+from clipshard.manifests.rows import PlannedClip
+from clipshard.media.messages import DecodeRequest, Part, Refusal
+from clipshard.media.worker import pool
+from clipshard.planning.shards import Place, Shard
+from clipshard.planning.values import ClipValues, needs_frame_numbers
+from clipshard.records.fields import Audio
+from clipshard.records.record import Record
+from clipshard.records.rejections import Rejection
+from clipshard.records.spans import MICROSECONDS, TOLERANCE
+from clipshard.records.writing.events import tick
+
 from .clip import Clip, Draft, Timing
 from .job import Job
-from .observer import tick
-from .shards import Place, Shard
 
 CLAMPED = "clamped"
 SILENT = "silent"
@@ -31,20 +32,20 @@ class Rejected:
 
 
 def decode_run(
-    run: Sequence[tuple[Place, Entry]], shard: Shard, job: Job
+    run: Sequence[tuple[Place, PlannedClip]], shard: Shard, job: Job
 ) -> Iterator[Clip | Rejected]:
     """Every clip of the run ends with its last part or with a `Rejected`."""
     makers = []
     for place, entry in run:
         try:
             makers.append(_ClipMaker(place, entry, shard, job))
-        except RejectedError as error:
+        except FaultError as error:
             yield Rejected(place.position, entry.reject(error.fault))
     video = run[0][1].rows[0].file
     if video is None or not makers:
         yield from (maker.take(None) for maker in makers)
         return
-    request = Request(
+    request = DecodeRequest(
         video=video,
         spans=tuple(maker.entry.span for maker in makers),
         options=job.options,
@@ -61,7 +62,7 @@ def decode_run(
 
 
 class _ClipMaker:
-    def __init__(self, place: Place, entry: Entry, shard: Shard, job: Job) -> None:
+    def __init__(self, place: Place, entry: PlannedClip, shard: Shard, job: Job) -> None:
         self.entry, self.has_ended = entry, False
         self._place, self._schema = place, shard.schema
         self._is_timeline = job.options.timeline
@@ -73,7 +74,7 @@ class _ClipMaker:
             return self._reject(answer.fault)
         try:
             clip = self._with_footage(answer) if answer else self._without_footage()
-        except RejectedError as error:
+        except FaultError as error:
             return self._reject(error.fault)
         self.has_ended = clip.is_last
         return clip

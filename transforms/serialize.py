@@ -7,15 +7,16 @@ import apache_beam as beam
 from apache_beam.coders.typecoders import registry
 from apache_beam.pvalue import PCollection
 
-from ..records.errors import BuildError
-from ..records.fields import Tensor
-from ..records.framing import OVERHEAD_BYTES
-from ..records.options import Options
+from clipshard.errors import BuildError
+from clipshard.options import Options
+from clipshard.planning.shards import Place
+from clipshard.records.fields import Tensor
+from clipshard.records.framing import OVERHEAD_BYTES
+from clipshard.records.writing.receipts import FRAME_SHAPE, RecordInfo
+
 from .bypass import find_bypass
 from .clip import Clip, finish
 from .coder import BulkyCoder
-from .receipts import FRAME_SHAPE, Stub
-from .shards import Place
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class SerializedClip:
 
     chunks: Sequence[bytes] = field(repr=False)
     place: Place
-    stub: Stub
+    stub: RecordInfo
 
     @property
     def data(self) -> bytes:
@@ -67,7 +68,7 @@ def _serialize(clip: object, options: Options) -> SerializedClip:
     if frames := record.footage and record.footage.frames:
         shapes[FRAME_SHAPE] = (frames.height, frames.width, frames.channels)
     chunks = record.to_chunks(draft.schema)
-    stub = Stub(
+    stub = RecordInfo(
         position=draft.place.position,
         part=record.part,
         is_last=draft.is_last,

@@ -2,7 +2,8 @@
 
 import apache_beam as beam
 
-from ..media import pool
+from clipshard.media.worker import pool
+
 from .job import Job
 
 

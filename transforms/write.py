@@ -8,19 +8,25 @@ import apache_beam as beam
 from apache_beam.pvalue import PCollection
 from apache_beam.transforms.window import GlobalWindows
 
-from ..records import storage
-from ..records.folder import clear_folder, names_in, refuse_if_extended, refuse_unless_empty
+from clipshard import storage
+from clipshard.planning.shards import Shard
+from clipshard.records.writing.events import count, is_observed
+from clipshard.records.writing.folder import (
+    clear_folder,
+    names_in,
+    refuse_if_extended,
+    refuse_unless_empty,
+)
+from clipshard.records.writing.pieces import PieceWriter
+from clipshard.records.writing.receipts import Receipt
+
 from .bypass import BY_SHARD, Bypass, find_bypass, pack, unpack
 from .commit import Committed, commit_shard, publish_piece
 from .job import Job
-from .observer import count, is_observed
-from .pieces import PieceWriter
-from .plan import Gather, Outline
+from .plan import DatasetPlan, Gather
 from .publish import publish_dataset
-from .receipts import Receipt
 from .runs import Rejected
 from .serialize import SerializedClip
-from .shards import Shard
 from .steps import JobStep
 
 
@@ -118,7 +124,7 @@ class _Commit(_FolderStep):
 class _Publish(_FolderStep):
     def process(self, group: Iterable[bytes]) -> Iterator[str]:
         facts = list(map(unpack, group))
-        outline = next(fact for fact in facts if isinstance(fact, Outline))
+        outline = next(fact for fact in facts if isinstance(fact, DatasetPlan))
         shards = {fact.info.name: fact for fact in facts if isinstance(fact, Committed)}
         publish_dataset(self._folder, outline, list(shards.values()), self.job)
         yield self._folder

@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 import simplejpeg
 
-from clipshard.audit.preview import write_preview
-from clipshard.records import fields, storage
+from clipshard import storage
+from clipshard.audit.preview.page import write_preview
+from clipshard.records import fields
 from clipshard.records.dataset import load_index, load_info
 from clipshard.records.rejections import Rejection, save_rejections
 from tests.support.datasets import Clip, write_dataset

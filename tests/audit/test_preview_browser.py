@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import simplejpeg
 
-from clipshard.audit.preview import write_preview
+from clipshard.audit.preview.page import write_preview
 from clipshard.records import fields
 from clipshard.records.rejections import Rejection
 from tests.audit.test_preview import add_rejections

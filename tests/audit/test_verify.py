@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clipshard.audit.verify import verify_dataset
+from clipshard.audit.verify.dataset import verify_dataset
 from clipshard.records.dataset import load_info
 from clipshard.records.record import Record
 from tests.support.datasets import Clip, write_dataset

@@ -8,7 +8,7 @@ import av
 import numpy as np
 import pytest
 
-from clipshard.records import storage
+from clipshard import storage
 
 from .builds import (
     CLIPSHARD,

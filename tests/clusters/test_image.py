@@ -9,7 +9,7 @@ from importlib import metadata
 
 import pytest
 
-from clipshard.pipeline.cluster_package import write_wheel
+from clipshard.pipeline.runners.wheel import write_wheel
 
 from .builds import assert_same_dataset, build_command, files_in, run
 from .servers import ROOT

@@ -8,8 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from clipshard.records import remote, storage
-from clipshard.records.errors import StorageError
+from clipshard import storage
+from clipshard.errors import StorageError
+from clipshard.storage import remote
 
 from .servers import listening_hosts
 
@@ -149,7 +150,7 @@ def test_bad_credentials_are_an_error_that_does_not_quote_them(bucket, option, s
 
 def test_a_long_listing_or_deletion_takes_a_request_a_page(bucket, monkeypatch):
     monkeypatch.setattr(remote, "_PAGE_SIZE", 10)
-    monkeypatch.setattr("clipshard.records.remote_s3._DELETES_A_REQUEST", 10)
+    monkeypatch.setattr("clipshard.storage.remote.s3._DELETES_A_REQUEST", 10)
     paths = [bucket.put(f"d/{number:02d}", b"") for number in range(15)]
     assert [file.path for file in storage.list_folder(f"{bucket.url}/d")] == paths
     storage.delete(paths)
@@ -164,7 +165,7 @@ def test_a_small_range_fetches_just_that(bucket):
 
 
 def test_an_object_too_large_for_one_request_is_sent_and_renamed_in_parts(bucket, monkeypatch):
-    from clipshard.records import remote_s3
+    from clipshard.storage.remote import s3 as remote_s3
 
     monkeypatch.setattr(remote_s3._TRANSFER, "multipart_threshold", 8 << 20)
     monkeypatch.setattr(remote_s3._TRANSFER, "multipart_chunksize", 8 << 20)

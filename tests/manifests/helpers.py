@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from clipshard.manifests.catalog import make_catalog
-from clipshard.manifests.config import resolve_options
 from clipshard.manifests.read import read_manifest
+from clipshard.planning.catalog import make_catalog
+from clipshard.planning.config import resolve_options
 
 
 def touch(folder, *names):

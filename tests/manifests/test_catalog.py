@@ -1,7 +1,7 @@
 import pytest
 
+from clipshard.errors import ManifestError, OptionError
 from clipshard.manifests.class_files import read_classes
-from clipshard.records.errors import ManifestError, OptionError
 from clipshard.records.fields import Audio, Text, Tokens
 from clipshard.records.schema import Schema, VideoSpec
 

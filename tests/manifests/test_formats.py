@@ -7,8 +7,8 @@ from fractions import Fraction
 
 import pytest
 
+from clipshard.errors import ManifestError, OptionError
 from clipshard.manifests import limits
-from clipshard.records.errors import ManifestError, OptionError
 from clipshard.records.spans import Span
 
 from .helpers import catalog, has_note, labels_by_id, read, touch, write

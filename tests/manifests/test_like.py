@@ -3,10 +3,11 @@ import json
 import numpy as np
 import pytest
 
-from clipshard.manifests.config import resolve_options
-from clipshard.records import layout, storage
+from clipshard import storage
+from clipshard.errors import Fault, ManifestError, OptionError
+from clipshard.planning.config import resolve_options
+from clipshard.records import layout
 from clipshard.records.dataset import DatasetInfo, ShardInfo, SplitInfo
-from clipshard.records.errors import Fault, ManifestError, OptionError
 from clipshard.records.framing import Checksum
 from clipshard.records.index import IndexEntry, encode_index
 from clipshard.records.rejections import save_rejections

@@ -1,7 +1,7 @@
 import openpyxl
 
 from clipshard.manifests.read import read_manifest
-from clipshard.records.options import Options
+from clipshard.options import Options
 
 
 def test_a_cell_merged_down_counts_in_each_of_its_rows(tmp_path):

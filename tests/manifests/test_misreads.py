@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clipshard.manifests.formats.nodes import Node
-from clipshard.records.errors import ManifestError
+from clipshard.errors import ManifestError
+from clipshard.manifests.tables.nodes import Node
 from clipshard.records.spans import Span
 
 from .helpers import catalog, has_note, labels_by_id, read, splits_by_id, touch, write

@@ -11,11 +11,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from clipshard.errors import ManifestError, OptionError
 from clipshard.manifests import cells
 from clipshard.manifests.class_files import read_classes, read_tokens
 from clipshard.manifests.columns import FIELDS
-from clipshard.manifests.config import resolve_options
-from clipshard.records.errors import ManifestError, OptionError
+from clipshard.planning.config import resolve_options
 from clipshard.records.rejections import save_rejections
 
 from .helpers import catalog, read, touch, write

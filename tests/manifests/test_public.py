@@ -4,8 +4,8 @@ from fractions import Fraction
 
 import pytest
 
+from clipshard.errors import ManifestError
 from clipshard.manifests.rows import text_of
-from clipshard.records.errors import ManifestError
 from clipshard.records.rejections import save_rejections
 from clipshard.records.spans import Span
 

@@ -4,8 +4,8 @@ from fractions import Fraction
 
 import pytest
 
-from clipshard.records import storage
-from clipshard.records.errors import ManifestError, OptionError
+from clipshard import storage
+from clipshard.errors import ManifestError, OptionError
 from clipshard.records.spans import Span
 
 from .helpers import catalog, has_note, labels_by_id, read, splits_by_id, touch, write

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from clipshard.manifests.config import resolve_options
-from clipshard.manifests.values import ClipValues, needs_frame_numbers
-from clipshard.records import storage
-from clipshard.records.errors import RejectedError
+from clipshard import storage
+from clipshard.errors import FaultError
+from clipshard.planning.config import resolve_options
+from clipshard.planning.values import ClipValues, needs_frame_numbers
 from clipshard.records.fields import FrameLabels, FrameTensor, Scalar, Tensor
 
 from .helpers import catalog, has_note, touch, write
@@ -121,7 +121,7 @@ def test_a_file_that_does_not_fit_rejects_its_clip(plan, tmp_path, array, cut, k
     write(tmp_path / "odd.npy", (tmp_path / "odd.npy").read_bytes()[: -cut or None])
     found = plan([{"x": f"{name}.npy"} for name in ("empty", "good", "odd")], tensor="x")
     assert found.schema.fields == (Tensor(name="x", dtype="float32", shape=(None, 2)),)
-    with pytest.raises(RejectedError, match=r"odd\.npy") as raised:
+    with pytest.raises(FaultError, match=r"odd\.npy") as raised:
         values(found, 2)
     assert raised.value.fault.kind == kind
 
@@ -153,7 +153,7 @@ def test_frame_labels_are_numbers_or_names(plan, tmp_path, given, classes, expec
     assert list(map(needs_frame_numbers, found.entries)) == [True, False]
     assert values(found, frames=[0, 1, 2], length=3)["frame_labels"] == [(n,) for n in expected]
     assert values(found, 1, frames=[0])["frame_labels"] == [(-1,)]
-    with pytest.raises(RejectedError, match="3 frame labels, and the video has 4 frames"):
+    with pytest.raises(FaultError, match="3 frame labels, and the video has 4 frames"):
         values(found, frames=[0], length=4)
 
 
@@ -206,5 +206,5 @@ def test_blank_lines_at_the_end_of_frame_labels_are_frames_if_the_video_has_them
     assert values(found, frames=[1, 3], length=4) == {"frame_labels": [(0,), (-1,)]}
     assert values(found, frames=[0, 1], length=2) == {"frame_labels": [(1,), (0,)]}
     for length in (1, 5):
-        with pytest.raises(RejectedError, match=f"the video has {length} frames"):
+        with pytest.raises(FaultError, match=f"the video has {length} frames"):
             values(found, frames=[0], length=length)

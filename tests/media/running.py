@@ -8,13 +8,13 @@ from fractions import Fraction
 import numpy as np
 import psutil
 
+from clipshard import storage
+from clipshard.media.decode.runs import decode_run
 from clipshard.media.files import Files
-from clipshard.media.messages import Refusal, Request
+from clipshard.media.messages import DecodeRequest, Refusal
 from clipshard.media.pictures import Pictures
-from clipshard.media.runs import decode_run
 from clipshard.media.stored import decode_frames
-from clipshard.records import storage
-from clipshard.records.options import Options
+from clipshard.options import Options
 from clipshard.records.spans import Span
 from tests.support.videos import frame_numbers
 
@@ -62,7 +62,7 @@ def frames(start, end=None):
 
 
 def request_for(path, *spans, encode=True, number_frames=False, **options):
-    return Request(
+    return DecodeRequest(
         video=storage.stat(str(path)),
         spans=spans or (WHOLE,),
         options=Options.parse(options),

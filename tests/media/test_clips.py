@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clipshard.media import clips, runs
+from clipshard.errors import Fault
+from clipshard.media.decode import clips, runs
+from clipshard.media.decode.video import VideoFile
 from clipshard.media.encoding import encode_frames
-from clipshard.media.video import VideoFile
-from clipshard.records.errors import Fault
 from clipshard.records.spans import Span
 from tests.media.making import numbered, write
 from tests.media.running import decode, decode_all, frames, local_files, request_for, seconds

@@ -5,9 +5,9 @@ import random
 import numpy as np
 import pytest
 
+from clipshard.errors import Fault
 from clipshard.media import limits
-from clipshard.media.decoder import Decoder
-from clipshard.records.errors import Fault
+from clipshard.media.worker.decoder import Decoder
 from tests.media.making import KINDS, Kind, numbered, packet_places, remux, write
 from tests.media.running import Clip, decode, decode_all, frames, gather, request_for, seconds
 

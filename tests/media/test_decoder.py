@@ -13,15 +13,16 @@ import numpy as np
 import psutil
 import pytest
 
-from clipshard.media import decoder as decoder_module
+from clipshard import storage
+from clipshard.errors import BuildError, StorageError
 from clipshard.media import limits
-from clipshard.media.decoder import Decoder
-from clipshard.media.runs import decode_run
-from clipshard.records import filesystem, storage
-from clipshard.records.errors import BuildError, StorageError
-from clipshard.records.filesystem import File
-from clipshard.records.options import Options
+from clipshard.media.decode.runs import decode_run
+from clipshard.media.worker import decoder as decoder_module
+from clipshard.media.worker.decoder import Decoder
+from clipshard.options import Options
 from clipshard.records.spans import Span
+from clipshard.storage import filesystem
+from clipshard.storage.filesystem import File
 from tests.media.making import Kind, save_images, write
 from tests.media.running import decode, ends_soon, gather, local_files, request_for, seconds
 

@@ -7,7 +7,7 @@ import sys
 import psutil
 import pytest
 
-from clipshard.media.process import Child, ChildEndedError
+from clipshard.media.worker.process import Child, ChildEndedError
 from tests.media.running import ends_soon
 
 STEP = """

@@ -8,11 +8,11 @@ import cv2
 import numpy as np
 import pytest
 
-from clipshard.media.geometry import Display, stored_size
+from clipshard.media.convert.shrinking import Shrinker
 from clipshard.media.pictures import Pictures
 from clipshard.media.planes import planes_of
-from clipshard.media.shrinking import Shrinker
-from clipshard.records.options import Options
+from clipshard.media.sizes import Display, stored_size
+from clipshard.options import Options
 from tests.media.making import Kind, numbered, write
 from tests.media.running import decode
 

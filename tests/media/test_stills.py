@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pytest
 
-from clipshard.media import stills
+from clipshard.media.decode import stills
 from tests.media.making import numbered, save_images
 from tests.media.running import decode, decode_all, frames, seconds
 

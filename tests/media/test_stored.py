@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 import pytest
 
-from clipshard.media.colour import to_planes
+from clipshard.media.convert.colour import to_planes
 from clipshard.media.encoding import encode_frames
 from clipshard.media.mp4 import KEY_FRAME_INTERVAL
 from clipshard.media.pictures import Pictures

@@ -5,10 +5,10 @@ from fractions import Fraction
 import av
 import pytest
 
-from clipshard.media import frames as frame_decoding
-from clipshard.media.runs import probe_video
-from clipshard.records import storage
-from clipshard.records.options import Options
+from clipshard import storage
+from clipshard.media.decode import frames as frame_decoding
+from clipshard.media.decode.runs import probe_video
+from clipshard.options import Options
 from tests.media.making import KINDS, X264, Kind, numbered, packet_places, remux, write
 from tests.media.running import decode, decode_all, frames, local_files, seconds
 

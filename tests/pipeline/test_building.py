@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from clipshard import pipeline
-from clipshard.pipeline import launch
+from clipshard.pipeline.runners import launch
 from clipshard.records.dataset import load_index, load_info
 from tests.support.builds import (
     numbers_by_id,

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from clipshard.pipeline import cluster, cluster_defaults
-from clipshard.pipeline.cluster_package import write_wheel
-from clipshard.records import remote
-from clipshard.records.errors import BuildError, OptionError
+from clipshard.errors import BuildError, OptionError
+from clipshard.pipeline.runners import cluster
+from clipshard.pipeline.runners import defaults as cluster_defaults
+from clipshard.pipeline.runners.wheel import write_wheel
+from clipshard.storage import remote
 from tests.clusters.servers import QuietHandler, serving
 
 # With a job server named, none is started.

@@ -9,7 +9,7 @@ from unittest.mock import patch
 import pytest
 
 from clipshard import pipeline
-from clipshard.media.decoder import Decoder
+from clipshard.media.worker.decoder import Decoder
 from clipshard.pipeline.progress import Tracker
 from tests.support.builds import numbers_by_id, rejected_rows, shard_digests, write_corpus
 from tests.support.videos import write_video

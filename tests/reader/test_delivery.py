@@ -10,7 +10,7 @@ import pytest
 import tensorflow as tf
 
 from clipshard import reader
-from clipshard.reader.delivery import Delivery
+from clipshard.reader.tf.options import ReadOptions
 from tests.reader.numbered import expected_windows, read, taken
 from tests.support.datasets import FRAME_US, Clip, write_dataset
 
@@ -77,7 +77,7 @@ def samples_of(video):
 
 
 def test_keys_shape_the_element():
-    delivery = Delivery(keys=({"x": "label"}, ["mask", ("label",)]), repeat=True)
+    delivery = ReadOptions(keys=({"x": "label"}, ["mask", ("label",)]), repeat=True)
     view = delivery.deliver(samples_of(0), count=1)
     assert view.cardinality() == tf.data.INFINITE_CARDINALITY
     inputs, (mask, (label,)) = next(view.as_numpy_iterator())
@@ -86,7 +86,7 @@ def test_keys_shape_the_element():
 
 def test_augment_keeps_padding_black():
     video = np.zeros((2, 4, 4, 1), np.uint8)
-    delivery = Delivery(augment=reader.Augment(brightness=0.5), seed=0, repeat=10, keys="video")
+    delivery = ReadOptions(augment=reader.Augment(brightness=0.5), seed=0, repeat=10, keys="video")
     videos = np.array(read(delivery.deliver(samples_of(video), count=1, images=["video"])))
     assert videos[:, 0].any()
     assert not videos[:, 1].any()
@@ -102,7 +102,7 @@ def test_augment_takes_a_function_with_or_without_a_seed():
         return tf.random.stateless_uniform([], seed)
 
     def deliver(augment, images=("video",)):
-        delivery = Delivery(augment=augment, seed=0, repeat=3, keys="video")
+        delivery = ReadOptions(augment=augment, seed=0, repeat=3, keys="video")
         return read(delivery.deliver(samples_of(1), count=1, images=images))
 
     assert deliver(brighten) == [2, 2, 2]
@@ -115,7 +115,7 @@ def test_augment_takes_a_function_with_or_without_a_seed():
 
 def test_augment_takes_tensorflows_own_random_functions():
     video = np.uint8([[[[1], [2]]]])
-    delivery = Delivery(augment=tf.image.random_flip_left_right, repeat=60, keys="video")
+    delivery = ReadOptions(augment=tf.image.random_flip_left_right, repeat=60, keys="video")
     videos = read(delivery.deliver(samples_of(video), count=1, images=["video"]))
     assert {tuple(each.ravel()) for each in videos} == {(1, 2), (2, 1)}
 
@@ -125,7 +125,7 @@ def test_what_numpy_code_augments_is_batched():
         return tf.numpy_function(np.invert, [video], tf.uint8)
 
     def deliver(augment, images):
-        delivery = Delivery(augment=augment, batch_size=2, keys="video")
+        delivery = ReadOptions(augment=augment, batch_size=2, keys="video")
         samples = samples_of(np.zeros((2, 1, 1, 1), np.uint8))
         return read(delivery.deliver(samples, count=1, images=images))
 

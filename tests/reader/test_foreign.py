@@ -3,7 +3,7 @@ import pytest
 import tensorflow as tf
 
 from clipshard import reader
-from clipshard.records.errors import DatasetError, OptionError
+from clipshard.errors import DatasetError, OptionError
 from tests.support import foreign
 from tests.support.foreign import assert_same_records, example, pixels, png, tensor, write
 

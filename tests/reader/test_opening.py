@@ -11,7 +11,7 @@ import pytest
 import tensorflow as tf
 
 from clipshard import reader
-from clipshard.reader.collection import Collection
+from clipshard.reader.core.collection import Collection
 from clipshard.records.fields import Scalar, Tensor
 from tests.reader.numbered import read
 from tests.support.datasets import Clip, write_dataset

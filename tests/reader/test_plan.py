@@ -2,11 +2,11 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from clipshard.reader.delivery import fitting
-from clipshard.reader.plan import Task, make_plan
-from clipshard.reader.sampling import ClipSampler, Sampler, WindowSampler
-from clipshard.reader.table import Table
-from clipshard.records.index import IndexEntry, Part
+from clipshard.reader.core.plan import Task, make_plan
+from clipshard.reader.core.sampling import ClipSampler, Sampler, WindowSampler
+from clipshard.reader.core.table import ClipTable
+from clipshard.reader.tf.options import fitting
+from clipshard.records.index import IndexEntry, PartSize
 
 FRAME_BYTES = 100
 
@@ -17,11 +17,11 @@ def table_of(files):
     def entries(clips):
         offset = 0
         for clip in clips:
-            parts = tuple(Part(frames * FRAME_BYTES, frames) for frames in clip)
+            parts = tuple(PartSize(frames * FRAME_BYTES, frames) for frames in clip)
             yield IndexEntry(id="", offset=offset, parts=parts)
             offset += sum(clip) * FRAME_BYTES
 
-    return Table.of((str(number), list(entries(clips))) for number, clips in enumerate(files))
+    return ClipTable.of((str(number), list(entries(clips))) for number, clips in enumerate(files))
 
 
 def served(plan, table, sampler):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from clipshard import reader
 from clipshard.media import stored
-from clipshard.reader import memory, sliding
+from clipshard.reader.tf import memory, sliding
 from tests.reader.numbered import (
     expected_clips,
     expected_windows,

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from clipshard.foreign.survey import Survey
 from clipshard.records import framing
 from clipshard.records.example import Feature, SequenceExample, ints
-from clipshard.records.guess import Survey
 from tests.support.videos import numbered_frame
 
 RANDOM = np.random.default_rng(0)

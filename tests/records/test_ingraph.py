@@ -3,7 +3,7 @@ import pytest
 import tensorflow as tf
 
 from clipshard import reader
-from clipshard.records.errors import OptionError
+from clipshard.errors import OptionError
 from clipshard.records.ingraph import serialize_example, write_records
 from tests.support.foreign import example, tensor
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from clipshard.records.errors import OptionError
-from clipshard.records.options import DECLARATIONS, Options, flag_of
+from clipshard.errors import OptionError
+from clipshard.options import DECLARATIONS, Options, flag_of
 
 
 @pytest.mark.parametrize(

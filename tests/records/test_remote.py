@@ -8,9 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clipshard.records import remote, storage
-from clipshard.records.errors import StorageError
-from clipshard.records.remote_stream import FIRST_RANGE, LARGEST_RANGE, RangeReader
+from clipshard import storage
+from clipshard.errors import StorageError
+from clipshard.storage import remote
+from clipshard.storage.remote.stream import FIRST_RANGE, LARGEST_RANGE, RangeReader
 
 CONTENT = random.Random(0).randbytes(3 << 20)
 
@@ -61,10 +62,8 @@ def test_an_unknown_scheme_is_an_error_without_the_password():
     assert "hunter2" not in str(raised.value)
 
 
-@pytest.mark.parametrize(
-    ("scheme", "module", "extra"), [("s3", "remote_s3", "aws"), ("gs", "remote_gcs", "gcp")]
-)
+@pytest.mark.parametrize(("scheme", "module", "extra"), [("s3", "s3", "aws"), ("gs", "gcs", "gcp")])
 def test_a_missing_extra_is_named(monkeypatch, scheme, module, extra):
-    monkeypatch.setitem(sys.modules, f"clipshard.records.{module}", None)
+    monkeypatch.setitem(sys.modules, f"clipshard.storage.remote.{module}", None)
     with pytest.raises(StorageError, match=f"install the {extra} extra"):
         remote.file_system(f"{scheme}://bucket/video.mp4")

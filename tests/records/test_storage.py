@@ -3,8 +3,9 @@ import os
 
 import pytest
 
-from clipshard.records import filesystem, storage
-from clipshard.records.errors import StorageError
+from clipshard import storage
+from clipshard.errors import StorageError
+from clipshard.storage import filesystem
 
 
 @pytest.fixture

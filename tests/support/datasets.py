@@ -7,11 +7,12 @@ import cv2
 import numpy as np
 import simplejpeg
 
-from clipshard.records import layout, storage
+from clipshard import storage
+from clipshard.records import layout
 from clipshard.records.dataset import DatasetInfo, ShardInfo, SplitInfo
 from clipshard.records.fields import Audio, FrameLabels, FrameTensor
 from clipshard.records.framing import Checksum, frame
-from clipshard.records.index import IndexEntry, Part, encode_index
+from clipshard.records.index import IndexEntry, PartSize, encode_index
 from clipshard.records.record import EncodedFrames, Footage, Record
 from clipshard.records.schema import Names, Schema, VideoSpec
 from clipshard.records.spans import sample_at
@@ -101,7 +102,7 @@ def _write_shard(folder, name, clips, schema):
         for record in records:
             framed = b"".join(frame(record.to_bytes(schema)))
             frames = record.footage and record.footage.frames
-            parts.append(Part(len(framed), frames.count if frames else 0))
+            parts.append(PartSize(len(framed), frames.count if frames else 0))
             data += framed
         entries.append(
             IndexEntry(

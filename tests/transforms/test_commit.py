@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from clipshard.errors import BuildError, Fault
 from clipshard.records.dataset import load_index
-from clipshard.records.errors import BuildError, Fault
 from clipshard.records.framing import OVERHEAD_BYTES, Checksum, read_records
+from clipshard.records.writing.pieces import PieceWriter
+from clipshard.records.writing.receipts import RecordInfo, load_receipts, piece_path
 from clipshard.transforms.commit import commit_shard
-from clipshard.transforms.pieces import PieceWriter
-from clipshard.transforms.receipts import Stub, load_receipts, piece_path
 from clipshard.transforms.runs import Rejected
 from tests.transforms.test_shards import entry, plan
 
@@ -30,7 +30,9 @@ def write_piece(folder, keys, payload=payload):
     writer = PieceWriter(str(folder), next(SHARD.pending_runs())[0][0])
     for position, part in keys:
         data, is_last = payload((position, part)), part == PARTS[position] - 1
-        writer.append([data], Stub(position, part, is_last, len(data) + OVERHEAD_BYTES, 1, {}, ()))
+        writer.append(
+            [data], RecordInfo(position, part, is_last, len(data) + OVERHEAD_BYTES, 1, {}, ())
+        )
     return writer.finish()
 
 

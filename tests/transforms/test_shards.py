@@ -3,18 +3,18 @@ from fractions import Fraction
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clipshard.manifests.rows import Entry, Row
-from clipshard.records.filesystem import File
-from clipshard.records.options import Options
+from clipshard.manifests.rows import PlannedClip, Row
+from clipshard.options import Options
+from clipshard.planning.shards import plan_shards
 from clipshard.records.schema import Schema
 from clipshard.records.spans import Span
-from clipshard.transforms.shards import plan_shards
+from clipshard.storage.filesystem import File
 
 
 def entry(video, start=None, split="train"):
     span = Span() if start is None else Span(Fraction(start), Fraction(start + 4))
     row = Row(source="labels.csv:2", video=video, file=File(f"/{video}", 1, 0.0), span=span)
-    return Entry(id=f"{video}@{start}", split=split, rows=(row,), span=span)
+    return PlannedClip(id=f"{video}@{start}", split=split, rows=(row,), span=span)
 
 
 def plan(entries, size=lambda _: 1e6, **options):

@@ -1,1 +1,0 @@
-"""Looking at finished files: verify, preview and inspect. Internal."""

@@ -1,0 +1,169 @@
+"""`check`: what a build would do, found out without writing anything."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from statistics import median
+from typing import Any
+
+from clipshard.manifests.read import Source, read_manifest
+from clipshard.manifests.rows import Catalog, Manifest, PlannedClip, text_of
+from clipshard.media.messages import VideoFacts
+from clipshard.options import Options
+from clipshard.pipeline.runners.launch import usable_cores
+from clipshard.pipeline.surroundings import connected
+from clipshard.planning.catalog import make_catalog
+from clipshard.planning.classes import lookalikes
+from clipshard.planning.config import resolve_options
+from clipshard.planning.like import load_base
+from clipshard.planning.splits import Leak, find_leaks
+from clipshard.records.rejections import Rejection
+from clipshard.units import plural
+
+from .estimate import clip_seconds, estimate
+from .probes import Findings, probe_catalog, seconds_of
+
+
+@dataclass(frozen=True)
+class Spread:
+    least: float
+    median: float
+    most: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckReport:
+    """What `check` found. Damage inside a video may show only in the build.
+
+    Attributes:
+        ok: Whether the build would succeed: a clip is left, and `rejection_limit` is kept.
+        rows: The manifests' rows, rejected ones too. `splits` counts the clips that are left.
+        past_end: The `file:line` of each span that ends after its video, and would be clamped.
+        repeated_ids: Ids that several rows give. All but the first of those rows are rejected.
+        similar_labels: Sets of classes whose names differ only in case or spacing.
+        absent_classes: For a split with labels, the classes that only other splits have.
+        leaks: The videos and groups that are in several splits.
+        durations: Of the clips, in seconds.
+        sizes: Counts videos by displayed `HxW`, the commonest first; `frame_rates` does so by rate.
+        estimated_seconds: The build's time on this machine, with `workers` processes.
+    """
+
+    ok: bool
+    rows: int
+    splits: Mapping[str, int]
+    classes: Sequence[str]
+    rejections: Sequence[Rejection]
+    rejection_limit: int
+    past_end: Sequence[str]
+    repeated_ids: Sequence[str]
+    similar_labels: Sequence[Sequence[str]]
+    absent_classes: Mapping[str, Sequence[str]]
+    leaks: Sequence[Leak]
+    durations: Spread | None
+    sizes: Mapping[str, int]
+    frame_rates: Mapping[str, int]
+    estimated_bytes: int | None
+    estimated_seconds: float | None
+    workers: int
+    notes: Sequence[str]
+
+    @property
+    def clips(self) -> int:
+        return sum(self.splits.values())
+
+    def to_json(self) -> dict[str, Any]:
+        leaks = [leak._asdict() for leak in self.leaks]
+        return {"clips": self.clips, **asdict(self), "leaks": leaks}
+
+
+def check(source: Source, *, beam_args: Sequence[str] = (), **options: object) -> CheckReport:
+    """Reads the manifests, probes every video in parallel, and converts a few clips in memory.
+
+    Takes what `build` takes. It runs on this machine: `beam_args` serve only to reach storage.
+
+    Raises:
+        OptionError, ManifestError: For wrong options, or a manifest that cannot be used at all.
+        StorageError: When storage fails.
+    """
+    with connected(beam_args):
+        resolved = resolve_options(options)
+        manifest = read_manifest(source, resolved)
+        catalog = make_catalog(manifest.rows, resolved, manifest.rejections)
+        return _examine(manifest, catalog, resolved)
+
+
+def _examine(manifest: Manifest, catalog: Catalog, options: Options) -> CheckReport:
+    workers = options.workers or usable_cores()
+    findings = probe_catalog(catalog, options, workers)
+    cost = estimate(catalog, findings, options, workers)
+    kept = [entry for entry in catalog.entries if entry.id not in findings.faults]
+    rejections = manifest.rejections + catalog.rejections
+    for entry in catalog.entries:
+        rejections += entry.reject(fault) if (fault := findings.faults.get(entry.id)) else []
+    rows = catalog.count_rows(manifest)
+    limit = options.rejection_limit(rows)
+    seen = [(entry, facts) for entry in kept if (facts := findings.facts_of(entry))]
+    given_ids = Counter(row.id for row in manifest.rows if row.id and not row.is_planned)
+    videos = [findings.facts[path] for path in sorted(findings.facts)]
+    return CheckReport(
+        ok=bool(kept) and len(rejections) <= limit,
+        rows=rows,
+        splits=dict(Counter(entry.split for entry in kept)),
+        classes=catalog.names.classes,
+        rejections=rejections,
+        rejection_limit=limit,
+        past_end=_past_end(seen),
+        repeated_ids=[name for name, n in given_ids.items() if n > 1 and not options.timeline],
+        similar_labels=lookalikes(catalog.names.classes) + lookalikes(catalog.names.frame_classes),
+        absent_classes=_absent_classes(kept, catalog.names.classes),
+        leaks=find_leaks(catalog.entries, load_base(options.like)),
+        durations=_spread([clip_seconds(entry, facts) for entry, facts in seen]),
+        sizes=_counted(f"{facts.height}x{facts.width}" for facts in videos),
+        frame_rates=_counted(f"{facts.frame_rate:.4g}" for facts in videos),
+        estimated_bytes=cost.bytes if cost else None,
+        estimated_seconds=cost.seconds if cost else None,
+        workers=workers,
+        notes=[*manifest.notes, *catalog.notes, *_notes(kept, findings, options)],
+    )
+
+
+def _past_end(seen: Sequence[tuple[PlannedClip, VideoFacts]]) -> list[str]:
+    return [
+        row.source
+        for entry, facts in seen
+        for row in entry.rows
+        if facts.seconds and seconds_of(row.span, facts)[1] > facts.seconds + 0.001
+    ]
+
+
+def _absent_classes(entries: Sequence[PlannedClip], classes: Sequence[str]) -> dict[str, list[str]]:
+    present: dict[str, set[int]] = defaultdict(set)
+    for entry in entries:
+        present[entry.split].update(entry.labels)
+    anywhere = set[int]().union(*present.values())
+    return {
+        split: [classes[index] for index in sorted(anywhere - labels)]
+        for split, labels in present.items()
+        if labels and labels != anywhere
+    }
+
+
+def _notes(entries: Sequence[PlannedClip], findings: Findings, options: Options) -> list[str]:
+    notes = []
+    filmed = [entry for entry in entries if entry.rows[0].file and not entry.rows[0].extras]
+    distinct = {(e.rows[0].file, e.span, e.split, e.labels, text_of(e.rows)) for e in filmed}
+    if repeats := len(filmed) - len(distinct):
+        notes.append(
+            f"The same frames, labels and text as another clip's: {plural(repeats, 'clip')}"
+        )
+    if options.audio and (silent := sum(not facts.has_audio for facts in findings.facts.values())):
+        notes.append(f"There is no audio in {plural(silent, 'video')}")
+    return notes
+
+
+def _spread(values: Sequence[float]) -> Spread | None:
+    return Spread(min(values), median(values), max(values)) if values else None
+
+
+def _counted(values: Iterable[str]) -> dict[str, int]:
+    return dict(Counter(values).most_common())

@@ -1,0 +1,1 @@
+"""Running the job: on this machine, or on a cluster."""

@@ -1,0 +1,84 @@
+"""Beam's flags, read strictly: Beam itself passes over one that it does not know."""
+
+import dataclasses
+import difflib
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from apache_beam.options import pipeline_options
+from apache_beam.options.value_provider import RuntimeValueProvider
+
+from clipshard.errors import OptionError
+from clipshard.options import Options, flag_of
+from clipshard.storage import redact
+from clipshard.storage.remote import SECRET_OPTIONS
+
+# Flink's job server declares these, so Beam's Python side learns of them only when it submits.
+FLINK_SERVER_FLAGS: dict[str, dict[str, Any]] = {
+    "disable_metrics": {"action": "store_true"},
+    "execution_mode_for_batch": {"choices": ["PIPELINED", "BATCH", "BATCH_FORCED"]},
+    "execution_retry_delay": {"type": int},
+    "faster_copy": {"action": "store_true"},
+    "flink_conf_dir": {},
+    "job_check_interval_in_secs": {"type": int},
+    "max_bundle_size": {"type": int},
+    "max_bundle_time_mills": {"type": int},
+    "number_of_execution_retries": {"type": int},
+    "object_reuse": {"action": "store_true"},
+}
+
+
+class _FlinkServerOptions(pipeline_options.PipelineOptions):
+    """Beam finds every subclass, and would otherwise warn that it discards these flags."""
+
+    @classmethod
+    def _add_argparse_args(cls, parser: pipeline_options._BeamArgumentParser) -> None:
+        for name, settings in FLINK_SERVER_FLAGS.items():
+            parser.add_argument(f"--{name}", default=None, **settings)
+
+
+class _Parser(pipeline_options._BeamArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise OptionError(redact(message))
+
+
+def parse_flags(beam_args: Sequence[str]) -> dict[str, Any]:
+    """The options that `beam_args` give other than their defaults, by Beam's names for them."""
+    if isinstance(beam_args, str) or not all(isinstance(word, str) for word in beam_args):
+        raise OptionError('beam_args must be a list of strings, such as ["--runner=FlinkRunner"]')
+    if not beam_args:
+        return {}
+    parser = _make_parser()
+    parsed, unknown = parser.parse_known_args(beam_args)
+    if unknown:
+        raise OptionError(_explain(unknown[0], beam_args, list(parser._option_string_actions)))
+    return {
+        name: value
+        for name, value in vars(parsed).items()
+        if not isinstance(value, RuntimeValueProvider) and value != parser.get_default(name)
+    }
+
+
+def _make_parser() -> _Parser:
+    parser = _Parser(allow_abbrev=False, add_help=False, conflict_handler="resolve")
+    for group in pipeline_options.PipelineOptions.__subclasses__():
+        group._add_argparse_args(parser)
+    return parser
+
+
+def _explain(word: str, beam_args: Sequence[str], beam_flags: list[str]) -> str:
+    """Never quotes a value, which may be a secret that lost its flag to a slip of the hand."""
+    if not word.startswith("-"):
+        if any(name in other for other in beam_args for name in SECRET_OPTIONS):
+            return "a word among Beam's options belongs to no flag; write each as --name=value"
+        return f"unexpected argument {redact(word)!r}; write Beam's options as --name=value"
+    flag = word.split("=")[0].split(" ")[0]
+    if flag in beam_flags:
+        return f"{flag} and its value must be two arguments, or one as {flag}=VALUE"
+    own_flags = ["--output", *(flag_of(option.name) for option in dataclasses.fields(Options))]
+    if flag in own_flags:
+        return f"{flag} is not one of Beam's options, nor one that can be given here"
+    flags = own_flags + beam_flags
+    close = [known for known in own_flags if len(flag) > 3 and known.startswith(flag)]
+    close += difflib.get_close_matches(flag, flags, n=1, cutoff=0.7)
+    return f"unknown option {flag}" + (f"; did you mean {close[0]}?" if close else "")

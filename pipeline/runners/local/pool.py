@@ -1,0 +1,92 @@
+"""Workers that take bundles from one queue, and stop together."""
+
+import queue
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Self
+
+from clipshard.pipeline.runners.failures import explain_failure
+from clipshard.records.writing.events import Observer, ProgressEvent
+
+from .bundles import Bundle, Failure, Outcome, ThreadWorker
+from .process import ProcessWorker
+
+_WATCH_SECONDS = 0.1
+_STOP_SECONDS = 5
+
+
+class _StoppedError(Exception):
+    """Raised in a worker's steps once the job has ended."""
+
+
+class WorkerPool:
+    """`size` workers. `watch` is called often, in the thread that waits, and may raise to stop."""
+
+    def __init__(
+        self, size: int, *, in_processes: bool, observer: Observer, watch: Callable[[], None]
+    ) -> None:
+        self.size = size
+        self._observer, self._watch = observer, watch
+        self._has_ended = threading.Event()
+        self._waiting: queue.SimpleQueue[tuple[Bundle, Any] | None] = queue.SimpleQueue()
+        self._finished: queue.SimpleQueue[Outcome | BaseException] = queue.SimpleQueue()
+        self._workers = [ProcessWorker() if in_processes else ThreadWorker() for _ in range(size)]
+        self._threads = [
+            threading.Thread(target=self._work, args=[worker], name="clipshard", daemon=True)
+            for worker in self._workers
+        ]
+
+    def __enter__(self) -> Self:
+        for thread in self._threads:
+            thread.start()
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        self._has_ended.set()
+        for _worker in self._workers:
+            self._waiting.put(None)
+        try:
+            for thread in () if failure else self._threads:
+                thread.join()  # a step's teardown takes as long as it takes
+        finally:
+            for worker in self._workers:
+                worker.interrupt()
+        deadline = time.monotonic() + _STOP_SECONDS
+        for thread in self._threads:
+            thread.join(max(0, deadline - time.monotonic()))
+
+    def run(self, bundles: Sequence[Bundle], state: Any) -> Iterator[Outcome]:
+        """Starts the bundles in order, yields them as they end, and raises the first failure."""
+        for bundle in bundles:
+            self._waiting.put((bundle, state))
+        for _ in bundles:
+            result = self._next_result()
+            if isinstance(result, BaseException):
+                raise result
+            yield result
+
+    def _next_result(self) -> Outcome | BaseException:
+        while True:
+            self._watch()
+            try:
+                return self._finished.get(timeout=_WATCH_SECONDS)
+            except queue.Empty:
+                continue
+
+    def _work(self, worker: ProcessWorker | ThreadWorker) -> None:
+        try:
+            while (task := self._waiting.get()) and not self._has_ended.is_set():
+                result = worker.run(*task, self._hear)
+                if isinstance(result, Failure):
+                    raise explain_failure(result.traceback)
+                self._finished.put(result)
+        except BaseException as error:
+            self._finished.put(error)
+        finally:
+            worker.close()
+
+    def _hear(self, news: ProgressEvent) -> None:
+        if self._has_ended.is_set():
+            raise _StoppedError("the job was stopped")
+        self._observer(news)

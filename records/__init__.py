@@ -1,1 +1,0 @@
-"""The on-disk format, and what every other layer shares. Internal, except `ingraph`."""

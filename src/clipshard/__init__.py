@@ -1,0 +1,1 @@
+"""Videos and label files to sharded TFRecords with Apache Beam, and back."""

@@ -1,0 +1,1 @@
+"""Looking at finished files: verify and preview. Internal."""

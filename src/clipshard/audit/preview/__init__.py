@@ -1,0 +1,1 @@
+"""`clipshard preview`: one page that shows a dataset."""

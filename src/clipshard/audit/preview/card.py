@@ -1,0 +1,175 @@
+"""One clip as the preview page shows it: small pictures of its frames, its labels and values."""
+
+import base64
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+import simplejpeg
+from numpy.typing import NDArray
+
+from clipshard import storage
+from clipshard.errors import DatasetError
+from clipshard.media.stored import decode_frames
+from clipshard.records.clips import read_parts
+from clipshard.records.dataset import DatasetInfo
+from clipshard.records.fields import Audio, Field, FrameLabels, Text
+from clipshard.records.record import Footage, Record
+from clipshard.text import shorten
+from clipshard.units import format_duration, plural
+
+from .sample import Pick
+
+NAME_CHARS = 120
+
+_MOST_FRAMES = 150
+_MOST_PARTS = 6
+_MOST_LABELS = 12
+_MOST_FIELDS = 24
+_TEXT_CHARS = 600
+_SHOWN_VALUES = 8
+_LONG_SIDE = 256
+_QUALITY = 70
+_DECODED_BYTES = 32_000_000  # at a time
+
+
+class Card(NamedTuple):
+    """`content` is JSON values. `frame_counts` counts by class the frames of the parts read."""
+
+    content: dict[str, Any]
+    frame_counts: Counter[int]
+
+
+def make_card(folder: str, info: DatasetInfo, pick: Pick, budget: int) -> Card:
+    """The clip, with as many evenly spaced frames as fit in `budget` bytes.
+
+    Of a clip in many parts only a few are read. A clip that cannot be read gets an `error`.
+    """
+    entry = pick.entry
+    card: dict[str, Any] = {
+        "id": shorten(entry.id, NAME_CHARS),
+        "split": shorten(pick.split, NAME_CHARS),
+        "labels": _names(entry.labels, info.names.classes),
+        "length": entry.frames,
+        "facts": [],
+        "frames": [],
+    }
+    try:
+        content, frame_counts = _read_clip(storage.join(folder, pick.shard.name), info, pick)
+    except DatasetError as error:
+        return Card(card | {"error": shorten(storage.redact(str(error)), _TEXT_CHARS)}, Counter())
+    card |= content
+    frames = card["frames"]
+    while len(card["frames"]) > 1 and (size := len(json.dumps(card))) > budget:
+        kept = max(1, len(card["frames"]) * budget // size)
+        card["frames"] = [frames[index] for index in _spread(len(frames), kept)]
+    return Card(card, frame_counts)
+
+
+def _read_clip(path: str, info: DatasetInfo, pick: Pick) -> Card:
+    entry, schema = pick.entry, info.schema
+    parts = _spread(len(entry.parts), _MOST_PARTS)
+    frames: list[dict[str, Any]] = []
+    values, spans = [], []
+    for record in read_parts(path, entry, schema, parts):
+        values.append(record.values)
+        if footage := record.footage:
+            try:
+                frames += _frames(record, footage, _MOST_FRAMES // len(parts), info)
+            except ValueError as error:
+                raise DatasetError(f"{path}: {entry.id!r} does not decode: {error}") from None
+            spans += [footage.start_us / 1e6, footage.end_us / 1e6]
+    facts = _footage_facts(footage, spans[0], spans[-1], pick) if footage else []
+    partly = f" (in {len(parts)} of {len(entry.parts)} parts)" * (len(parts) < len(entry.parts))
+    text = ""
+    for field in schema.fields[:_MOST_FIELDS]:
+        value = field.join([each[field.name] for each in values])
+        if isinstance(field, Text):
+            text = shorten(value, _TEXT_CHARS)
+        elif not isinstance(field, FrameLabels):
+            note = partly if value is not values[0][field.name] else ""
+            facts.append((field.name, _summary(field, value) + note))
+    facts = [(shorten(name, NAME_CHARS), shorten(fact, 2 * NAME_CHARS)) for name, fact in facts]
+    steps = (step for each in values for step in each.get(FrameLabels.name, ()))
+    frame_counts = Counter(label for step in steps for label in step or (-1,))
+    return Card({"frames": frames, "text": text, "facts": facts}, frame_counts)
+
+
+def _footage_facts(footage: Footage, start: float, end: float, pick: Pick) -> list[tuple[str, str]]:
+    entry = pick.entry
+    parts = f" in {len(entry.parts):,} parts" if len(entry.parts) > 1 else ""
+    size = f"{entry.height} \N{MULTIPLICATION SIGN} {entry.width}"
+    return [
+        *([("video", footage.data_path)] if footage.data_path != entry.id else []),
+        ("span", f"{start:.2f} to {end:.2f} s"),
+        ("frames", f"{entry.frames:,}{parts}, {size}, {footage.frame_rate:.4g} fps"),
+    ]
+
+
+def _frames(
+    record: Record, footage: Footage, count: int, info: DatasetInfo
+) -> Iterator[dict[str, Any]]:
+    stored = footage.frames
+    indices = _spread(stored.count, count)
+    labels = record.values.get(FrameLabels.name)
+    step = max(1, _DECODED_BYTES // (stored.height * stored.width * stored.channels))
+    for start in range(0, len(indices), step):
+        chosen = indices[start : start + step]
+        for index, pixels in zip(chosen, decode_frames(stored, chosen), strict=True):
+            yield {
+                "number": record.first_frame + index,
+                "seconds": footage.timestamps_us[index] / 1e6,
+                "labels": _names(labels[index], info.names.frame_classes) if labels else None,
+                "jpeg": _thumbnail(pixels),
+            }
+
+
+def _thumbnail(pixels: NDArray[Any]) -> str:
+    height, width, channels = pixels.shape
+    if (scale := _LONG_SIDE / max(height, width)) < 1:
+        size = max(1, round(width * scale)), max(1, round(height * scale))
+        pixels = np.atleast_3d(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA))
+    colorspace, subsampling = ("GRAY", "Gray") if channels == 1 else ("RGB", "420")
+    # Small frames are enlarged on the page, and their blocks with them.
+    quality = _QUALITY if scale < 1.5 else 92
+    jpeg = simplejpeg.encode_jpeg(np.ascontiguousarray(pixels), quality, colorspace, subsampling)
+    return base64.b64encode(jpeg).decode()
+
+
+def _summary(field: Field, value: Any) -> str:
+    if isinstance(field, Audio):
+        if not len(value):
+            return "none"
+        seconds = format_duration(len(value) / field.sample_rate)
+        return f"{seconds} at {field.sample_rate:,} Hz, peak {np.abs(value).max():.2f}"
+    if isinstance(value, tuple):
+        return f"{plural(len(value), 'token')}{_first_values(np.array(value))}"
+    if isinstance(value, np.ndarray):
+        invalid = np.count_nonzero(~np.isfinite(value))
+        warning = f", {invalid:,} not finite" if invalid else ""
+        return f"{value.dtype} {list(value.shape)}{warning}{_first_values(value)}"
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def _first_values(array: NDArray[Any]) -> str:
+    first = array.flat[:_SHOWN_VALUES].tolist()
+    shown = [str(value) if isinstance(value, int) else f"{value:.4g}" for value in first]
+    return ": " + ", ".join(shown + ["..."] * (array.size > _SHOWN_VALUES)) if shown else ""
+
+
+def _names(labels: Sequence[int], names: Sequence[str]) -> list[str]:
+    """-1, which is no label, gives no name."""
+    shown = [
+        shorten(names[label], NAME_CHARS) if label < len(names) else str(label)
+        for label in labels[:_MOST_LABELS]
+        if label >= 0
+    ]
+    return shown + ([f"and {len(labels) - _MOST_LABELS} more"] if labels[_MOST_LABELS:] else [])
+
+
+def _spread(total: int, count: int) -> list[int]:
+    """Up to `count` evenly spaced numbers below `total`, with the first and the last."""
+    return [round(place) for place in np.linspace(0, total - 1, min(total, count)).tolist()]

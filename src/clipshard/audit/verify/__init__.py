@@ -1,0 +1,1 @@
+"""`clipshard verify`: checks of a dataset's files and records."""

@@ -1,0 +1,104 @@
+"""`clipshard`: picks the command, and turns errors into a few lines and an exit status."""
+
+import argparse
+import atexit
+import gc
+import io
+import logging
+import os
+import sys
+import traceback
+from collections.abc import Sequence
+from types import ModuleType
+
+from clipshard.errors import ClipshardError, ManifestError, OptionError, OutputError
+
+from . import build, check, demo, info, inspect, preview, verify
+from .arguments import take_beam_args
+from .terminal import say
+
+_COMMANDS = (build, check, info, verify, preview, inspect, demo)
+_WRONG_INPUT = (OptionError, ManifestError, OutputError)
+_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns 0 when done, 1 when the work failed, and 2 when it could not start."""
+    parser = _parser()
+    args, unknown = parser.parse_known_args(argv)
+    if args.command is None:
+        parser.print_help()
+        return 2
+    _set_up_output(verbose=args.verbose)
+    _save_time()
+    try:
+        take_beam_args(args, unknown)
+        status: int = args.command.run(args)
+        sys.stdout.flush()
+    except ClipshardError as error:
+        if args.verbose:
+            traceback.print_exc()
+        say(f"error: {error}", sys.stderr)
+        return 2 if isinstance(error, _WRONG_INPUT) else 1
+    except KeyboardInterrupt:
+        print(getattr(args.command, "INTERRUPTED", "Stopped."), file=sys.stderr)
+        return _INTERRUPTED
+    except BrokenPipeError:  # as in `clipshard info out | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    return status
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="clipshard",
+        description="Videos and label files to sharded TFRecords. Try `clipshard demo` first.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    parser.add_argument("--verbose", action="store_true", help=argparse.SUPPRESS)
+    parser.set_defaults(command=None)
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for module in _COMMANDS:
+        each = commands.add_parser(
+            _name_of(module), help=module.HELP, description=module.HELP, allow_abbrev=False
+        )
+        module.add_arguments(each)
+        each.add_argument(
+            "--verbose",
+            action="store_true",
+            default=argparse.SUPPRESS,
+            help="show Beam's and FFmpeg's logs",
+        )
+        each.set_defaults(command=module, parser=each)
+    return parser
+
+
+def _name_of(module: ModuleType) -> str:
+    return module.__name__.rpartition(".")[2]
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(f"clipshard {version('clipshard')}")
+        parser.exit()
+
+
+def _save_time() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's idle threads spin as it loads
+    atexit.register(gc.freeze)  # or Python takes half a second to pick Beam's modules apart
+
+
+def _set_up_output(*, verbose: bool) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label may be in any script, a console not
+        sys.stdout.reconfigure(errors="backslashreplace")
+    logging.captureWarnings(True)
+    if verbose:
+        logging.basicConfig(level=logging.INFO)  # at DEBUG, storage clients log their credentials
+        logging.getLogger("clipshard").setLevel(logging.DEBUG)
+    else:
+        logging.basicConfig(handlers=[logging.NullHandler()])
+        os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")

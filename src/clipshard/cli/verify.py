@@ -1,0 +1,66 @@
+"""`clipshard verify DIR`"""
+
+import argparse
+import itertools
+import sys
+
+from clipshard.errors import OptionError
+from clipshard.units import format_bytes, plural
+
+from .terminal import say
+
+HELP = "check every shard and index of a dataset against its dataset.json"
+TAKES_BEAM_ARGS = True
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", metavar="DIR", help="the folder that a build wrote")
+    parser.add_argument("--decode", action="store_true", help="also decode every frame")
+    parser.add_argument(
+        "--workers", type=int, metavar="N", help="shards at once (default: the cores, up to 8)"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    from clipshard import storage
+    from clipshard.audit.verify.dataset import verify_dataset
+    from clipshard.records.dataset import load_info
+    from clipshard.text import printable
+
+    if args.workers is not None and args.workers < 1:
+        raise OptionError(f"--workers is {args.workers}; give 1 or more")
+    folder = storage.absolute(args.folder)
+    info = load_info(folder)
+    splits = info.splits.values()
+    shards = sum(len(split.shards) for split in splits)
+    done = itertools.count(1)
+    problems = 0
+    for problem in verify_dataset(
+        folder,
+        info,
+        decode=args.decode,
+        workers=args.workers,
+        on_shard=lambda: _show_status(f"checked {next(done):,} of {plural(shards, 'shard')}"),
+    ):
+        _show_status("")
+        print(printable(problem), flush=True)
+        problems += 1
+    _show_status("")
+    name = storage.redact(args.folder)
+    if problems:
+        say(f"{name} is damaged: {plural(problems, 'problem')}. Copy it again, or rebuild it.")
+        return 1
+    frames = plural(sum(split.frames for split in splits), "frame")
+    totals = [
+        plural(shards, "shard"),
+        plural(sum(split.clips for split in splits), "clip"),
+        *([frames + " decoded" * args.decode] if info.schema.video else []),
+        format_bytes(sum(split.bytes for split in splits)),
+    ]
+    say(f"{name} is sound: {', '.join(totals)}")
+    return 0
+
+
+def _show_status(text: str) -> None:
+    if sys.stderr.isatty():
+        print(f"\r{text:<40}\r", end="", file=sys.stderr, flush=True)

@@ -1,0 +1,68 @@
+"""The errors that clipshard raises on purpose. Each message gives the value and the fix."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+class ClipshardError(Exception):
+    """The base of every error below."""
+
+
+class OptionError(ClipshardError, ValueError):
+    """An option or argument is wrong."""
+
+
+class ManifestError(ClipshardError):
+    """A manifest, or a file that an option names, cannot be used at all."""
+
+
+class OutputError(ClipshardError):
+    """The output folder is in use, or holds something that this build must not replace."""
+
+
+class BuildError(ClipshardError):
+    """The job started and failed. What it had finished is kept for the next attempt."""
+
+
+class TooManyRejectedError(BuildError):
+    """More rows were rejected than `max_rejected` allows, or none was left."""
+
+
+class StorageError(ClipshardError):
+    """A read or write failed for a reason that is not the file's content, even after retries."""
+
+
+class DatasetError(ClipshardError):
+    """A dataset or record file is missing, unfinished, damaged or too new."""
+
+
+FaultKind = Literal[
+    "bad_row",  # a manifest value cannot be understood
+    "missing",  # the video or a side file is not there
+    "unreadable",  # not a video, or nothing in it decodes
+    "no_video_stream",
+    "truncated",
+    "damaged",
+    "empty_span",
+    "too_large",  # past a stated limit
+    "timeout",
+    "crashed",
+    "mismatch",  # labels or tensors do not fit the video or the other rows
+    "filtered",  # dropped by the user's step
+]
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Why a row is left out: a `kind` to count by, and a `reason` for a person to read."""
+
+    kind: FaultKind
+    reason: str
+
+
+class FaultError(Exception):
+    """Carries a `Fault` up to the code that turns it into rejected rows. Never reaches a user."""
+
+    def __init__(self, kind: FaultKind, reason: str) -> None:
+        super().__init__(kind, reason)
+        self.fault = Fault(kind, reason)

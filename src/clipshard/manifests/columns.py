@@ -1,0 +1,157 @@
+"""Which column holds each field."""
+
+import difflib
+import functools
+import re
+import string
+import unicodedata
+from collections.abc import Collection, Mapping, Sequence
+
+from clipshard.errors import ManifestError, OptionError
+from clipshard.options import Options
+from clipshard.records.fields import READER_KEYS
+
+# Each field, and its other names.
+FIELDS: dict[str, tuple[str, ...]] = {
+    "video": ("path", "video_path", "file", "file_name", "filename"),
+    "id": (),
+    "label": ("labels", "class", "category"),
+    "start": ("start_time",),
+    "end": ("end_time",),
+    "start_frame": (),
+    "end_frame": (),
+    "split": ("subset",),
+    "group": ("subject",),
+    "text": ("caption", "transcript", "sentence"),
+    "tokens": (),
+    "frame_labels": (),
+}
+# The words in other names for the sides of a span.
+_SIDES = {
+    "start": re.compile(r"(^|_)(start|begin|onset)(time)?(_|$)"),
+    "end": re.compile(r"(^|_)(end|stop|finish|offset)(time)?(_|$)"),
+}
+_IN_SECONDS = re.compile(r"\s*[(\[](s|secs?|seconds)[)\]]$")
+_JOINED = {
+    name.replace("_", ""): name
+    for field, aliases in FIELDS.items()
+    for name in (field, *aliases)
+    if "_" in name and name != "file_name"
+}
+
+
+@functools.lru_cache(maxsize=4096)
+def normal_name(header: object) -> str:
+    """`Start Time (s)` and `startTime` are both `start_time`."""
+    spelled = unicodedata.normalize("NFKC", str(header)[:500]).casefold().strip("\ufeff# \t")
+    name = re.sub(r"[\s-]+", "_", _IN_SECONDS.sub("", spelled).strip())
+    return _JOINED.get(name, name)
+
+
+def extra_names(options: Options) -> tuple[str, ...]:
+    return (*options.feature, *options.tensor, *options.frame_tensor)
+
+
+def template_names(template: str | None) -> list[str]:
+    """The names in a path template's braces."""
+    try:
+        names = [name for _, name, _, _ in string.Formatter().parse(template or "")]
+    except ValueError as error:
+        raise OptionError(f"--path-template is {template!r}: {error}") from None
+    return [name for name in names if name is not None]
+
+
+def known_names(options: Options) -> set[str]:
+    """The names by which a header is told from a title."""
+    aliases = [alias for names in FIELDS.values() for alias in names]
+    given = (*options.column.values(), *extra_names(options))
+    return {*FIELDS, *aliases, *map(normal_name, (*given, *template_names(options.path_template)))}
+
+
+def check_names(options: Options) -> None:
+    """Raises `OptionError` for a field that does not exist, or a name that cannot be stored."""
+    for field in options.column:
+        if _field_of(field) is None and field not in extra_names(options):
+            raise OptionError(
+                f"--column names the field {field!r}, which does not exist; "
+                f"give one of {', '.join(FIELDS)}"
+            )
+    names = extra_names(options)
+    for name in names:
+        if name in READER_KEYS:
+            raise OptionError(
+                f"a feature or tensor cannot be called {name!r}, which is a key of the reader; "
+                f"give it another name, such as my_{name}, with --column my_{name}={name}"
+            )
+        if names.count(name) > 1:
+            raise OptionError(f"{name!r} can be only one of --feature, --tensor and --frame-tensor")
+    if "" in template_names(options.path_template):
+        raise OptionError("--path-template has empty braces; put a column's name in them")
+
+
+def match_columns(
+    where: str, columns: Sequence[str], preset: Mapping[str, str], options: Options
+) -> tuple[dict[str, str], dict[str, str]]:
+    """The column of each field that has one, and the column of each feature and tensor.
+
+    The options come first, then the layout's `preset`, then a field's own name, then its aliases.
+    """
+    extras = {name: normal_name(options.column.get(name, name)) for name in extra_names(options)}
+    given = {
+        field: normal_name(column)
+        for key, column in options.column.items()
+        if key not in extras and (field := _field_of(key))
+    }
+    named = {*given.values(), *extras.values()}
+    for column in sorted(named):
+        require_column(where, column, columns)
+    fields = {field: column for field, column in preset.items() if column in columns} | given
+    free = set(columns) - set(preset.values())
+    for field in FIELDS:
+        aliases = [alias for alias in FIELDS[field] if alias in free and alias not in named]
+        found = [field] if field in free else aliases
+        if field in fields or not found or (field == "video" and options.path_template):
+            continue
+        if len(found) > 1:
+            raise ManifestError(
+                f"{where}: the columns {' and '.join(found)} could each be the {field}; "
+                f"choose with --column {field}={found[0]}"
+            )
+        fields[field] = found[0]
+    for column in (*fields.values(), *extras.values()):
+        if columns.count(column) > 1:
+            raise ManifestError(f"{where} has two columns named {column}; rename or remove one")
+    _check_span_columns(where, fields, sorted(free - named - set(fields.values())))
+    return fields, extras
+
+
+def _check_span_columns(where: str, fields: Mapping[str, str], spare: Sequence[str]) -> None:
+    """Half a span would pass for a clip that runs to the video's start or end."""
+    for unit in ("", "_frame"):
+        given = [side for side in _SIDES if side + unit in fields]
+        if len(given) != 1 or {"start", "end"} <= fields.keys():
+            continue
+        lacking = "end" if given == ["start"] else "start"
+        if column := next(filter(_SIDES[lacking].search, spare), None):
+            raise ManifestError(
+                f"{where} has the column {fields[given[0] + unit]} and no {lacking + unit}; if "
+                f"{column} is that, give --column {lacking + unit}={column}, and if not, rename it"
+            )
+
+
+def require_column(where: str, column: str, columns: Collection[str]) -> None:
+    if column not in columns:
+        close = difflib.get_close_matches(column, columns, n=1)
+        advice = f"did you mean {close[0]}?" if close else "name one of those"
+        raise ManifestError(f"{where} has no column {column}, only {list_names(columns)}; {advice}")
+
+
+def list_names(names: Collection[str], most: int = 12) -> str:
+    shown = [name[:60] for name in names if name]
+    rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + rest
+
+
+def _field_of(key: str) -> str | None:
+    name = normal_name(key)
+    return next((field for field, aliases in FIELDS.items() if name in (field, *aliases)), None)

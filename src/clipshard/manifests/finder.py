@@ -1,0 +1,140 @@
+"""Finding the files that rows name, with one listing a folder."""
+
+import os
+import posixpath
+import unicodedata
+from collections import defaultdict
+from functools import cached_property
+
+from clipshard import storage
+from clipshard.errors import FaultError
+from clipshard.storage.filesystem import FILE_FAULTS, File
+
+VIDEO_SUFFIXES = frozenset({
+    ".264", ".265", ".3g2", ".3gp", ".asf", ".avi", ".divx", ".dv", ".f4v", ".flv", ".gif", ".h264",
+    ".h265", ".hevc", ".ivf", ".m2ts", ".m2v", ".m4v", ".mjpeg", ".mjpg", ".mkv", ".mov", ".mp4",
+    ".mpeg", ".mpg", ".mts", ".mxf", ".npy", ".ogv", ".qt", ".rm", ".rmvb", ".ts", ".vob", ".webm",
+    ".wmv", ".y4m",
+})  # fmt: skip
+COMPANION_SUFFIXES = (".npy", ".gif")
+_WEB = ("http:", "https:", "ftp:", "rtsp:", "rtmp:")
+_LITTER = ("thumbs.db", "desktop.ini", "__macosx", "@eadir")
+
+
+def suffix_of(name: str) -> str:
+    return posixpath.splitext(name)[1].lower()
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith((".", "~$")) or name.lower() in _LITTER
+
+
+def resolve(root: str, written: str) -> str:
+    """Where a manifest's path points, given the base of relative paths."""
+    if "://" in written or written.startswith("~/"):
+        return storage.absolute(written)
+    if os.path.isabs(written) or not storage.is_remote(root):
+        return os.path.normpath(os.path.join(root, written))
+    scheme, _, rest = root.partition("://")
+    return f"{scheme}://{posixpath.normpath(f'{rest}/{written}')}"
+
+
+class Finder:
+    """Remembers every listing, so make one for each reading of the manifests."""
+
+    def __init__(self) -> None:
+        self._listings: dict[str, _Listing] = {}
+
+    def files_in(self, folder: str) -> list[File]:
+        """What is in `folder`, by name, without hidden files."""
+        return [file for name, file in self._list(folder).named.items() if not is_hidden(name)]
+
+    def find(self, path: str, suffixes: frozenset[str] = VIDEO_SUFFIXES) -> File | None:
+        """The file of that name, in any form of accents and case of suffix, or else of that stem.
+
+        Raises `FaultError` if several files fit equally well.
+        """
+        folder, name = storage.parent(path), storage.name_of(path)
+        listing = self._list(folder)
+        if found := listing.named.get(name):
+            return found
+        fits = listing.by_name.get(_loose(name)) or [
+            file
+            for file in listing.by_stem.get(_loose(name), ())
+            if suffix_of(file.path) in suffixes
+        ]
+        if len(fits) > 1:
+            fits = _best(fits)
+        if len(fits) > 1:
+            names = " and ".join(storage.name_of(file.path) for file in fits)
+            raise FaultError("bad_row", f"{path} could be {names}; give the whole name")
+        if not fits and name.casefold() in listing.folded:
+            return storage.stat(path)  # which finds it only on a disk that ignores case
+        return fits[0] if fits else None
+
+    def holds(self, path: str) -> bool:
+        """Whether one video or more fits `path`."""
+        try:
+            return self.find(path) is not None
+        except FaultError:
+            return True
+
+    def trouble_with(self, folder: str) -> str | None:
+        """Why the folder cannot be listed, if it cannot."""
+        return self._list(folder).trouble
+
+    def _list(self, folder: str) -> "_Listing":
+        if folder not in self._listings and folder.lower().startswith(_WEB):
+            self._listings[folder] = _Listing([], "it is a web address; download the file first")
+        if folder not in self._listings:
+            try:
+                self._listings[folder] = _Listing(self._contents(folder))
+            except FILE_FAULTS as error:
+                self._listings[folder] = _Listing([], error.strerror or str(error))
+        return self._listings[folder]
+
+    def _contents(self, folder: str) -> list[File]:
+        if files := storage.list_folder(folder):
+            return files
+        # The folder's name may have its accents in the other form, as macOS stores them.
+        decomposed = unicodedata.normalize("NFD", folder)
+        above = storage.parent(folder)
+        if decomposed == folder or above == folder:
+            return []
+        fits = self._list(above).by_name.get(_loose(storage.name_of(folder)), [])
+        return storage.list_folder(fits[0].path) if len(fits) == 1 else []
+
+
+class _Listing:
+    def __init__(self, files: list[File], trouble: str | None = None) -> None:
+        self.named = {storage.name_of(file.path): file for file in files}
+        self.trouble = trouble
+
+    @cached_property
+    def by_name(self) -> dict[str, list[File]]:
+        found = defaultdict(list)
+        for name, file in self.named.items():
+            found[_loose(name)].append(file)
+        return found
+
+    @cached_property
+    def folded(self) -> set[str]:
+        return {name.casefold() for name in self.named}
+
+    @cached_property
+    def by_stem(self) -> dict[str, list[File]]:
+        found = defaultdict(list)
+        for name, file in self.named.items():
+            found[_loose(posixpath.splitext(name)[0])].append(file)
+        return found
+
+
+def _loose(name: str) -> str:
+    """Only the suffix loses its case: ids such as YouTube's differ in nothing else."""
+    stem, suffix = posixpath.splitext(unicodedata.normalize("NFC", name))
+    return stem + suffix.lower()
+
+
+def _best(files: list[File]) -> list[File]:
+    """An array or a preview beside a video of the same stem is not the video."""
+    return [file for file in files if suffix_of(file.path) not in COMPANION_SUFFIXES] or files

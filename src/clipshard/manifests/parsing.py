@@ -1,0 +1,241 @@
+"""Records to rows: each cell parsed, and each file found."""
+
+import functools
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any
+
+from clipshard import storage
+from clipshard.errors import Fault, FaultError, ManifestError
+from clipshard.records.rejections import Rejection
+from clipshard.records.spans import Span
+from clipshard.storage.filesystem import File
+
+from . import cells, paths
+from .columns import list_names, match_columns
+from .finder import resolve
+from .rows import ALSO_TRY, AS_WRITTEN, TRIMMED_NAME, UNPARSED, WHOLE, Row, base_id
+from .tables.table import NO_HINTS, Origin, Table, TableRow
+
+_Parser = Callable[[Any], Any]
+_ARRAY_SUFFIXES = frozenset({".npy"})
+_LABEL_SUFFIXES = frozenset({".txt", ".csv", ".npy"})
+_ZERO = Fraction(0)
+
+
+@dataclass(slots=True)
+class _RowFaults:
+    """A row's first fault, and the values to keep as they came so that someone can mend them."""
+
+    fault: Fault | None = None
+    kept: dict[str, Any] = field(default_factory=dict)
+
+    def add(self, fault: Fault, **kept: Any) -> None:
+        self.fault = self.fault or fault
+        self.kept |= kept
+
+
+class RowParser:
+    """Parses the records of one table. `repeats` counts clips by id, over all tables."""
+
+    def __init__(self, origin: Origin, table: Table, split: str | None, repeats: Counter[str]):
+        options = origin.options
+        self._origin, self._split, self._repeats = origin, split, repeats
+        fields, extras = match_columns(origin.name, table.columns, table.preset, options)
+        self._template = None
+        if options.path_template:
+            self._template = paths.PathTemplate(options.path_template, origin, table, fields)
+        self._found: dict[Any, tuple[str, File]] = {}
+        self._video = fields.get("video")
+        self._has_video = bool(self._template or self._video)
+        if not self._has_video and not (options.tensor or options.feature):
+            raise ManifestError(
+                f"{origin.name} has no column of videos, only {list_names(table.columns)}; name it "
+                "with --column video=NAME, or build the paths with --path-template"
+            )
+        if "start" in fields and "end" not in fields:
+            origin.remarks["There is a start column and no end: clips run to the video's end"] += 1
+        parsers = self._field_parsers(table, fields)
+        self._fields = [
+            (name, column, parsers[name])
+            for name, column in fields.items()
+            if name != "video" and not (name == "split" and split)
+        ]
+        feature = functools.partial(
+            cells.feature, is_untyped=table.is_untyped, decimal_comma=table.decimal_comma
+        )
+        self._extras: list[tuple[str, str, _Parser]] = [
+            (name, column, feature if name in options.feature else self._tensor)
+            for name, column in extras.items()
+        ]
+        in_template = self._template.columns.values() if self._template else ()
+        used = {"", *fields.values(), *extras.values(), *in_template}
+        self.unused = [column for column in table.columns if column not in used]
+
+    def parse(self, record: TableRow, position: int) -> Row | Rejection:
+        trouble, hints = _RowFaults(), record.hints
+        if hints.problem:
+            trouble.add(Fault("bad_row", hints.problem), **{UNPARSED: hints.unparsed or ""})
+        values = _parse_cells(self._fields, record.cells, trouble, trouble.kept)
+        extras: dict[str, Any] = {}
+        if self._extras:
+            extras |= _parse_cells(self._extras, record.cells, trouble, extras)
+        span = _span(values, trouble)
+        video, file = self._find_video(record, trouble) if self._has_video else (None, None)
+        if (
+            file
+            and hints.trimmed_name
+            and storage.name_of(file.path).startswith(hints.trimmed_name)
+        ):
+            span = WHOLE
+        labels = values.get("label", ())
+        is_named = video is None or "id" in values
+        row = Row(
+            source=f"{self._origin.name}:{record.place}",
+            video=video,
+            file=file,
+            id=values.get("id"),
+            labels=labels,
+            span=span,
+            split=self._split or values.get("split"),
+            group=values.get("group"),
+            text=values.get("text"),
+            tokens=values.get("tokens"),
+            frame_labels=values.get("frame_labels"),
+            extras=extras,
+            position=position,
+            repeat=1 if is_named else self._count(video or "", span, labels, hints.repeat, trouble),
+            is_planned=hints.is_planned,
+        )
+        return row if trouble.fault is None else row.reject(trouble.fault, **trouble.kept)
+
+    def _field_parsers(self, table: Table, fields: Mapping[str, str]) -> dict[str, _Parser]:
+        separators = ";|" if self._origin.options.multi_label != "auto" else ""
+        if fields.get("label") == "labels" and table.is_untyped:
+            separators = ";|,"
+        time = _cached(functools.partial(cells.seconds, decimal_comma=table.decimal_comma))
+        return {
+            "id": cells.text,
+            "label": _cached(functools.partial(cells.labels, separators=separators)),
+            "start": time,
+            "end": time,
+            "start_frame": cells.frame_number,
+            "end_frame": cells.frame_number,
+            "split": _cached(cells.split),
+            "group": cells.name,
+            "text": cells.text,
+            "tokens": cells.tokens,
+            "frame_labels": self._frame_labels,
+        }
+
+    def _count(
+        self, video: str, span: Span, labels: tuple[str, ...], least: int, trouble: _RowFaults
+    ) -> int:
+        if not trouble.kept.keys().isdisjoint(("start", "end", "start_frame", "end_frame")):
+            return 1  # which clip it is cannot be known
+        key = base_id(video, span)
+        repeat = max(self._repeats.get(key, 0) + 1, least)
+        clips = len(labels) if labels and self._origin.options.multi_label == "no" else 1
+        self._repeats[key] = repeat + clips - 1
+        return repeat
+
+    def _find_video(self, record: TableRow, trouble: _RowFaults) -> tuple[str | None, File | None]:
+        cell = record.cells.get(self._video or "")
+        is_plain = type(cell) is str and self._template is None and record.hints is NO_HINTS
+        if is_plain and cell in self._found:
+            return self._found[cell]
+        try:
+            if self._template:
+                cell = self._template.fill(record.cells)
+            if cells.is_blank(cell):
+                raise ValueError("give its path")
+            places = paths.places_of(cells.path(cell), record.hints, self._origin)
+        except ValueError as error:
+            fault = Fault("bad_row", f"the row names no video; {error}")
+            trouble.add(fault, video="", **{AS_WRITTEN: None})
+            return "", None
+        try:
+            found = paths.locate(places, self._origin)
+        except FaultError as error:
+            others = list(record.hints.also_try) if len(places) > 1 else []
+            kept = {ALSO_TRY: others or None, TRIMMED_NAME: record.hints.trimmed_name}
+            trouble.add(error.fault, video=storage.redact(places[0].path), **kept)
+            return storage.redact(places[0].written), None
+        if is_plain:
+            self._found[cell] = found
+        return found
+
+    def _tensor(self, cell: Any) -> Any:
+        return (
+            cells.array(cell) if cells.is_inline(cell) else self._side_file(cell, _ARRAY_SUFFIXES)
+        )
+
+    def _frame_labels(self, cell: Any) -> tuple[str, ...] | File:
+        if cells.is_inline(cell):
+            return cells.frame_labels(cell)
+        try:
+            return self._side_file(cell, _LABEL_SUFFIXES)
+        except _NoSideFileError:
+            if re.search(r"[/\\]|\.[A-Za-z]\w*$|^[^\s,;|]+$", cells.text(cell)):
+                raise
+        return cells.frame_labels(cell)
+
+    def _side_file(self, cell: Any, suffixes: frozenset[str]) -> File:
+        """Side files lie under `--video-root`, or else beside the manifest."""
+        origin, written = self._origin, cells.path(cell)
+        for root in (origin.root, storage.parent(origin.path)):
+            if file := origin.finder.find(resolve(root, written), suffixes):
+                return file
+        path = resolve(origin.root, written)
+        raise _NoSideFileError(paths.absent("file", path, origin).fault, path)
+
+
+class _NoSideFileError(Exception):
+    """Its arguments are the fault and the path that was tried."""
+
+
+def _parse_cells(
+    parsers: list[tuple[str, str, _Parser]],
+    row: Mapping[str, Any],
+    trouble: _RowFaults,
+    kept: dict[str, Any],
+) -> dict[str, Any]:
+    """The cells that have a value, by name. One that cannot be parsed goes into `kept`."""
+    values = {}
+    for name, column, parser in parsers:
+        if cells.is_blank(cell := row.get(column)):
+            continue
+        try:
+            values[name] = parser(cell)
+        except ValueError as error:
+            trouble.add(Fault("bad_row", f"{name} is {cells.show(cell)}; {error}"))
+            kept[name] = cell
+        except FaultError as error:
+            trouble.add(error.fault)
+            kept[name] = cell
+        except _NoSideFileError as error:
+            trouble.add(error.args[0])
+            kept[name] = error.args[1]
+    return values
+
+
+def _span(values: dict[str, Any], trouble: _RowFaults) -> Span:
+    if "start" in values or "end" in values:
+        span = Span(values.get("start", _ZERO), values.get("end"))
+    elif "start_frame" in values or "end_frame" in values:
+        span = Span(values.get("start_frame", _ZERO), values.get("end_frame"), "frames")
+    else:
+        return WHOLE
+    if span.end is not None and span.end <= span.start:
+        times = f"ends at {float(span.end):.10g} and starts at {float(span.start):.10g}"
+        trouble.add(Fault("bad_row", f"the span {times}; give an end after the start"))
+    return span
+
+
+def _cached(parser: _Parser) -> _Parser:
+    """Rows that repeat a text share its value, which saves both time and memory."""
+    remembering = functools.lru_cache(maxsize=2**16)(parser)
+    return lambda cell: remembering(cell) if type(cell) is str else parser(cell)

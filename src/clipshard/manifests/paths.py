@@ -1,0 +1,99 @@
+"""From a record's cells to its video."""
+
+import posixpath
+import string
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from clipshard import storage
+from clipshard.errors import FaultError, OptionError
+from clipshard.storage.filesystem import File
+
+from . import cells
+from .columns import normal_name, require_column, template_names
+from .finder import resolve
+from .tables.table import Hints, Origin, Table
+
+
+class Location(NamedTuple):
+    """Where a video may be: the path as the manifest has it, and in full."""
+
+    written: str
+    path: str
+
+
+class PathTemplate:
+    """`--path-template`. Its names are columns or fields, never attributes as in `str.format`."""
+
+    def __init__(self, template: str, origin: Origin, table: Table, fields: Mapping[str, str]):
+        self._pieces = list(string.Formatter().parse(template))
+        self.columns = {}
+        for name in template_names(template):
+            column = normal_name(name)
+            self.columns[name] = column if table.has(column) else fields.get(column, column)
+            require_column(origin.name, self.columns[name], table.columns)
+
+    def fill(self, row: Mapping[str, Any]) -> str:
+        pieces = []
+        for literal, name, spec, _ in self._pieces:
+            pieces.append(literal)
+            if name is not None:
+                pieces.append(_format(name, row.get(self.columns[name]), spec or ""))
+        return "".join(pieces)
+
+
+def places_of(written: str, hints: Hints, origin: Origin) -> list[Location]:
+    """The places to try, best first."""
+    root, path = origin.root, resolve(origin.root, written)
+    places = [Location(written, path)]
+    if (first := hints.as_written) and _is_same_name(first, path):
+        # A row of rejected.jsonl keeps its first spelling, of which its id and split are made.
+        places = [Location(first, path)]
+        if origin.options.video_root:
+            places.append(Location(first, resolve(root, first)))
+        else:
+            root = written.removesuffix(first)
+    if hints.also_try and not origin.options.path_template:
+        places += [Location(each, resolve(root, each)) for each in map(cells.path, hints.also_try)]
+    return places
+
+
+def locate(places: list[Location], origin: Origin) -> tuple[str, File]:
+    """The first video that is there, and its path as written. Raises `FaultError`."""
+    for place in places:
+        if file := origin.finder.find(place.path):
+            return place.written, file
+    others = f", nor at {len(places) - 1} other usual places" if len(places) > 2 else ""
+    raise absent("video", places[0].path, origin, others)
+
+
+def absent(what: str, path: str, origin: Origin, others: str = "") -> FaultError:
+    trouble = origin.finder.trouble_with(storage.parent(path))
+    cause = f" (its folder cannot be listed: {trouble})" if trouble else ""
+    return FaultError("missing", f"there is no {what} at {storage.redact(path)}{others}{cause}")
+
+
+def _is_same_name(written: str, path: str) -> bool:
+    """False once someone has pointed the row at another file."""
+    first, now = posixpath.basename(written), cells.text(storage.name_of(path))
+    return first.lower() in (now.lower(), posixpath.splitext(now)[0].lower())
+
+
+def _format(name: str, cell: Any, spec: str) -> str:
+    if isinstance(cell, list) and len(cell) == 1:
+        cell = cell[0]
+    if cells.is_blank(cell):
+        raise ValueError(f"--path-template needs the row's {name}")
+    if not spec:
+        return cells.name(cell) if normal_name(name) == "label" else cells.text(cell)
+    spelled = cells.name(cell)
+    try:
+        value = int(spelled) if spec[-1] == "d" else float(spelled) if spec[-1] == "f" else spelled
+    except ValueError:
+        raise ValueError(f"--path-template needs a number as {name}, not {spelled!r}") from None
+    try:
+        return format(value, spec)
+    except ValueError:
+        raise OptionError(
+            f"--path-template has the format {spec!r}; give one such as {{{name}:06d}}"
+        ) from None

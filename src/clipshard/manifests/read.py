@@ -1,0 +1,109 @@
+"""Sources to rows."""
+
+from collections import Counter
+from dataclasses import replace
+
+from clipshard import storage
+from clipshard.collector import collector_paused
+from clipshard.errors import ManifestError, OptionError
+from clipshard.options import Options
+from clipshard.records.rejections import Rejection
+from clipshard.storage.filesystem import File
+from clipshard.units import plural
+
+from . import public
+from . import tables as formats
+from .columns import check_names, list_names
+from .finder import Finder
+from .parsing import RowParser
+from .rows import PLANNED, Manifest, Row
+from .sources import Source, SourceItem, expand
+from .tables.folders import read_folder
+from .tables.objects import read_data_frame, read_dicts
+from .tables.rejected import is_rejected_file, read_rejected
+from .tables.table import Origin, Table
+
+__all__ = ["Source", "read_manifest"]
+
+
+@collector_paused()
+def read_manifest(source: Source, options: Options) -> Manifest:
+    """Reads every source, and finds the files that its rows name with one listing a folder.
+
+    Each row ends in `rows` or `rejections`, or is counted in a note where its format says that it
+    is no clip. Raises `ManifestError` for a source that cannot be used at all.
+    """
+    _check_options(options)
+    finder = Finder()
+    remarks: Counter[str] = Counter()
+    repeats: Counter[str] = Counter()
+    rows: list[Row] = []
+    rejections: list[Rejection] = []
+    parts = expand(source, finder)
+    for part in parts:
+        origin, table = _open(part, _origin_of(part, options, finder, remarks))
+        if not table.columns:
+            continue
+        parser = RowParser(origin, table, part.split, repeats)
+        for position, record in enumerate(table.records, len(rows) + len(rejections)):
+            row = parser.parse(record, position)
+            if isinstance(row, Row):
+                rows.append(row)
+            else:
+                rejections.append(row)
+        if parser.unused and not table.preset:
+            unused = list_names(parser.unused)
+            remarks[f"Columns not used: {unused}. --column and --feature take them in"] += 1
+    notes = tuple(_spell(remark, count) for remark, count in remarks.items() if count)
+    if not rows and not rejections:
+        names = list_names([part.name for part in parts])
+        raise ManifestError(". ".join((f"there are no rows in {names}", *notes)))
+    if options.split and any(row.split is None for row in rows):
+        rejections = list(map(_with_split_settled, rejections))
+    return Manifest(rows=rows, rejections=rejections, notes=notes)
+
+
+def _with_split_settled(rejection: Rejection) -> Rejection:
+    """`--split` is leaving named splits alone, which a build of the rejected rows cannot see."""
+    has_split = "split" in rejection.row
+    return replace(rejection, row={**rejection.row, PLANNED: True}) if has_split else rejection
+
+
+def _check_options(options: Options) -> None:
+    check_names(options)
+    names = (*formats.NAMES, *public.LAYOUTS)
+    if options.format is not None and options.format not in names:
+        raise OptionError(f"--format is {options.format!r}; give one of {', '.join(names)}")
+
+
+def _origin_of(part: SourceItem, options: Options, finder: Finder, remarks: Counter[str]) -> Origin:
+    is_file = isinstance(part.content, File)
+    path = part.content.path if is_file else storage.absolute(part.name)
+    root = storage.absolute(options.video_root or storage.parent(path))
+    if is_file and part.content.is_folder:
+        root = path
+    return Origin(
+        path=path, name=part.name, root=root, options=options, finder=finder, remarks=remarks
+    )
+
+
+def _open(part: SourceItem, origin: Origin) -> tuple[Origin, Table]:
+    if isinstance(part.content, list):
+        table = read_dicts(origin, part.content)
+    elif not isinstance(part.content, File):
+        table = read_data_frame(part.content)
+    elif part.content.is_folder:
+        return origin, read_folder(origin)
+    elif origin.options.format == "folders":
+        raise OptionError(f"--format folders needs a folder, and {origin.name} is a file")
+    else:
+        table = formats.read_table(origin)
+    if is_rejected_file(table):
+        return read_rejected(origin, table)
+    return origin, public.convert(origin, table) if table.columns else table
+
+
+def _spell(remark: str, count: int) -> str:
+    for noun in ("row", "video", "file"):
+        remark = remark.replace(f"{{{noun}s}}", plural(count, noun))
+    return remark

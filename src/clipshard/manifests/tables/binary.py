@@ -1,0 +1,122 @@
+"""Parquet files and Excel workbooks. Their libraries are slow to import, so that waits for use."""
+
+import datetime
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Iterator
+from typing import Any
+
+from clipshard.errors import ManifestError
+from clipshard.manifests import limits
+from clipshard.manifests.cells import is_blank
+from clipshard.manifests.columns import normal_name
+
+from .grids import Header, find_header, to_records
+from .table import SPLIT_NAMES, Origin, Table, TableRow
+
+_MERGED_DOWN = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):\1(\d+)"')
+
+
+def read_parquet(origin: Origin, data: bytes) -> Table:
+    import pyarrow
+    import pyarrow.parquet
+
+    def damaged(error: Exception) -> ManifestError:
+        return ManifestError(f"cannot read {origin.name} as Parquet: {error}")
+
+    def rows() -> Iterator[tuple[Any, ...]]:
+        try:
+            for batch in file.iter_batches(batch_size=4096, use_threads=False):
+                yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
+        except (pyarrow.ArrowException, OSError, ValueError) as error:
+            raise damaged(error) from None
+
+    try:
+        file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data))
+        names = [normal_name(name) for name in file.schema_arrow.names]
+    except (pyarrow.ArrowException, OSError, ValueError) as error:
+        raise damaged(error) from None
+    records = (TableRow(n, dict(zip(names, row, strict=True))) for n, row in enumerate(rows(), 1))
+    return Table(columns=names, records=records)
+
+
+def read_excel(origin: Origin, data: bytes) -> Table:
+    """Reads the sheet that is most like a manifest, and the others that have its columns."""
+    sheets = {name: rows for name, rows in _load_sheets(origin, data).items() if rows}
+    top = limits.ROWS_ABOVE_HEADER + 1
+    headers = {
+        name: header for name, rows in sheets.items() if (header := find_header(origin, rows[:top]))
+    }
+    if not headers:
+        raise ManifestError(
+            f"no sheet of {origin.name} has a column named video; name the videos' column with "
+            "--column video=NAME, or add a row of column names"
+        )
+    best = max(headers.values(), key=lambda header: header.score)
+    alike = {name: each for name, each in headers.items() if {*each.names, ""} == {*best.names, ""}}
+    for name in sorted(headers.keys() - alike.keys()):
+        rows = sum(not all(map(is_blank, row)) for row in sheets[name][headers[name].row + 1 :])
+        origin.remarks[f"Skipped {{rows}} on the sheet {name}, which has other columns"] += rows
+    are_splits = len(alike) > 1 and SPLIT_NAMES.issuperset(map(str.lower, alike))
+    adds_split = are_splits and not {"split", "subset"} & set(best.names)
+
+    def records(name: str, header: Header) -> Iterator[TableRow]:
+        rows = enumerate(sheets[name][header.row + 1 :], header.row + 2)
+        placed = ((f"{name}!{number}" if len(alike) > 1 else number, row) for number, row in rows)
+        for record in to_records(origin, header.names, placed):
+            yield (
+                record._replace(cells={**record.cells, "split": name.lower()})
+                if adds_split
+                else record
+            )
+
+    return Table(
+        columns=best.names + ["split"] * adds_split,
+        records=(record for name, header in alike.items() for record in records(name, header)),
+        is_untyped=True,
+    )
+
+
+def _load_sheets(origin: Origin, data: bytes) -> dict[str, list[tuple[Any, ...]]]:
+    import openpyxl
+
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            if sum(item.file_size for item in archive.infolist()) > limits.FILE_BYTES:
+                raise ValueError("it is too large")
+        with warnings.catch_warnings(action="ignore"):  # of styles and features that it drops
+            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+            sheets: list[Any] = [each for each in book.worksheets if each.sheet_state == "visible"]
+            return {sheet.title: _rows_of(sheet) for sheet in sheets}
+    except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
+        raise ManifestError(
+            f"cannot read {origin.name} as an Excel workbook ({error}); "
+            "save it as .xlsx without a password, or as CSV"
+        ) from None
+
+
+def _rows_of(sheet: Any) -> list[tuple[Any, ...]]:
+    """A cell that is merged down several rows counts in each of them."""
+    from openpyxl.utils import column_index_from_string
+
+    sheet.reset_dimensions()  # some programs state them wrongly
+    rows = [list(map(_as_shown, row)) for row in sheet]
+    with sheet._get_source() as source:  # a read-only sheet does not tell of its merged cells
+        merges = _MERGED_DOWN.findall(source.read())
+    for letters, top, bottom in merges:
+        column = column_index_from_string(letters.decode()) - 1
+        first, *others = rows[int(top) - 1 : int(bottom)] or [[]]
+        for row in others if column < len(first) else ():
+            if any(cell is not None for cell in row):
+                row += [None] * (column + 1 - len(row))
+                row[column] = first[column]
+    return list(map(tuple, rows))
+
+
+def _as_shown(cell: Any) -> Any:
+    """A time typed as 1:05 means what it does in a CSV file, though Excel takes it for hours."""
+    if isinstance(cell.value, datetime.time) and cell.number_format.lower() in ("h:mm", "hh:mm"):
+        return cell.value.strftime("%H:%M:%S" if cell.value.second else "%H:%M")
+    return cell.value

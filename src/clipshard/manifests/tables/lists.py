@@ -1,0 +1,125 @@
+"""Lists without a header: a path on each line, and then its labels."""
+
+import re
+from collections.abc import Iterator
+
+from clipshard.errors import ManifestError
+from clipshard.manifests.cells import path, show
+from clipshard.manifests.class_files import read_classes
+from clipshard.manifests.finder import VIDEO_SUFFIXES, resolve, suffix_of
+
+from .delimited import split_line
+from .table import Origin, Table, TableRow
+
+_SUFFIXES = "|".join(sorted(suffix[1:] for suffix in VIDEO_SUFFIXES))
+_PATH_THEN_REST = re.compile(rf"(.+?\.(?:{_SUFFIXES}))(?:\s*([,;|\t])|\s+|$)(.*)", re.IGNORECASE)
+_ADD_HEADER = "add a first line that names the columns, such as video,start,end,label"
+
+
+def read_list(origin: Origin, lines: list[str]) -> Table:
+    return Table(columns=("video", "label"), records=_records(origin, lines), lines=lines)
+
+
+def read_frame_counts(origin: Origin, lines: list[str]) -> Table:
+    """Lines of `folder frames label...`. The count is dropped: the folder shows it."""
+    records = (
+        TableRow(number, {"video": video, "label": words[1:]})
+        for number, line in _numbered(origin, lines)
+        for video, words in [_cut(origin, line)]
+    )
+    return Table(columns=("video", "label"), records=records)
+
+
+def _numbered(origin: Origin, lines: list[str]) -> Iterator[tuple[int, str]]:
+    for number, line in enumerate(map(str.strip, lines), 1):
+        if line.startswith("#") and _is_comment(origin, line):
+            origin.remarks["Skipped {rows} commented out with #"] += 1
+        elif line:
+            yield number, line
+
+
+def _is_comment(origin: Origin, line: str) -> bool:
+    """A video's name may start with # too."""
+    video, _ = _cut(origin, line)
+    is_like_path = suffix_of(video) in VIDEO_SUFFIXES and not line.startswith("# ")
+    return not (is_like_path or _exists(origin, video))
+
+
+def _records(origin: Origin, lines: list[str]) -> Iterator[TableRow]:
+    classes = set(read_classes(origin.options.classes).names if origin.options.classes else ())
+    is_sure = origin.options.format == "list"
+    for index, (number, line) in enumerate(_numbered(origin, lines)):
+        video, labels = _cut(origin, line)
+        if not is_sure:
+            _check(origin, f"{origin.name}:{number}", video, labels, line, is_first=index == 0)
+        if len(labels) > 1 and not all(map(str.isdecimal, labels)):
+            labels = _join_words(origin, video, labels, classes)
+        yield TableRow(number, {"video": video, "label": labels})
+
+
+def _cut(origin: Origin, line: str) -> tuple[str, list[str]]:
+    """A line's path and its labels."""
+    found = None if line.startswith('"') else _PATH_THEN_REST.fullmatch(line)
+    if found:
+        return found[1], _values(found[3], found[2] or " ")
+    separator = next((each for each in "\t;," if each in line), " ")
+    words = _values(line, separator) or [line]
+    if separator != " " or line.startswith('"'):
+        return words[0], words[1:]
+    # Without a suffix only the disk can show where a path with spaces ends.
+    ends = range(min(len(words), 20), 0, -1)
+    end = next((end for end in ends if _exists(origin, " ".join(words[:end]))), None)
+    if end is None:
+        named = [index for index, word in enumerate(words, 1) if not word.isdecimal()]
+        end = max(1, min(named[-1] if named else 1, len(words) - 1))
+    return " ".join(words[:end]), words[end:]
+
+
+def _values(text: str, separator: str) -> list[str]:
+    if separator == " " and '"' not in text:
+        return text.split()
+    return [value.strip() for value in split_line(text, separator) if value.strip()]
+
+
+def _exists(origin: Origin, written: str) -> bool:
+    return origin.finder.holds(resolve(origin.root, path(written)))
+
+
+def _check(
+    origin: Origin, where: str, video: str, labels: list[str], line: str, *, is_first: bool
+) -> None:
+    """Raises `ManifestError` for a line that is more likely something else than labels."""
+    has_suffix = suffix_of(video) in VIDEO_SUFFIXES
+    are_numbers = [re.fullmatch(r"-?[\d.:]+", label) is not None for label in labels]
+    are_indices = all(map(str.isdecimal, labels))
+    if is_first and not has_suffix and "/" not in path(video) and not _exists(origin, video):
+        raise ManifestError(
+            f"{where} is {show(line)}, which names no known column and no video in {origin.root}. "
+            "For a header, name the videos' column with --column video=NAME; for a list of paths "
+            "and labels, give --video-root or --format list"
+        )
+    if len(labels) < 2:
+        return
+    if are_indices and not has_suffix:
+        raise ManifestError(
+            f"{where} is {show(line)}: is {labels[0]} a label or a count of frames? "
+            "Give --format list or --format rawframes"
+        )
+    is_spaced = line.endswith(" ".join(labels))
+    if not is_spaced or (not are_indices and sum(are_numbers) > 1):
+        raise ManifestError(
+            f"{where} is {show(line)}, and there is no header to say what the values are; "
+            f"{_ADD_HEADER}, or give --format list if they are all labels"
+        )
+
+
+def _join_words(origin: Origin, video: str, words: list[str], classes: set[str]) -> list[str]:
+    """Words are one label if a class or the video's folder has that name."""
+    joined = " ".join(words)
+    if joined in classes or joined in path(video).replace("_", " ").split("/")[:-1]:
+        return [joined]
+    origin.remarks[
+        "Took each word after the path as a label in {rows}; for a name with spaces, "
+        "put it in quotes or give --classes"
+    ] += 1
+    return words

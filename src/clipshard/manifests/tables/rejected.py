@@ -1,0 +1,56 @@
+"""`rejected.jsonl` as a manifest. `Row.reject` writes what this reads."""
+
+from dataclasses import replace
+from typing import Any
+
+from clipshard.manifests import rows
+from clipshard.manifests.columns import FIELDS, extra_names, normal_name
+
+from .table import Hints, Origin, Table, TableRow
+
+_EXTRA = "extra:"  # keeps a feature's column apart from a field of the same name
+
+
+def is_rejected_file(table: Table) -> bool:
+    return table.has("source", "reason", "reason_kind")
+
+
+def read_rejected(origin: Origin, table: Table) -> tuple[Origin, Table]:
+    """The rows have standard names, so the options that described their first manifest lapse."""
+    names = extra_names(origin.options)
+    column = {name: _EXTRA + normal_name(name) for name in names}
+    options = replace(origin.options, column=column, path_template=None)
+    has_video = table.has("video") or not names
+    fields = [field for field in FIELDS if field != "video" or has_video]
+    return replace(origin, options=options), Table(
+        columns=[*fields, *column.values()],
+        records=(_restore(record, names) for record in table.records),
+        preset={field: field for field in fields},
+        is_untyped=True,
+    )
+
+
+def _restore(record: TableRow, names: tuple[str, ...]) -> TableRow:
+    cells = record.cells
+    if record.hints.problem:
+        return record
+    shadowed = _typed(cells.get(rows.SHADOWED), dict) or {}
+    extras = {
+        _EXTRA + normal_name(name): shadowed.get(name, cells.get(normal_name(name)))
+        for name in names
+    }
+    problem = f"{cells.get('reason')} (or mend its fields here, and remove {rows.UNPARSED!r})"
+    hints = Hints(
+        problem=problem if rows.UNPARSED in cells else None,
+        unparsed=cells.get(rows.UNPARSED),
+        also_try=[str(path) for path in _typed(cells.get(rows.ALSO_TRY), list) or ()],
+        trimmed_name=_typed(cells.get(rows.TRIMMED_NAME), str),
+        as_written=_typed(cells.get(rows.AS_WRITTEN), str),
+        repeat=_typed(cells.get(rows.REPEAT), int) or 1,
+        is_planned=cells.get(rows.PLANNED) is True,
+    )
+    return TableRow(record.place, {**cells, **extras}, hints)
+
+
+def _typed(value: Any, kind: type) -> Any:
+    return value if isinstance(value, kind) else None

@@ -1,0 +1,81 @@
+"""What every format is read into: records of cells under column names."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from clipshard.manifests.finder import Finder
+from clipshard.options import Options
+
+# Folders, sheets and keys with these names are splits.
+SPLIT_NAMES = frozenset(
+    {"dev", "eval", "test", "testing", "train", "training", "val", "valid", "validation"}
+)
+
+
+class Hints(NamedTuple):
+    """What a format knows of a row beyond its cells.
+
+    `problem` rejects the row, and `unparsed` is then its text. `also_try` are other paths at which
+    the video may lie. A video whose name starts with `trimmed_name` is already cut to the span.
+    The rest come from `rejected.jsonl`, and are those of `Row`.
+    """
+
+    problem: str | None = None
+    unparsed: Any = None
+    also_try: Sequence[str] = ()
+    trimmed_name: str | None = None
+    as_written: str | None = None
+    repeat: int = 1
+    is_planned: bool = False
+
+
+NO_HINTS = Hints()
+
+
+class TableRow(NamedTuple):
+    """`place` is a line number, or what stands for one. `cells` are keyed by `normal_name`."""
+
+    place: int | str
+    cells: Mapping[str, Any]
+    hints: Hints = NO_HINTS
+
+
+@dataclass(frozen=True, kw_only=True)
+class Origin:
+    """One source being read. `name` is for messages; `root` is the base of its relative paths.
+
+    `remarks` counts rows by what the summary should say of them, with `{rows}` for the count.
+    """
+
+    path: str
+    name: str
+    root: str
+    options: Options
+    finder: Finder
+    remarks: Counter[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Table:
+    """`records` can be gone through once. `preset` gives the columns of fields, where known.
+
+    `lines` are those of a file without a header, and `document` is all of a JSON file.
+    In an `is_untyped` table numbers are text too.
+    """
+
+    columns: Sequence[str]
+    records: Iterable[TableRow]
+    preset: Mapping[str, str] = field(default_factory=dict)
+    lines: Sequence[str] = ()
+    document: Any = None
+    is_untyped: bool = False
+    decimal_comma: bool = False
+
+    def has(self, *columns: str) -> bool:
+        return all(column in self.columns for column in columns)
+
+
+def unparsed(place: int | str, content: Any, problem: str) -> TableRow:
+    return TableRow(place, {}, Hints(problem=problem, unparsed=content))

@@ -1,0 +1,140 @@
+"""Text files as people save them: any usual encoding, any line ends, gzipped or not."""
+
+import codecs
+import gzip
+import json
+import re
+import zlib
+from typing import Any, BinaryIO, cast
+
+from clipshard import storage
+from clipshard.errors import ManifestError
+from clipshard.storage.filesystem import FILE_FAULTS
+from clipshard.units import format_bytes
+
+from . import limits
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_BRACKET_FIRST = re.compile(rb"[\xef\xbb\xbf\xff\xfe\0\s]*[\[{]")
+_JSON_START = re.compile(r"""\s*+(//.*+\s*+)*+(\{\s*["'}]|\[\s*(["'{\[\]]|\d+\s*,))""")
+_OPENING_FENCE = re.compile(r"\s*```\w*[ \t]*(?=\n)")
+_LONG_LINE = (
+    f"a line of over {limits.LINE_CHARACTERS:,} characters; keep large arrays in .npy files"
+)
+TOO_DEEP = f"it is nested too deeply; the limit is {limits.NESTING} levels"
+
+
+def read_file(path: str) -> bytes:
+    """The file's content, with gzip undone. Raises `ManifestError`."""
+    try:
+        with storage.open_read(path) as stream:
+            head = stream.read(2)
+            if head != b"\x1f\x8b":
+                return _read_bounded(path, stream, head)
+            stream.seek(0)
+            return _read_bounded(path, cast(BinaryIO, gzip.GzipFile(fileobj=stream)), b"")
+    except FILE_FAULTS as error:
+        cause = "there is no such file" if isinstance(error, FileNotFoundError) else error.strerror
+        raise ManifestError(f"cannot read {storage.redact(path)}: {cause}") from None
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise ManifestError(f"{path} is a damaged gzip file ({error}); copy it again") from None
+
+
+def read_text(path: str) -> str:
+    return decode(path, read_file(path))
+
+
+def decode(where: str, data: bytes) -> str:
+    """The text, with `\\n` for every line end. A code fence around it becomes blank lines."""
+    try:
+        text = data.decode(_encoding(data))
+    except UnicodeError:
+        text = _decode_windows(where, data)
+    text = text.lstrip("\ufeff").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
+    if len(re.findall("[\0-\x08\x0e-\x1a]", text[:1000])) > 10:
+        raise ManifestError(f"{where} is not a text file; give a manifest or a folder of videos")
+    if fence := _OPENING_FENCE.match(text):
+        text = text[fence.end() :].rstrip().removesuffix("```")
+    return text
+
+
+def split_lines(where: str, text: str) -> list[str]:
+    lines = text.split("\n")
+    if len(longest := max(lines, key=len)) > limits.LINE_CHARACTERS:
+        raise ManifestError(f"{where}:{lines.index(longest) + 1} is {_LONG_LINE}")
+    return lines
+
+
+def is_json(text: str) -> bool:
+    """Whether it starts as JSON does, and not as a path such as `[2020] trip.mp4`."""
+    return _JSON_START.match(text) is not None
+
+
+def parse_json(where: str, text: str) -> Any:
+    """Raises `ManifestError`, also for a key that is given twice, of which JSON would keep one."""
+
+    def to_dict(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        found = dict(pairs)
+        if len(found) < len(pairs):
+            key = next((key for key, value in pairs if found[key] != value), None)
+            if key is not None:
+                raise ManifestError(f"{where} has the key {key!r} twice in one object; keep one")
+        return found
+
+    try:
+        return json.loads(text, object_pairs_hook=to_dict)
+    except json.JSONDecodeError as error:
+        near = text[max(0, error.pos - 20) : error.pos + 20].strip()
+        raise ManifestError(
+            f"{where}:{error.lineno} is not valid JSON: {error.msg} at column {error.colno}, near "
+            f"{near!r}. JSON allows no comments, single quotes or comma after the last item"
+        ) from None
+    except (RecursionError, ValueError) as error:
+        cause = TOO_DEEP if isinstance(error, RecursionError) else "a number is too long"
+        raise ManifestError(f"cannot read {where}: {cause}") from None
+
+
+def _read_bounded(path: str, stream: BinaryIO, head: bytes) -> bytes:
+    chunks = [head + stream.read(4096)]
+    may_be_one_line = _BRACKET_FIRST.match(chunks[0]) or chunks[0].startswith((b"PAR1", b"PK"))
+    size, step = 0, 4 * limits.LINE_CHARACTERS  # a character has up to four bytes
+    while chunk := stream.read(step):
+        if len(chunk) == step and not may_be_one_line and not re.search(b"[\r\n]", chunk):
+            raise ManifestError(f"{path} has {_LONG_LINE}")
+        if (size := size + len(chunk)) > limits.FILE_BYTES:
+            raise ManifestError(
+                f"{path} holds over {format_bytes(limits.FILE_BYTES)}; divide it into several files"
+            )
+        chunks.append(chunk)
+    return b"".join(chunks)
+
+
+def _encoding(data: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return encoding
+    even, odd = data[0:2000:2], data[1:2000:2]
+    for zeros, rest, encoding in ((odd, even, "utf-16-le"), (even, odd, "utf-16-be")):
+        if zeros.count(0) > len(zeros) / 2 > rest.count(0):
+            return encoding
+    return "utf-8"
+
+
+def _decode_windows(where: str, data: bytes) -> str:
+    """Windows-1252, unless the bytes show that it would give the wrong letters."""
+    as_utf8 = data.decode(errors="surrogateescape")
+    stray = re.search("[\udc80-\udcff]", as_utf8)
+    is_mixed = re.search("[\xa0-\u017f\u2010-\u2026\ufeff]", as_utf8)
+    is_other_script = re.search(rb"[\xa1-\xff]{4}|[\x81\x8d\x8f\x90\x9d]", data)
+    if is_mixed or is_other_script or _encoding(data) != "utf-8":
+        line = as_utf8.count("\n", 0, stray.start() if stray else 0) + 1
+        raise ManifestError(
+            f"{where}:{line} is not in UTF-8, UTF-16 or Windows-1252 throughout; "
+            "save the file as UTF-8"
+        )
+    return data.decode("cp1252")

@@ -1,0 +1,1 @@
+"""A decoded frame to the picture that is stored."""

@@ -1,0 +1,146 @@
+"""A decoded frame to the picture that is stored: deinterlaced, shrunk, upright and fitted."""
+
+import functools
+from collections.abc import Sequence
+
+import av
+import cv2
+import numpy as np
+from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
+
+from clipshard.errors import FaultError
+from clipshard.media.limits import check_frame_size
+from clipshard.media.pictures import Picture, Pixels
+from clipshard.media.planes import deinterlace, planes_of
+from clipshard.media.sizes import Display, scaled_size, stored_size
+from clipshard.media.sources import DecodedImage
+from clipshard.options import Options
+
+from . import hdr
+from .averaging import resize_pixels, resize_planes
+from .colour import Coding, Plane, double, halve
+
+_BT2020 = 9  # as AVColorPrimaries, and as an AVColorSpace
+
+_coding = functools.cache(Coding)  # which works out its matrices once
+
+
+class Shrinker:
+    """Makes pictures of one size from the frames of one video, whatever size those change to."""
+
+    def __init__(self, display: Display, options: Options) -> None:
+        self._display = display
+        self._size = stored_size(*display.size, options)
+        scaled = scaled_size(*display.size, options)
+        check_frame_size(*scaled, subject="its frames would be scaled to")
+        self._scaled = (scaled[1], scaled[0]) if display.transposes else scaled
+        is_turned = display.transposes or display.flips_rows or display.flips_columns
+        self._is_rearranged = is_turned or scaled != self._size
+        self._is_gray = options.color == "gray"
+        self._keeps_planes = self._is_gray or options.encoding in ("jpeg", "video")
+        self._reformatter = VideoReformatter()
+
+    def shrink(self, image: DecodedImage) -> Picture:
+        """The picture shares no memory with a decoder's frame."""
+        if isinstance(image, np.ndarray):
+            return self._from_pixels(image)
+        check_frame_size(image.height, image.width)
+        try:
+            return self._from_frame(image)
+        except av.FFmpegError as error:
+            raise FaultError(
+                "unreadable",
+                f"its {image.height}x{image.width} {image.format.name} frames cannot be "
+                f"converted ({error.strerror})",
+            ) from None
+
+    def _from_frame(self, frame: av.VideoFrame) -> Picture:
+        if frame.interlaced_frame:
+            frame = deinterlace(frame, keep_bottom=self._display.is_bottom_field_first)
+        form = frame.format.name
+        if not _is_ycbcr(form):
+            rgb = self._reformatter.reformat(
+                frame, format="rgb24", src_colorspace=Colorspace.ITU601, threads=1
+            )
+            return self._from_pixels(np.array(rgb.to_ndarray(), np.uint8))
+        is_full_range = frame.color_range == ColorRange.JPEG or form.startswith("yuvj")
+        coding = _coding(frame.colorspace, is_full_range)
+        if frame.color_trc in (hdr.PQ, hdr.HLG):
+            planes = planes_of(self._scale(frame, "yuv444p16le", coding), np.uint16)
+            is_wide = _BT2020 in (frame.color_primaries, frame.colorspace)
+            pixels = hdr.tone_map(planes, coding, frame.color_trc, is_wide_gamut=is_wide)
+            return self._from_pixels(pixels)
+        if not self._keeps_planes or not coding.has_plain_luma:
+            planes = planes_of(self._scale(frame, "yuv444p", coding))
+            return self._from_pixels(coding.to_rgb(*planes))
+        if form in ("yuv420p", "yuvj420p"):
+            planes = resize_planes(frame, self._scaled, self._reformatter)
+        elif len(frame.planes) == 1:  # packed: FFmpeg's 4:2:0 of an odd height lacks its last row
+            luma, *chroma = planes_of(self._scale(frame, "yuv444p", coding))
+            planes = [luma, *map(halve, chroma)]
+        else:
+            planes = planes_of(self._scale(frame, "yuv420p", coding))
+        return self._from_planes(coding.to_jpeg_planes(*planes))
+
+    def _scale(self, frame: av.VideoFrame, form: str, coding: Coding) -> av.VideoFrame:
+        """Averages by area and leaves the colours be: those are cheaper to convert afterwards."""
+        levels = ColorRange.JPEG if coding.is_full_range else ColorRange.MPEG
+        return self._reformatter.reformat(
+            frame,
+            self._scaled[1],
+            self._scaled[0],
+            form,
+            src_colorspace=Colorspace.ITU601,
+            dst_colorspace=Colorspace.ITU601,
+            interpolation=Interpolation.AREA,
+            src_color_range=levels,
+            dst_color_range=levels,
+            threads=1,
+        )
+
+    def _from_planes(self, planes: Sequence[Plane]) -> Picture:
+        luma, *chroma = planes
+        if self._is_gray:
+            return (self._arrange(luma),)
+        if not self._is_rearranged:
+            return tuple(planes)
+        # At full size, since a shift by an odd number of pixels falls between chroma samples.
+        moved = (self._arrange(double(each, luma.shape, smooth=False), 128) for each in chroma)
+        return self._arrange(luma), *map(halve, moved)
+
+    def _from_pixels(self, pixels: Plane) -> Picture:
+        pixels = resize_pixels(pixels, self._scaled)
+        if self._is_gray != (pixels.ndim == 2):
+            pixels = cv2.cvtColor(
+                pixels, cv2.COLOR_RGB2GRAY if self._is_gray else cv2.COLOR_GRAY2RGB
+            )
+        return (self._arrange(pixels),)
+
+    def _arrange(self, plane: Plane, black: int = 0) -> Pixels:
+        """Turns a plane upright, then crops or pads it about its centre."""
+        if not self._is_rearranged:
+            return plane
+        display = self._display
+        if display.transposes:
+            plane = cv2.transpose(plane)
+        if display.flips_rows:
+            plane = cv2.flip(plane, 0)
+        if display.flips_columns:
+            plane = cv2.flip(plane, 1)
+        source, target = zip(*map(_centred, plane.shape, self._size), strict=True)
+        fitted = np.full((*self._size, *plane.shape[2:]), black, np.uint8)
+        fitted[target] = plane[source]
+        return fitted
+
+
+@functools.cache
+def _is_ycbcr(name: str) -> bool:
+    form = av.VideoFormat(name)
+    return not (form.is_rgb or form.has_palette or name.startswith(("gray", "ya", "mono", "xyz")))
+
+
+def _centred(have: int, want: int) -> tuple[slice, slice]:
+    """The same stretch along a side of each length, in the middle of both."""
+    length = min(have, want)
+    first, second = (have - length) // 2, (want - length) // 2
+    return slice(first, first + length), slice(second, second + length)

@@ -1,0 +1,1 @@
+"""Packets to timed frames and sound, and those to the parts of clips."""

@@ -1,0 +1,165 @@
+"""Decodes a run of clips in one pass. Plain functions, which the decoder's child calls."""
+
+import bisect
+import collections
+import operator
+from collections.abc import Iterator
+from contextlib import closing
+
+from clipshard.errors import Fault, FaultError
+from clipshard.media.files import Files
+from clipshard.media.messages import DecodeRequest, Part, Refusal, VideoFacts
+from clipshard.media.sources import FOREVER, FrameTable, TimedFrame, VideoSource
+from clipshard.options import Options
+from clipshard.records.spans import MICROSECONDS, Span
+from clipshard.storage.filesystem import File
+
+from .clips import ClipCollector, FrameEncoder
+from .selection import Selection
+from .stills import NPY_MAGIC, Cube, ImageFolder
+from .video import VideoFile
+
+_LOW_US = operator.attrgetter("selection.low_us")
+
+_last_table: dict[object, FrameTable] = {}  # a long video's next run need not be scanned again
+
+
+def decode_run(request: DecodeRequest, files: Files) -> Iterator[Part | Refusal]:
+    """Keeps the promises of `Decoder.decode`, in this process."""
+    unfinished = set(range(len(request.spans)))
+    try:
+        with closing(open_source(request.video, request.options, files)) as source:
+            for answer in _Run(request, source, files):
+                if isinstance(answer, Refusal) or answer.is_last:
+                    unfinished.remove(answer.span)
+                yield answer
+                del answer  # or it would be held while the next part is made
+    except FaultError as error:
+        yield from (Refusal(span, error.fault) for span in request.in_order_of_end(unfinished))
+
+
+def probe_video(file: File, options: Options, files: Files) -> VideoFacts | Fault:
+    try:
+        with closing(open_source(file, options, files)) as source:
+            height, width = source.display.size
+            return VideoFacts(
+                seconds=source.estimate_end_us() / MICROSECONDS,
+                frame_rate=float(source.frame_rate),
+                height=height,
+                width=width,
+                has_audio=source.has_audio,
+            )
+    except FaultError as error:
+        return error.fault
+
+
+def open_source(file: File, options: Options, files: Files) -> VideoSource:
+    """Goes by what the file holds, never by its name."""
+    file = files.refresh(file)
+    if file.is_folder:
+        return ImageFolder(file, files, options.source_fps)
+    if file.size == 0:
+        raise FaultError("unreadable", "the file is empty (0 bytes)")
+    stream = files.open(file)
+    try:
+        if stream.read_at(0, len(NPY_MAGIC)) == NPY_MAGIC:
+            return Cube(stream, options.source_fps)
+    except BaseException:
+        stream.close()
+        raise
+    stream.close()
+    return VideoFile(file, files)
+
+
+class _Run:
+    """Offers each frame to the clips that it concerns, and is the `Demand` of their source."""
+
+    def __init__(self, request: DecodeRequest, source: VideoSource, files: Files) -> None:
+        self._source = source
+        options = request.options
+        needs_table = request.number_frames or any(span.unit == "frames" for span in request.spans)
+        table = _table_of(request, source, files) if needs_table else None
+        video_end_us = FOREVER if options.num_frames is None else source.end_us()
+        encoder = FrameEncoder(request, source, table, files.beat)
+        clips = []
+        for index, span in enumerate(request.spans):
+            selection = Selection.of(span, table)
+            selection.sample(options, video_end_us)
+            clips.append(clip := ClipCollector(index, selection, encoder))
+            if table and (fault := _numbering_fault(span, selection, table, request.number_frames)):
+                clip.refuse(fault)
+        # Ends that no video reaches are all one time to a selection, but still have an order.
+        by_end = (clips[index] for index in request.in_order_of_end(range(len(clips))))
+        self._unfinished = collections.deque(sorted(by_end, key=lambda clip: clip.selection.end_us))
+        self._taking = sorted((clip for clip in clips if clip.fault is None), key=_LOW_US)
+
+    def __iter__(self) -> Iterator[Part | Refusal]:
+        try:
+            timed_frames = self._source.timed_frames(self)
+            while self._taking:
+                timed = next(timed_frames)
+                yield from self._offer(timed)
+                if timed.is_last:
+                    yield from self._finish(FOREVER, timed.end_us)
+                else:
+                    yield from self._finish(timed.end_us, FOREVER)
+            yield from self._finish(FOREVER, FOREVER)
+        finally:
+            for clip in self._unfinished:
+                clip.close()
+
+    def next_needed_us(self) -> int:
+        needed_us = FOREVER
+        for clip in self._taking:
+            if clip.selection.low_us >= needed_us:
+                break
+            needed_us = min(needed_us, clip.next_needed_us())
+        return needed_us
+
+    def next_end_us(self) -> int:
+        return self._unfinished[0].selection.high_us
+
+    def wants(self, previous_us: int, time_us: int, next_us: int) -> bool:
+        clips = self._reached(time_us)
+        return any(clip.selection.may_take(previous_us, time_us, next_us) for clip in clips)
+
+    def _offer(self, timed: TimedFrame) -> Iterator[Part]:
+        for clip in self._reached(timed.end_us):
+            yield from clip.offer(timed)
+            if clip.fault is not None:
+                self._taking.remove(clip)
+
+    def _reached(self, time_us: int) -> list[ClipCollector]:
+        return self._taking[: bisect.bisect(self._taking, time_us, key=_LOW_US)]
+
+    def _finish(self, reached_us: int, video_end_us: int) -> Iterator[Part | Refusal]:
+        """Ends the clips that are over, in order."""
+        while self._unfinished and self._unfinished[0].selection.high_us <= reached_us:
+            clip = self._unfinished.popleft()
+            if clip.fault is None:
+                self._taking.remove(clip)
+            outcome = clip.finish(video_end_us)
+            yield outcome if isinstance(outcome, Part) else Refusal(clip.index, outcome)
+            del outcome
+
+
+def _table_of(request: DecodeRequest, source: VideoSource, files: Files) -> FrameTable:
+    if not isinstance(source, VideoFile):
+        return source.table()
+    key = files.refresh(request.video)
+    if key not in _last_table:
+        _last_table.clear()
+        _last_table[key] = source.table()
+    return _last_table[key]
+
+
+def _numbering_fault(
+    span: Span, selection: Selection, table: FrameTable, is_numbered: bool
+) -> Fault | None:
+    """Past frames that are lost, nobody knows which frame is which."""
+    if table.loss and (is_numbered or span.unit == "frames") and selection.high_us > table.lost_us:
+        return table.loss
+    if span.unit == "frames" and span.start >= table.length:
+        reason = f"the span starts at frame {span.start}, but the video has {table.length} frames"
+        return Fault("empty_span", reason)
+    return None

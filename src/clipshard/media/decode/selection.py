@@ -1,0 +1,85 @@
+"""Which frames a clip takes. All times are microseconds from the video's first frame."""
+
+from fractions import Fraction
+from typing import Self
+
+from clipshard.media.sources import FOREVER, FrameTable
+from clipshard.options import Options
+from clipshard.records.spans import MICROSECONDS, TOLERANCE, Span, to_microseconds
+
+SLACK_US = to_microseconds(TOLERANCE) - 1  # a time this close to another counts as on it
+
+_SPARSE_STEP_US = 10 * MICROSECONDS
+
+
+class Selection:
+    """The frames with `low_us <= time < high_us`, each once or as often as a tick falls on it.
+
+    `start_us` and `end_us` are the span's own bounds; the end is `FOREVER` if it has none.
+    """
+
+    def __init__(self, start_us: int, end_us: int, slack_us: int) -> None:
+        self.start_us, self.end_us = start_us, end_us
+        self.low_us, self.high_us = start_us - slack_us, end_us - slack_us
+        self.rate: Fraction | None = None
+        self.is_sparse = False
+        self._most_ticks = FOREVER
+        self._is_counted = False
+        self._origin = self._step = self._unit = 1  # tick k is at (origin + k step) / unit
+
+    @classmethod
+    def of(cls, span: Span, table: FrameTable | None) -> Self:
+        """Every frame of the span. One in frames needs the video's `table`."""
+        if span.unit == "seconds":
+            start_us = min(to_microseconds(span.start), FOREVER)
+            end_us = FOREVER if span.end is None else min(to_microseconds(span.end), FOREVER - 1)
+            return cls(start_us, end_us, SLACK_US)
+        assert table is not None
+        times, start = table.times_us, int(span.start)
+        start_us = int(times[start]) if start < len(times) else FOREVER
+        if span.end is not None and span.end < len(times):
+            return cls(start_us, int(times[int(span.end)]), 0)
+        if span.end == len(times) and table.lost_us > times[-1]:
+            return cls(start_us, table.lost_us, 0)
+        return cls(start_us, FOREVER if span.end is None else FOREVER - 1, 0)
+
+    def sample(self, options: Options, video_end_us: int) -> None:
+        """Applies `fps` or `num_frames`. Only the second uses `video_end_us`."""
+        if options.fps is not None:
+            self._set_ticks(Fraction(self.start_us), MICROSECONDS / options.fps)
+            self._most_ticks = max(1, self._ticks_before(self.end_us - SLACK_US))
+        elif options.num_frames is not None:
+            length_us = max(1, min(self.end_us, video_end_us) - self.start_us)
+            step = Fraction(length_us, options.num_frames)
+            self._set_ticks(self.start_us + step / 2, step)
+            self._most_ticks, self._is_counted = options.num_frames, True
+
+    def taken_by(self, end_us: int, *, is_last: bool) -> int:
+        """How many ticks are spent when a frame of the span ends. `is_last` is for the video's."""
+        if end_us >= self.high_us or (is_last and self._is_counted):
+            return self._most_ticks
+        return max(is_last, self._ticks_before(end_us - SLACK_US))
+
+    def may_take(self, previous_us: int, time_us: int, next_us: int) -> bool:
+        """Whether a frame may be taken, if its neighbours are no further off than these."""
+        if not self.low_us <= time_us < self.high_us:
+            return False
+        if self.rate is None:
+            return True
+        before = 0 if previous_us < self.low_us else self._ticks_before(time_us - SLACK_US)
+        return self.taken_by(next_us, is_last=False) > before
+
+    def tick_us(self, tick: int) -> int:
+        """When a tick is, or the span's end if there are not so many."""
+        if tick >= self._most_ticks:
+            return self.high_us - 1
+        return min((self._origin + tick * self._step) // self._unit, self.high_us - 1)
+
+    def _set_ticks(self, origin: Fraction, step: Fraction) -> None:
+        self.rate, self.is_sparse = MICROSECONDS / step, step >= _SPARSE_STEP_US
+        self._unit = origin.denominator * step.denominator
+        self._origin, self._step = int(origin * self._unit), int(step * self._unit)
+
+    def _ticks_before(self, time_us: int) -> int:
+        ticks = -((self._origin - time_us * self._unit) // self._step)
+        return min(max(0, ticks), self._most_ticks)

@@ -1,0 +1,266 @@
+"""A video file as a source: its time zero, its seeks, and each frame's time and end."""
+
+import contextlib
+import functools
+import itertools
+from collections.abc import Iterator
+from fractions import Fraction
+
+import av
+
+from clipshard.errors import FaultError
+from clipshard.media.demux.clocks import has_one_clock
+from clipshard.media.demux.container import Container, is_fully_indexed
+from clipshard.media.demux.slots import NANOSECONDS, Slot
+from clipshard.media.demux.structure import is_cut_short
+from clipshard.media.demux.track import Track
+from clipshard.media.files import Files
+from clipshard.media.limits import check_frame_size
+from clipshard.media.sources import FOREVER, Demand, FrameTable, TimedFrame
+from clipshard.storage.filesystem import File
+
+from .audio import FileSoundtrack
+from .display import read_display
+from .frames import Frame, FrameDecoder
+from .timeline import Timeline, end_of, make_table
+
+_SECOND_US = 1_000_000
+_SHORTEST_JUMP_US = 5 * _SECOND_US  # where no index says whether a seek would gain anything
+_RUN_UP_US = 2 * _SECOND_US
+_FAR_US = 1000 * 3600 * _SECOND_US
+_BATCH_PIXELS, _BATCH_FRAMES = 1_400_000, 16
+
+
+class VideoFile:
+    """Opening decodes the first frame, which fixes time zero and the size. See `Source`."""
+
+    def __init__(self, file: File, files: Files) -> None:
+        self._file, self._files = file, files
+        self._demand: Demand | None = None
+        self._trusts_times = True
+        self._index: int | None = None
+        self._head: Iterator[Frame] | None = None  # the pass that opening began, if still unbroken
+        self._track = self._open_track()
+        self._is_indexed = is_fully_indexed(self._track.stream)  # before reading adds to the index
+        try:
+            self._begin()
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._track.container.close()
+
+    def soundtrack(self, sample_rate: int) -> FileSoundtrack | None:
+        if not self.has_audio:
+            return None
+        seek_stream = self._track.stream.index if self._can_seek else None
+        track, zero = self._track, Fraction(self._timeline.zero, NANOSECONDS)
+        if not track.is_timed:  # its frames are counted from 0, whatever the file's clock says
+            zero = (track.stream.start_time or 0) * track.time_base
+        return FileSoundtrack(self._open_container, zero, sample_rate, seek_stream)
+
+    def timed_frames(self, demand: Demand) -> Iterator[TimedFrame]:
+        self._demand = demand
+        timed_frames, reached_us, tried_us = self._from_start(), 0, 0
+        while True:
+            needed_us = demand.next_needed_us()
+            if needed_us > tried_us and self._is_worth_seeking(reached_us, needed_us):
+                timed_frames, tried_us = self._from(needed_us), needed_us
+            batch = self._next_batch(timed_frames, reached_us, demand.next_end_us())
+            yield from batch
+            if batch[-1].is_last:
+                return
+            reached_us = batch[-1].end_us
+
+    def table(self) -> FrameTable:
+        if not self._has_trusty_packets:
+            return make_table(self._from_start(), self._listed_frames)
+        return make_table(self._timeline.glance(self._rewound().slots()), self._listed_frames)
+
+    def end_us(self) -> int:
+        if not self._has_trusty_packets:
+            return end_of(self._from(self._declared_us or _FAR_US))
+        for target_us in self._ever_earlier(self._declared_us or _FAR_US):
+            is_there = self._track.seek(self._timeline.to_file_time(target_us))
+            if is_there and (end_us := end_of(self._timeline.glance(self._track.slots()))):
+                return end_us
+        return end_of(self._timeline.glance(self._rewound().slots()))
+
+    def estimate_end_us(self) -> int:
+        if self._declared_us:
+            return self._declared_us
+        return end_of(self._timeline.glance(self._rewound().slots()))
+
+    def _listed_frames(self) -> int:
+        """The frames that the file's own list of packets has, whether they are there or not."""
+        if self._track.container.kind != "mov":
+            return 0
+        return sum(not entry.is_discard for entry in self._track.stream.index_entries)
+
+    def _open_container(self) -> Container:
+        return Container(self._files.open(self._file))
+
+    def _open_track(self) -> Track:
+        container = self._open_container()
+        try:
+            if self._index is None:
+                self._index = container.main_video().index
+                if len(container.streams.video) > 1:  # choosing may have read packets
+                    container.close()
+                    container = self._open_container()
+            stream = container.streams[self._index]
+            assert isinstance(stream, av.VideoStream)
+            check_frame_size(stream.height, stream.width)
+        except BaseException:
+            container.close()
+            raise
+        return Track(container, stream, self._files.beat, trusts_times=self._trusts_times)
+
+    def _rewound(self) -> Track:
+        """Only opening it anew is sure to put every kind of file back at its start."""
+        self._head = None
+        old, self._track = self._track, self._open_track()
+        old.container.close()
+        return self._track
+
+    def _begin(self) -> None:
+        frames, head = self._read_head()
+        if self._track.is_timed and len(head) > 1 and not _has_usable_times(head):
+            self._trusts_times = False
+            self._rewound()
+            frames, head = self._read_head()
+        track = self._track
+        image = next((frame.image for frame in head if frame.image is not None), None)
+        if image is None:
+            raise _nothing_decodes(track, head)
+        if len(head) == 1 and track.container.kind.endswith("_pipe"):
+            raise FaultError("no_video_stream", "it is a still image, not a video")
+        check_frame_size(image.height, image.width)
+        self._head = itertools.chain(_emptying(head), frames)
+        self._timeline = Timeline(track, head)
+        self._has_trusty_packets = (
+            track.bitstream.has_one_frame_a_packet
+            and not image.interlaced_frame
+            and track.is_timed
+            and track.container.kind != "mpeg"
+            and (track.has_display_times or not track.stream.codec_context.has_b_frames)
+        )
+        self.display = read_display(track.stream, image)
+        self.frame_rate = track.stated_rate or _rate_of(head) or track.rate
+        self.has_audio = bool(track.container.streams.audio)
+        self._declared_us = self._timeline.to_us(track.declared_end() or -FOREVER)
+
+    def _read_head(self) -> tuple[Iterator[Frame], list[Frame]]:
+        """The frames up to the first image, and at least two; and the rest to come."""
+        frames, head, has_image = self._decode(), [], False
+        for frame in frames:
+            head.append(frame)
+            has_image = has_image or frame.image is not None
+            if has_image and len(head) > 1:
+                break
+        return frames, head
+
+    def _decode(self) -> Iterator[Frame]:
+        return iter(FrameDecoder(self._track, self._wants))
+
+    def _wants(self, slot: Slot) -> bool:
+        if self._demand is None or slot.time is None:
+            return True
+        to_us = self._timeline.to_us
+        previous_us = -FOREVER if slot.previous == -FOREVER else to_us(slot.previous)
+        next_us = FOREVER if slot.next == FOREVER else to_us(slot.next)
+        return self._demand.wants(previous_us, to_us(slot.time), next_us)
+
+    def _next_batch(
+        self, timed_frames: Iterator[TimedFrame], after_us: int, until_us: int
+    ) -> list[TimedFrame]:
+        """Small frames are decoded several in a row, which keeps the decoder in the cache."""
+        most = min(_BATCH_PIXELS // (self.display.height * self.display.width), _BATCH_FRAMES)
+        batch = []
+        for timed in timed_frames:
+            if timed.end_us > after_us or timed.is_last:
+                batch.append(timed)
+                if len(batch) >= most or timed.is_last or timed.end_us >= until_us:
+                    return batch
+        raise FaultError("damaged", "it is damaged: a second read found fewer frames")
+
+    def _from_start(self) -> Iterator[TimedFrame]:
+        # A generator, so that nothing is opened again unless it is read.
+        if self._head is None:
+            self._rewound()
+        frames, self._head = self._head or self._decode(), None
+        yield from self._timeline.timed_frames(frames)
+
+    def _from(self, needed_us: int) -> Iterator[TimedFrame]:
+        """Frames from no later than `needed_us`. Seeks land late in many files, so it checks."""
+        # Where times are guessed, those of the first frames after a seek may be wrong.
+        is_exact = self._track.has_display_times and not self._track.container.clock_may_restart
+        needed_us -= 0 if is_exact and self._has_trusty_packets else _RUN_UP_US
+        for target_us in self._ever_earlier(needed_us):
+            if not self._track.seek(self._timeline.to_file_time(target_us)):
+                continue
+            frames = itertools.dropwhile(lambda frame: frame.time is None, self._decode())
+            timed_frames = self._timeline.timed_frames(frames)
+            first = next(timed_frames, None)
+            if first is not None and not first.is_gap and first.time_us <= needed_us:
+                return itertools.chain([first], timed_frames)
+        return self._from_start()
+
+    def _ever_earlier(self, time_us: int) -> Iterator[int]:
+        """Places to seek to, after which the only one left is the start."""
+        time_us, step_us = min(time_us, _FAR_US), _SECOND_US
+        while time_us > 0 and self._can_seek:
+            self._head = None
+            yield time_us
+            time_us, step_us = min(time_us, self._declared_us or _FAR_US) - step_us, 2 * step_us
+
+    def _is_worth_seeking(self, reached_us: int, needed_us: int) -> bool:
+        if needed_us - reached_us < _SECOND_US // 2:
+            return False
+        key = self._track.key_frame_before(self._timeline.to_file_time(needed_us))
+        if key is None:
+            return needed_us - reached_us > _SHORTEST_JUMP_US and self._can_seek
+        margin_us = _SECOND_US // 4 if self._has_trusty_packets else _RUN_UP_US + _SECOND_US
+        return self._timeline.to_us(key) > reached_us + margin_us and self._can_seek
+
+    @functools.cached_property
+    def _can_seek(self) -> bool:
+        """Whether a time names one place in the file, which a clock that starts again does not."""
+        track = self._track
+        if track.is_timed and track.container.kind == "avi":
+            # With no index FFmpeg makes one; a flawed one misleads it.
+            return self._is_indexed or is_cut_short(track.container.file, "avi")
+        if not track.is_timed or not track.container.clock_may_restart:
+            return track.is_timed
+        with contextlib.closing(self._open_container()) as container:
+            return has_one_clock(container, container.streams[track.stream.index])
+
+
+def _emptying(frames: list[Frame]) -> Iterator[Frame]:
+    """Lets go of each frame once it is taken."""
+    while frames:
+        yield frames.pop(0)
+
+
+def _has_usable_times(head: list[Frame]) -> bool:
+    """False if the file gives few of its frames a time, or all the same one."""
+    if head[1].time is None and head[1].trouble is None:
+        return False
+    return head[0].time != head[1].time or head[0].slot.next != FOREVER
+
+
+def _rate_of(head: list[Frame]) -> Fraction | None:
+    """The rate at which a video starts, if its file states none."""
+    slot = head[-1].slot
+    if slot.time is None or slot.next == FOREVER:
+        return None
+    return Fraction(NANOSECONDS, slot.next - slot.time)
+
+
+def _nothing_decodes(track: Track, head: list[Frame]) -> FaultError:
+    is_cut = any(frame.trouble == "truncated" for frame in head)
+    if is_cut or is_cut_short(track.container.file, track.container.kind):
+        return FaultError("truncated", "it is truncated before its first frame")
+    codec = track.stream.codec_context.codec.canonical_name
+    return FaultError("unreadable", f"no frame of its {codec} video decodes")

@@ -1,0 +1,1 @@
+"""A container's packets, with their times and losses."""

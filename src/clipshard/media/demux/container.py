@@ -1,0 +1,196 @@
+"""Opens a file with FFmpeg, which may read that file and nothing else, and picks its streams."""
+
+import collections
+import itertools
+from collections.abc import Iterator
+from typing import Any, TypeAlias, cast
+
+import av
+from av.stream import Discard, Disposition
+
+from clipshard.errors import FaultError
+from clipshard.media.files import OpenFile
+
+from .structure import describe_unreadable, is_mp4
+
+Packet: TypeAlias = "av.Packet[Any]"
+
+# Formats that hold their own data: no playlists, scripts or patterns. Sound files are here to be
+# told apart from files that are not media at all.
+_FORMATS = (
+    "mov,matroska,avi,mpegts,mpeg,flv,live_flv,asf,ogg,mxf,nut,rm,dv,gxf,wtv,ivf,nsv,nuv,swf,dhav,"
+    "ifv,cine,ser,r3d,bink,smk,yuv4mpegpipe,gif,apng,mjpeg,mpjpeg,mjpeg_2000,jpeg_pipe,png_pipe,"
+    "webp_pipe,bmp_pipe,h261,h263,h264,hevc,vvc,av1,obu,apv,m4v,mpegvideo,vc1,dirac,dnxhd,"
+    "cavsvideo,avs2,avs3,aac,ac3,eac3,aiff,amr,au,caf,flac,mp3,wav,w64"
+)
+_OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
+# Probing decodes several frames. An MP4's header already says all that they would.
+_NO_PROBING = {"codec_whitelist": "none", "probesize": "32"}
+_NOT_FOOTAGE = Disposition.attached_pic | Disposition.timed_thumbnails | Disposition.still_image
+_NO_TIMESTAMPS = cast(int, av.format.Flags.no_timestamps.value)
+_GUESS_TIMES = cast(int, av.container.Flags.gen_pts.value)
+_ONLY_LOGS_LOSS = ("matroska", "flv", "asf", "ogg")  # these skip what they cannot parse
+_MOST_FAILED_READS = 100
+
+
+class Container:
+    """An open media file. `kind` is FFmpeg's first name for its format, such as `mov`."""
+
+    def __init__(self, file: OpenFile) -> None:
+        self.file = file
+        errors = count_errors()
+        try:
+            self._container = _open(file)
+        except BaseException:
+            file.close()
+            raise
+        self.kind = self._container.format.name.partition(",")[0]
+        self.streams = self._container.streams
+        self.duration_us = self._container.duration
+        self.has_times = not self._container.format.flags & _NO_TIMESTAMPS
+        self.clock_may_restart = self.kind in ("mpegts", "mpeg")
+        self._lost_data_unseen = self.kind in ("matroska", "flv") and count_errors() > errors
+
+    def close(self) -> None:
+        self._container.close()
+        self.file.close()
+
+    def keep_only(self, stream: av.stream.Stream) -> None:
+        """Spares the reading of the other streams."""
+        for other in self.streams:
+            if other.index != stream.index:
+                other.discard = Discard.all
+
+    def stop_guessing_times(self) -> None:
+        """Leaves a packet without a time if the file gives it none."""
+        self._container.flags &= ~_GUESS_TIMES
+
+    def seek(self, stream: av.stream.Stream | None, offset: int, *, in_bytes: bool = False) -> bool:
+        """Aims at the key frame before `offset`, in the stream's time base. May land late."""
+        self._lost_data_unseen = False
+        try:
+            self._container.seek(offset, stream=stream, unsupported_byte_offset=in_bytes)
+        except (av.FFmpegError, OverflowError):
+            return False
+        finally:
+            self.file.check()
+        return True
+
+    def packets(self, stream: av.stream.Stream) -> Iterator["Packet | None"]:
+        """The stream's packets from here on, with `None` wherever the demuxer lost data."""
+        if self._lost_data_unseen and len(stream.index_entries):
+            # The loss was passed while probing. Read that stretch again to learn where it lies.
+            self.seek(stream, stream.index_entries[0].timestamp)
+        failures = 0
+        while failures < _MOST_FAILED_READS:
+            try:
+                for packet in self._demux(stream):
+                    failures = 0
+                    yield packet
+                return
+            except IndexError:  # PyAV's, at the end of a file in which new streams turned up
+                return
+            except av.FFmpegError:
+                self.file.check()
+                if not failures:
+                    yield None
+                failures += 1
+
+    def main_video(self) -> av.VideoStream:
+        """The stream that a player shows. May move on in the file if there are several."""
+        footage = [each for each in self.streams.video if not each.disposition & _NOT_FOOTAGE]
+        if not footage:
+            held = ", ".join(sorted({each.type for each in self.streams} - {"video"})) or "nothing"
+            raise FaultError("no_video_stream", f"it has no video stream; it holds {held}")
+        playable = [each for each in footage if each.codec_context is not None]
+        if not playable:
+            raise FaultError("unreadable", "FFmpeg has no decoder for its video codec")
+        if len(playable) == 1:
+            return playable[0]
+        seen = self._count_first_packets(playable)
+        return max(
+            playable,
+            key=lambda each: (
+                max(each.frames, seen[each.index]) > 1,
+                Disposition.default in each.disposition,
+                each.width * each.height,
+            ),
+        )
+
+    def main_audio(self) -> av.AudioStream | None:
+        return max(
+            self.streams.audio,
+            key=lambda each: (
+                each.codec_context is not None,
+                Disposition.default in each.disposition,
+            ),
+            default=None,
+        )
+
+    def _demux(self, stream: av.stream.Stream) -> Iterator["Packet | None"]:
+        count = count_errors if self.kind in _ONLY_LOGS_LOSS else lambda: 0
+        errors = count()
+        for packet in self._container.demux(stream):
+            self.file.check()
+            if count() > errors and self._has_complained():
+                yield None
+            if packet.size:
+                yield packet
+            errors = count()
+
+    def _has_complained(self) -> bool:
+        """Whether the last error in the log is the demuxer's, and not a codec parser's."""
+        _, author, _ = av.logging.get_last_error()[1] or (0, "", "")
+        return author == self._container.format.name
+
+    def _count_first_packets(self, streams: list[av.VideoStream]) -> collections.Counter[int]:
+        seen: collections.Counter[int] = collections.Counter()
+        if all(each.frames for each in streams):
+            return seen
+        try:
+            for packet in itertools.islice(self._container.demux(*streams), 32 * len(streams)):
+                seen[packet.stream.index] += bool(packet.size)
+        except av.FFmpegError:
+            pass  # the real pass will meet it again
+        self.file.check()
+        return seen
+
+
+def _open(file: OpenFile) -> av.container.InputContainer:
+    head = file.read_at(0, 16)
+    if head[8:12] != b"AVI ":
+        return _open_with(file, _NO_PROBING if is_mp4(head) else {})
+    # Follow the index if it is whole, so that a lost frame does not shift the rest.
+    container = _open_with(file, {"fflags": "+sortdts"})
+    if all(map(is_fully_indexed, container.streams.video)):
+        return container
+    container.close()
+    return _open_with(file, {})
+
+
+def _open_with(file: OpenFile, options: dict[str, str]) -> av.container.InputContainer:
+    file.seek(0)
+    try:
+        container = av.open(
+            file, "r", container_options=_OPTIONS | options, metadata_errors="replace"
+        )
+    except (av.FFmpegError, ValueError, MemoryError) as error:
+        file.check()
+        fault = describe_unreadable(file, getattr(error, "strerror", None) or str(error))
+        raise FaultError(fault.kind, fault.reason) from None
+    file.check()
+    return container
+
+
+def is_fully_indexed(stream: av.VideoStream) -> bool:
+    """Whether an AVI's index reaches the last frame that its header counts."""
+    entries = stream.index_entries
+    return len(entries) > 0 and 0 <= stream.frames - 1 - entries[-1].timestamp <= 1
+
+
+def count_errors() -> int:
+    """How many errors FFmpeg has logged in this process."""
+    if av.logging.get_level() is None:  # PyAV counts errors only once some level is set
+        av.logging.set_level(av.logging.PANIC)
+    count: int = av.logging.get_last_error()[0]
+    return count

@@ -1,0 +1,118 @@
+"""Finds where a file has lost frames: those leave nothing for a decoder to complain about.
+
+A pause alone proves nothing, since many videos have uneven times, and nor does a header's length.
+Each counts only together with a flaw in the file's structure.
+"""
+
+import collections
+import itertools
+from collections.abc import Iterator
+
+import av
+
+from clipshard.media.sources import FOREVER
+
+from .container import Container
+from .slots import REORDER_REACH, Slot, Trouble
+from .structure import is_cut_short, is_transport_broken
+
+_FLAG_LEAD = 2  # a transport stream's flag comes up to this many packets before its cause
+
+
+class Losses:
+    """One pass over a stream. Times are nanoseconds; `declared_end` is the header's."""
+
+    def __init__(
+        self, container: Container, stream: av.VideoStream, period: int, declared_end: int | None
+    ) -> None:
+        self._container, self._stream = container, stream
+        self._period, self._declared_end = period, declared_end
+        self._recent: collections.deque[Slot] = collections.deque(maxlen=REORDER_REACH)
+        self._held: collections.deque[Slot] = collections.deque()
+
+    def mark(self, slots: Iterator[Slot | None]) -> Iterator[Slot]:
+        """Adds a slot wherever frames may be missing. `None` is a complaint of the demuxer."""
+        held, has_complaint = self._held, False
+        for slot in slots:
+            if slot is None:
+                has_complaint = True
+                continue
+            if self._is_loss_before(slot, has_complaint):
+                if held:
+                    held[-1].trouble = "damaged"  # the loss most likely began inside it
+                yield from self._release(keep=0)
+                yield from self._holes("damaged")
+            elif slot.is_key and self._container.kind == "mpegts":
+                for each in held:  # flagged, but nothing is lost: segments were joined here
+                    each.trouble = None
+            held.append(slot)
+            has_complaint = False
+            yield from self._release(keep=_FLAG_LEAD)
+        if held:
+            yield from self._end(has_complaint)
+
+    def _release(self, *, keep: int) -> Iterator[Slot]:
+        while len(self._held) > keep:
+            self._recent.append(self._held.popleft())
+            yield self._recent[-1]
+
+    def _end(self, has_complaint: bool) -> Iterator[Slot]:
+        slots = list(self._release(keep=0))
+        if slots[-1].trouble is None and not self._ends_early(has_complaint):
+            yield from slots
+            return
+        # These hand over whatever they have of a last packet without saying that it is partial.
+        if slots[-1].trouble or self._container.kind in ("mpegts", "mpeg", "gif"):
+            slots.pop()
+            self._recent.pop()
+        yield from slots
+        yield from self._holes("truncated")
+
+    def _is_loss_before(self, slot: Slot, has_complaint: bool) -> bool:
+        kind = self._container.kind
+        if kind not in ("mpegts", "flv", "asf"):
+            return has_complaint
+        # These complain of harmless things too, or not at all.
+        last = self._held[-1] if self._held else slot
+        if last.decode_time is None or slot.decode_time is None:
+            return False
+        step = slot.decode_time - last.decode_time
+        if (0 <= step < 1.75 * (last.duration or self._period)) or (step < 0 and slot.is_key):
+            return False
+        return self._is_transport_broken(slot) if kind == "mpegts" else has_complaint
+
+    def _is_transport_broken(self, slot: Slot) -> bool:
+        packets = (each.packet for each in (*self._held, slot))
+        places = [each.pos for each in packets if each is not None and each.pos is not None]
+        file, stream_id = self._container.file, self._stream.id
+        return len(places) > 1 and is_transport_broken(file, places[-2], places[-1], stream_id)
+
+    def _holes(self, trouble: Trouble) -> list[Slot]:
+        """The gaps that later packets might have filled, and the place after the last frame."""
+        shown = sorted(
+            (slot.time, slot.duration or self._period)
+            for slot in self._recent
+            if slot.time is not None and slot.is_shown
+        )
+        if not shown:
+            return [Slot(None, 0, trouble=trouble)]
+        decoded = self._recent[-1].decode_time
+        starts = [
+            time + duration
+            for (time, duration), (later, _) in itertools.pairwise([*shown, (FOREVER, 0)])
+            if later - time > 1.5 * duration and (decoded is None or later > decoded)
+        ]
+        return [Slot(None, start, trouble=trouble) for start in starts or [sum(shown[-1])]]
+
+    def _ends_early(self, has_complaint: bool) -> bool:
+        file, kind, entries = self._container.file, self._container.kind, self._stream.index_entries
+        if kind == "mov" and len(entries) and entries[-1].pos + entries[-1].size > file.size:
+            return True
+        if not has_complaint and not is_cut_short(file, kind):
+            return False
+        # What is missing may be only an index or some sound. But the end of these kinds of file
+        # is worked out from what is there, and so proves nothing.
+        is_fragmented = kind == "mov" and self._stream.frames < len(entries)
+        if is_fragmented or kind in ("mpegts", "mpeg", "ogg", "gif") or self._declared_end is None:
+            return True
+        return (self._holes("truncated")[0].time or 0) < self._declared_end - self._period / 2

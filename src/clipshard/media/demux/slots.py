@@ -1,0 +1,103 @@
+"""The places of a video's frames, in decoding order, before anything is decoded."""
+
+import bisect
+import collections
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from clipshard.media.sources import FOREVER
+
+from .container import Packet
+
+NANOSECONDS = 10**9
+REORDER_REACH = 32  # no frame is decoded further than this from where it is shown
+
+_LOOK_AHEAD = REORDER_REACH + 8
+_LOOK_AHEAD_BYTES = 32 << 20
+_BATCH = 24  # packets read in one go, while the code that reads them is in the cache
+
+Trouble = Literal["damaged", "truncated"]
+
+
+@dataclass(slots=True, eq=False)
+class Slot:
+    """The place of one frame. Times are nanoseconds on the file's own clock.
+
+    Without a `packet` it stands for frames that are lost. The frames shown before and after it
+    are no further off than `previous` and `next`. With `has_true_time` frames have been seen out
+    of order, so the file's times are those of display and not of decoding. One that `is_tangled`
+    lies where two recordings overlap, and may take another frame's time.
+    """
+
+    packet: "Packet | None"
+    time: int | None
+    duration: int = 0
+    decode_time: int | None = None
+    is_key: bool = False
+    is_shown: bool = True
+    trouble: Trouble | None = None
+    previous: int = -FOREVER
+    next: int = FOREVER
+    has_true_time: bool = False
+    is_tangled: bool = False
+
+    @property
+    def size(self) -> int:
+        return 0 if self.packet is None else self.packet.size
+
+
+def on_one_clock(slots: Iterator[Slot], period: int) -> Iterator[Slot]:
+    """Carries the time on where recordings were joined and the clock starts again."""
+    offset, decoded, end = 0, -FOREVER, 0
+    for slot in slots:
+        if slot.time is not None and slot.decode_time is not None:
+            if slot.is_key and slot.decode_time < decoded - period:
+                offset = end - slot.time
+            decoded = slot.decode_time
+        if slot.time is not None:
+            slot.time += offset
+            end = max(end, slot.time + (slot.duration or period))
+        yield slot
+
+
+def with_neighbours(slots: Iterator[Slot]) -> Iterator[Slot]:
+    """Reads ahead, to learn which frames are shown before and after each."""
+    ahead: collections.deque[Slot] = collections.deque()
+    times: list[int] = []
+    size, latest, tangled_until, is_reordered = 0, -FOREVER, -FOREVER, False
+    for slot in slots:
+        ahead.append(slot)
+        size += slot.size
+        if slot.packet is not None and slot.is_shown and slot.time is not None:
+            is_reordered, latest = is_reordered or slot.time < latest, slot.time
+            if slot.is_key and times and slot.time <= times[-1]:
+                tangled_until = times[-1]
+                for each in ahead:
+                    each.is_tangled = True
+            elif slot.time <= tangled_until:
+                slot.is_tangled = True
+            bisect.insort(times, slot.time)
+            del times[: -4 * REORDER_REACH]
+        if len(ahead) < _LOOK_AHEAD + _BATCH and size <= _LOOK_AHEAD_BYTES:
+            continue
+        while len(ahead) > _LOOK_AHEAD or (size > _LOOK_AHEAD_BYTES and len(ahead) > 3):
+            size -= ahead[0].size
+            yield _take_first(ahead, times, is_reordered)
+    while ahead:
+        yield _take_first(ahead, times, is_reordered)
+
+
+def _take_first(ahead: collections.deque[Slot], times: list[int], is_reordered: bool) -> Slot:
+    slot = ahead.popleft()
+    if slot.time is None or not slot.is_shown:
+        return slot
+    far = ahead[REORDER_REACH] if len(ahead) > REORDER_REACH else slot
+    if far.is_shown and far.packet is not None and slot.time > (far.time or slot.time):
+        slot.time, slot.trouble = None, "damaged"  # a wild time would end every clip early
+        return slot
+    before, after = bisect.bisect_left(times, slot.time), bisect.bisect_right(times, slot.time)
+    slot.previous = times[before - 1] if before else -FOREVER
+    slot.next = times[after] if after < len(times) else FOREVER
+    slot.has_true_time = is_reordered
+    return slot

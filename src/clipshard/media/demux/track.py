@@ -1,0 +1,116 @@
+"""A video stream's packets, in decoding order, with times that can be used and losses marked."""
+
+import re
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+
+import av
+
+from clipshard.media.sources import FOREVER
+
+from .bitstream import Bitstream
+from .container import Container, Packet
+from .losses import Losses
+from .slots import NANOSECONDS, Slot, on_one_clock, with_neighbours
+
+_DEFAULT_RATE = Fraction(25)
+
+
+class Track:
+    """The main video stream of a container, which this owns. Times are nanoseconds."""
+
+    def __init__(
+        self,
+        container: Container,
+        stream: av.VideoStream,
+        beat: Callable[[], None],
+        *,
+        trusts_times: bool,
+    ) -> None:
+        self.container, self.stream, self._beat = container, stream, beat
+        container.keep_only(stream)
+        self.bitstream = Bitstream(stream.codec_context)
+        if container.clock_may_restart and stream.codec_context.name in ("h264", "hevc"):
+            container.stop_guessing_times()  # the guess holds only for MPEG-2's order of frames
+        self.time_base = Fraction(stream.time_base or 1)
+        self._scale = (self.time_base * NANOSECONDS).as_integer_ratio()
+        self.is_timed = container.has_times and trusts_times
+        # An AVI numbers its packets, and so has no times for frames that are reordered.
+        self.has_display_times = self.is_timed and container.kind != "avi"
+        self.stated_rate = self._read_rate()
+        self.rate = self.stated_rate or _DEFAULT_RATE
+        self.period = round(NANOSECONDS / self.rate)
+
+    def nanoseconds(self, ticks: int) -> int:
+        return ticks * self._scale[0] // self._scale[1]
+
+    def seek(self, time: int) -> bool:
+        return self.container.seek(self.stream, time * self._scale[1] // self._scale[0])
+
+    def key_frame_before(self, time: int) -> int | None:
+        """About when the last key frame before `time` is, if the file has an index that says."""
+        entries, ticks = self.stream.index_entries, time * self._scale[1] // self._scale[0]
+        if self.container.kind not in ("mov", "avi") or not 0 <= ticks < FOREVER:
+            return None
+        place = entries.search_timestamp(ticks)
+        return self.nanoseconds(entries[place].timestamp) if place >= 0 else None
+
+    def slots(self) -> Iterator[Slot]:
+        """From the next key frame to the end of the file."""
+        losses = Losses(self.container, self.stream, self.period, self.declared_end())
+        slots = losses.mark(self._read())
+        if self.container.clock_may_restart:
+            slots = on_one_clock(slots, self.period)
+        for slot in with_neighbours(slots):
+            self._beat()
+            yield slot
+
+    def declared_end(self) -> int | None:
+        """When the header says that the video ends. Only a hint."""
+        stream, kind = self.stream, self.container.kind
+        if kind == "avi":
+            return self.nanoseconds(stream.frames) or None
+        if stream.duration and kind != "matroska":
+            return self.nanoseconds((stream.start_time or 0) + stream.duration)
+        if tag := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", "")):
+            return int((3600 * int(tag[1]) + 60 * int(tag[2]) + Fraction(tag[3])) * NANOSECONDS)
+        return 1000 * self.container.duration_us if self.container.duration_us else None
+
+    def _read_rate(self) -> Fraction | None:
+        rates = [self.stream.guessed_rate, self.stream.average_rate]
+        if self.has_display_times and not self.container.clock_may_restart:
+            rates.reverse()
+        if not self.is_timed and (self.stream.codec_context.framerate or 1000) < 1000:
+            rates.insert(0, self.stream.codec_context.framerate)
+        for rate in filter(None, rates):
+            # FFmpeg's last guess is that every tick of a fine clock is a frame.
+            is_clock = self.container.kind != "avi" and rate >= 1000 and rate * self.time_base == 1
+            if 0 < rate <= 100_000 and not is_clock:
+                return Fraction(rate)
+        return None
+
+    def _read(self) -> Iterator[Slot | None]:
+        has_key = False
+        for number, packet in enumerate(self.container.packets(self.stream)):
+            if packet is None:
+                yield None
+                continue
+            is_key = packet.is_keyframe and not self.bitstream.is_stand_in(memoryview(packet))
+            if has_key := has_key or is_key:
+                yield self._to_slot(packet, number, is_key)
+
+    def _to_slot(self, packet: Packet, number: int, is_key: bool) -> Slot:
+        pts, dts = packet.pts, packet.dts
+        if not self.has_display_times or (pts is None and not self.container.clock_may_restart):
+            pts = dts
+        time = None if pts is None else self.nanoseconds(pts)
+        duration = self.nanoseconds(max(packet.duration or 0, 0))
+        return Slot(
+            packet,
+            time if self.is_timed else number * self.period,
+            duration if self.has_display_times else self.period,
+            None if dts is None or not self.is_timed else self.nanoseconds(dts),
+            is_key,
+            not packet.is_discard and self.bitstream.shows_picture(memoryview(packet)),
+            "damaged" if packet.is_corrupt else None,
+        )

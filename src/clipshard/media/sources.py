@@ -1,0 +1,96 @@
+"""What every kind of video gives: its frames in display order, with their times."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Protocol
+
+import av
+import numpy as np
+from numpy.typing import NDArray
+
+from clipshard.errors import Fault
+
+from .pictures import Pixels
+from .sizes import Display
+
+FOREVER = 1 << 62  # later than any time
+
+DecodedImage = av.VideoFrame | Pixels  # an array is gray `[H, W]` or RGB `[H, W, 3]`
+
+
+@dataclass(slots=True)
+class TimedFrame:
+    """What is on screen from `time_us` until `end_us`, counted from the video's first frame.
+
+    With a `fault` that is not known. Without an `image` it was not wanted, and so not decoded.
+    A fault `is_local` if it lies in a frame that is only decoded when wanted. A frame that
+    `is_gap` stands for any number of lost frames.
+    """
+
+    time_us: int
+    end_us: int
+    image: DecodedImage | None = None
+    fault: Fault | None = None
+    is_local: bool = False
+    is_gap: bool = False
+    is_last: bool = False
+
+
+@dataclass(frozen=True)
+class FrameTable:
+    """The time of every frame. From `lost_us` on some are missing, for the reason in `loss`.
+
+    `length` counts the missing frames too, where the file says how many they are.
+    """
+
+    times_us: NDArray[np.int64]
+    length: int
+    lost_us: int = FOREVER
+    loss: Fault | None = None
+
+
+class Demand(Protocol):
+    """Tells a source, as it goes, what it may leave out."""
+
+    def next_needed_us(self) -> int:
+        """No frame that ends by this time matters."""
+
+    def next_end_us(self) -> int:
+        """A time after which the demand may be less."""
+
+    def wants(self, previous_us: int, time_us: int, next_us: int) -> bool:
+        """Whether the image at `time_us` may be kept, given bounds on its neighbours' times."""
+
+
+class Soundtrack(Protocol):
+    """Mono samples, counted from the video's first frame, to be read in order."""
+
+    def read(self, start: int, stop: int) -> NDArray[np.float32]: ...
+
+    def close(self) -> None: ...
+
+
+class VideoSource(Protocol):
+    """An open video. Any method may raise `FaultError`."""
+
+    display: Display
+    frame_rate: Fraction
+    has_audio: bool
+
+    def timed_frames(self, demand: Demand) -> Iterator[TimedFrame]:
+        """Each frame that matters, to the end. Call it once, and after `table` and `end_us`."""
+
+    def table(self) -> FrameTable:
+        """May cost a pass over the whole file."""
+
+    def end_us(self) -> int:
+        """When the last frame ends."""
+
+    def estimate_end_us(self) -> int:
+        """The same by the header, if it says."""
+
+    def soundtrack(self, sample_rate: int) -> Soundtrack | None:
+        """A new reader of the sound, if there is any."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,1 @@
+"""The child process in which videos are decoded."""

@@ -1,0 +1,201 @@
+"""The parent's side of decoding: a child that crashes, hangs or swells costs only its video."""
+
+import contextlib
+import dataclasses
+import time
+from collections.abc import Callable, Generator, Iterator
+from typing import Any, Self
+
+import psutil
+
+from clipshard import storage
+from clipshard.errors import BuildError, ClipshardError, Fault, FaultError
+from clipshard.media import limits
+from clipshard.media.messages import DecodeRequest, Part, Refusal, VideoFacts
+from clipshard.media.protocol import Command, Heartbeat, ListFolder, Probe, ReadRange
+from clipshard.options import Options
+from clipshard.storage.filesystem import FILE_FAULTS, File
+from clipshard.units import format_bytes
+
+from .process import Child, ChildEndedError, is_verbose
+
+Tick = Callable[[], None]
+
+_TICK_SECONDS = 0.2
+_START_SECONDS = 120  # a busy machine's imports are no fault of the video
+_CHILD_MODULE = f"{__package__}.child"
+_CHILD_ENVIRONMENT = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "VECLIB_MAXIMUM_THREADS": "1",
+    "OPENCV_FOR_THREADS_NUM": "1",
+    "OPENCV_IO_MAX_IMAGE_PIXELS": str(limits.MAX_PIXELS),
+    # glibc would hand each frame's memory back to the kernel, and fault it in again for the next.
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
+}
+
+
+class Decoder:
+    """Decodes videos in a child process, which it starts and restarts as needed.
+
+    For one thread at a time. `tick` is called about five times a second while it waits, and may
+    raise to cancel. Trouble with storage raises `StorageError`, and a bug `BuildError`.
+    """
+
+    def __init__(self) -> None:
+        self._child: Child | None = None
+        self._is_ready = False
+        self._is_busy = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def start(self) -> None:
+        """Starts the child ahead of its first video. Does not block."""
+        if self._child is not None and not self._is_busy and self._child.is_alive():
+            return
+        self.close()
+        try:
+            self._child = Child(_CHILD_MODULE, _CHILD_ENVIRONMENT)
+        except OSError as error:
+            raise BuildError(f"cannot start a decoder process: {error}") from error
+
+    def close(self) -> None:
+        """Ends the child. A later call starts another."""
+        child, self._child, self._is_ready, self._is_busy = self._child, None, False, False
+        if child is not None:
+            child.kill()
+
+    def decode(self, request: DecodeRequest, tick: Tick = lambda: None) -> Iterator[Part | Refusal]:
+        """Ends every span with one last `Part` or one `Refusal`, in the order of their ends."""
+        parts_had = dict.fromkeys(range(len(request.spans)), 0)
+        try:
+            for is_retry in (False, True):
+                with self._surviving(is_retry):
+                    yield from self._decode_rest(request, parts_had, tick)
+        except FaultError as error:
+            yield from (Refusal(span, error.fault) for span in request.in_order_of_end(parts_had))
+
+    def probe(self, file: File, options: Options, tick: Tick = lambda: None) -> VideoFacts | Fault:
+        """A quick look at a video, which decodes only its first frame."""
+        try:
+            for is_retry in (False, True):
+                with self._surviving(is_retry), self._asking(Probe(file, options), tick) as answers:
+                    facts: VideoFacts | Fault = next(answers)
+                    self._is_busy = False
+                    break
+        except FaultError as error:
+            return error.fault
+        return facts
+
+    def _decode_rest(
+        self, request: DecodeRequest, parts_had: dict[int, int], tick: Tick
+    ) -> Iterator[Part | Refusal]:
+        """Decodes the spans in `parts_had`, from the parts that it counts, and updates it."""
+        if not (spans := list(parts_had)):
+            return
+        rest = dataclasses.replace(request, spans=tuple(request.spans[span] for span in spans))
+        with self._asking(rest, tick) as answers:
+            while parts_had:
+                answer = next(answers)
+                span = spans[answer.span]
+                if isinstance(answer, Refusal) or answer.is_last:
+                    del parts_had[span]
+                elif answer.part == parts_had[span]:
+                    parts_had[span] += 1
+                else:
+                    continue
+                self._is_busy = bool(parts_had)
+                yield dataclasses.replace(answer, span=span)
+                del answer  # or two parts would be held while the next arrives
+
+    @contextlib.contextmanager
+    def _surviving(self, is_retry: bool) -> Iterator[None]:
+        """Forgives a child's first death, since it may have been killed from outside."""
+        try:
+            yield
+        except ChildEndedError as error:
+            if is_retry:
+                raise FaultError("crashed", f"it crashed the decoder twice ({error})") from None
+        except _StartError as error:
+            if is_retry:
+                raise BuildError(f"the decoder process does not start: {error}") from None
+
+    @contextlib.contextmanager
+    def _asking(self, work: DecodeRequest | Probe, tick: Tick) -> Iterator[Iterator[Any]]:
+        """The child's answers. A child that is left in the middle of its work is killed."""
+        self.start()
+        child = self._child
+        assert child is not None
+        self._is_busy = True
+        try:
+            if not self._is_ready:
+                _await_start(child, tick)
+                self._is_ready = True
+            child.send(Command(work, is_verbose()))
+            yield _answers(child, work.options, tick)
+        finally:
+            if self._is_busy and self._child is child:
+                self.close()
+
+
+class _StartError(Exception):
+    """The child ended or stalled before it saw any video."""
+
+
+def _await_start(child: Child, tick: Tick) -> None:
+    try:
+        for _ in range(round(_START_SECONDS / _TICK_SECONDS)):
+            if child.receive(_TICK_SECONDS) is not None:
+                return
+            tick()
+    except ChildEndedError as error:
+        raise _StartError(f"{error}\n{child.last_words()}".strip()) from None
+    raise _StartError(f"no answer in {_START_SECONDS} s")
+
+
+def _answers(child: Child, options: Options, tick: Tick) -> Generator[Any, None, None]:
+    # Counted in fruitless waits, so that the time taken by the consumer, by remote storage or by
+    # a suspended machine is no part of it.
+    silence, next_tick = 0.0, time.monotonic() + _TICK_SECONDS
+    while True:
+        message = child.receive(_TICK_SECONDS)
+        silence = silence + _TICK_SECONDS if message is None else 0.0
+        if time.monotonic() >= next_tick:
+            tick()
+            _check_health(child, options, silence)
+            next_tick = time.monotonic() + 0.9 * _TICK_SECONDS
+        if isinstance(message, ClipshardError):
+            raise message
+        if isinstance(message, ReadRange | ListFolder):
+            child.send(_fetch(message))
+        elif message is not None and not isinstance(message, Heartbeat):
+            yield message
+        del message
+
+
+def _check_health(child: Child, options: Options, silence: float) -> None:
+    if silence > options.timeout:
+        raise FaultError(
+            "timeout", f"nothing was decoded from it for {float(options.timeout):g} s (--timeout)"
+        )
+    allowed = limits.MAX_MEMORY_BYTES + 2 * options.part_bytes
+    with contextlib.suppress(psutil.Error):
+        if psutil.Process(child.pid).memory_info().rss > allowed:
+            raise FaultError(
+                "too_large", f"decoding it takes more than {format_bytes(allowed)} of memory"
+            )
+
+
+def _fetch(wish: ReadRange | ListFolder) -> object:
+    try:
+        if isinstance(wish, ListFolder):
+            return storage.list_folder(wish.path)
+        return storage.read_bytes(wish.path, wish.offset, wish.length)
+    except FILE_FAULTS as error:
+        return error

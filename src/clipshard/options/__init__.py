@@ -1,0 +1,238 @@
+"""Every build option, declared once. Flags, YAML keys and Python keywords all come from here."""
+
+import difflib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from fractions import Fraction
+from typing import Any, Literal, Self
+
+from clipshard.errors import OptionError
+from clipshard.storage import redact
+
+from . import values as parse
+
+Encoding = Literal["jpeg", "png", "raw", "video"]
+
+# "input" and "records" options are stored with a dataset and compared on resume; `like` takes
+# over the "records" ones. "run" options change no byte of the output.
+Scope = Literal["input", "records", "run"]
+
+DEFAULT_SHORT_SIDE = 256
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """How one option is spelled, parsed and explained. A flag with no value has no `metavar`."""
+
+    scope: Scope
+    parse: Callable[[object], object]
+    metavar: str | None
+    help: str
+    repeats: bool = False
+
+
+def _option(
+    scope: Scope,
+    parser: Callable[[object], object],
+    metavar: str | None,
+    help: str,
+    *,
+    default: object = None,
+    repeats: bool = False,
+) -> Any:
+    declaration = Declaration(scope, parser, metavar, help, repeats)
+    return field(default_factory=lambda: default, metadata={"declaration": declaration})
+
+
+def _choice(choices: str, help: str, *, default: str | None) -> Any:
+    return _option("records", parse.one_of(*choices.split("|")), choices, help, default=default)
+
+
+def _columns(help: str) -> Any:
+    return _option("records", parse.names, "NAME", help, default=(), repeats=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Checked, normalised options. Make them with `Options.parse`."""
+
+    video_root: str | None = _option(
+        "input", parse.text, "DIR", "base of relative paths (default: the manifest's folder)"
+    )
+    path_template: str | None = _option(
+        "input", parse.text, "T", "a video's path from columns, such as {label}/{youtube_id}.mp4"
+    )
+    column: Mapping[str, str] = _option(
+        "input",
+        parse.pairs,
+        "FIELD=NAME",
+        "take a field from another column",
+        default={},
+        repeats=True,
+    )
+    format: str | None = _option(
+        "input", parse.text, "NAME", "the manifest's layout, where it cannot be told"
+    )
+    classes: str | None = _option(
+        "input", parse.text, "FILE", "class names in index order (default: sorted names)"
+    )
+    multi_label: Literal["auto", "yes", "no"] = _choice(
+        "auto|yes|no", "keep several labels on a clip; no makes a clip of each", default="auto"
+    )
+    timeline: bool = _option(
+        "records",
+        parse.flag,
+        None,
+        "make each video one clip, with its spans as frame labels",
+        default=False,
+    )
+    background: str | None = _option(
+        "records", parse.text, "NAME", "with --timeline, the label of frames in no span"
+    )
+    split: Mapping[str, Fraction] | None = _option(
+        "records", parse.shares, "train=0.8,val=0.2", "divide the rows, keeping groups together"
+    )
+    split_seed: int = _option("records", parse.whole(0), "N", "seed of --split", default=0)
+    fps: Fraction | None = _option(
+        "records", parse.positive(1000), "F", "sample at this rate (default: every frame)"
+    )
+    num_frames: int | None = _option(
+        "records", parse.whole(1, 1_000_000), "N", "exactly N evenly spaced frames a clip"
+    )
+    source_fps: Fraction | None = _option(
+        "records", parse.positive(100_000), "F", "the rate of .npy cubes and folders of images"
+    )
+    short_side: int = _option(
+        "records",
+        parse.whole(1, 16384),
+        "N",
+        "shrink to this, keeping the aspect; never enlarges",
+        default=DEFAULT_SHORT_SIDE,
+    )
+    size: tuple[int, int] | Literal["source"] | None = _option(
+        "records", parse.frame_size, "HxW|source", "this exact size, or the displayed size"
+    )
+    fit: Literal["crop", "pad", "stretch"] = _choice(
+        "crop|pad|stretch", "how a frame of another shape meets --size", default="crop"
+    )
+    color: Literal["rgb", "gray"] = _choice("rgb|gray", "stored channels", default="rgb")
+    encoding: Encoding = _choice("jpeg|png|raw|video", "how frames are stored", default="jpeg")
+    quality: int = _option(
+        "records", parse.whole(1, 100), "Q", "of jpeg and video, from 1 to 100", default=90
+    )
+    tokenizer: Literal["chars", "words"] | None = _choice(
+        "chars|words", "turn text into tokens", default=None
+    )
+    vocabulary: str | None = _option(
+        "input", parse.text, "FILE", "the tokens, one a line (default: those in the text)"
+    )
+    feature: tuple[str, ...] = _columns("keep a column as a number or a string")
+    tensor: tuple[str, ...] = _columns("a column of .npy paths or nested lists, one array a clip")
+    frame_tensor: tuple[str, ...] = _columns("like --tensor, with one slice a source frame")
+    audio: int | None = _option(
+        "records", parse.whole(1000, 384_000), "RATE", "keep mono audio at this sample rate"
+    )
+    like: str | None = _option(
+        "input", parse.text, "DIR", "extend that dataset: take its options and skip its ids"
+    )
+    shards: int | None = _option(
+        "input", parse.whole(1, 99_999), "N", "shards a split (default: from the inputs)"
+    )
+    seed: int = _option("records", parse.whole(0), "N", "seed of the shuffle", default=0)
+    part_size: Fraction = _option(
+        "records",
+        parse.positive(1024),
+        "MB",
+        "most decoded pixels in one record",
+        default=Fraction(256),
+    )
+    workers: int | None = _option(
+        "run", parse.whole(1, 4096), "N", "local processes (default: all cores)"
+    )
+    max_rejected: str | None = _option(
+        "run",
+        parse.count_or_percent,
+        "N|P%",
+        "more rejected rows fail the job (default: 10 rows or 1%, the larger)",
+    )
+    timeout: Fraction = _option(
+        "run",
+        parse.positive(1_000_000),
+        "SECONDS",
+        "give up on a video that yields nothing for this long",
+        default=Fraction(120),
+    )
+    overwrite: bool = _option("run", parse.flag, None, "replace a dataset", default=False)
+    config: str | None = _option("run", parse.text, "FILE", "the same options, in YAML")
+
+    def __post_init__(self) -> None:
+        if self.fps is not None and self.num_frames is not None:
+            raise OptionError("--fps and --num-frames both choose the frames; give one of them")
+        if self.size is not None and self.short_side != DEFAULT_SHORT_SIDE:
+            raise OptionError("--size and --short-side both set the size; give one of them")
+        if self.fit != "crop" and not isinstance(self.size, tuple):
+            raise OptionError(f"--fit {self.fit} needs a size to fit; add --size HxW")
+        if self.background is not None and not self.timeline:
+            raise OptionError("--background labels the frames between spans; add --timeline")
+        if self.vocabulary is not None and self.tokenizer is None:
+            raise OptionError("--vocabulary needs --tokenizer chars or --tokenizer words")
+
+    @classmethod
+    def parse(cls, values: Mapping[str, object]) -> Self:
+        """Checks loosely typed values, keyed by Python name. `None` means the default."""
+        parsed: dict[str, Any] = {}
+        for name, value in values.items():
+            if name not in DECLARATIONS:
+                close = difflib.get_close_matches(name, DECLARATIONS, n=1)
+                advice = f"did you mean {close[0]}?" if close else "see clipshard build --help"
+                raise OptionError(f"there is no option {name}; {advice}")
+            try:
+                if value is not None:
+                    parsed[name] = DECLARATIONS[name].parse(value)
+            except ValueError as error:
+                raise OptionError(f"{flag_of(name)} is {value!r}; {error}") from None
+        return cls(**parsed)
+
+    def stored(self) -> dict[str, Any]:
+        """The options that shape the output, as JSON values that `parse` takes back."""
+        return {
+            name: _to_json(getattr(self, name))
+            for name, declaration in DECLARATIONS.items()
+            if declaration.scope != "run"
+        }
+
+    @property
+    def part_bytes(self) -> int:
+        """The most bytes of decoded pixels in one record, though one frame always fits."""
+        return int(self.part_size * 1_000_000)
+
+    def rejection_limit(self, rows: int) -> int:
+        """How many of `rows` rows may be rejected before the job fails."""
+        if self.max_rejected is None:
+            return max(10, rows // 100)
+        if self.max_rejected.endswith("%"):
+            return int(Fraction(self.max_rejected[:-1]) * rows / 100)
+        return int(self.max_rejected)
+
+
+DECLARATIONS: dict[str, Declaration] = {f.name: f.metadata["declaration"] for f in fields(Options)}
+
+
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _to_json(value: object) -> object:
+    match value:
+        case Fraction():
+            is_decimal = Fraction(str(float(value))) == value
+            return (
+                int(value) if value.denominator == 1 else float(value) if is_decimal else str(value)
+            )
+        case Mapping():
+            return {key: _to_json(item) for key, item in value.items()}
+        case tuple():
+            return list(value)
+        case str():
+            return redact(value)
+    return value

@@ -1,0 +1,1 @@
+"""Rows to classes, splits, clips and shards, and the stored plan. Internal."""

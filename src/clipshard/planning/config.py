@@ -1,0 +1,116 @@
+"""The options of a build, from the three places that give them."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from clipshard import storage
+from clipshard.errors import DatasetError, ManifestError, OptionError
+from clipshard.manifests.finder import resolve
+from clipshard.manifests.text import TOO_DEEP, read_text
+from clipshard.options import DECLARATIONS, Options
+from clipshard.records.dataset import load_info
+
+_PATHS = ("video_root", "classes", "vocabulary", "like", "config")
+# An option that is given replaces these too, which could not stand beside it.
+_RIVALS = {
+    "fps": ("num_frames",),
+    "num_frames": ("fps",),
+    "size": ("short_side",),
+    "short_side": ("size", "fit"),
+}
+
+
+def resolve_options(values: Mapping[str, object]) -> Options:
+    """The options of `like`'s records, under those in `config`, under `values`.
+
+    `None` in `values` means not given. Paths come back absolute; those in a config file are
+    relative to that file. Raises `OptionError`, or `ManifestError` for a file that cannot be read.
+    """
+    given = {
+        key: item for key, item in values.items() if item is not None or key not in DECLARATIONS
+    }
+    if config := _path(given, "config"):
+        given = _overlay(_read_config(config), given)
+    if like := _path(given, "like"):
+        given = _overlay(_inherited(like), given)
+    options = Options.parse(given)
+    paths: dict[str, Any] = {name: _path(given, name) for name in _PATHS}
+    return replace(options, **paths)
+
+
+def _path(values: Mapping[str, object], name: str) -> str | None:
+    if name not in values:
+        return None
+    try:
+        return storage.absolute(str(DECLARATIONS[name].parse(values[name])))
+    except ValueError:
+        raise OptionError(f"{name} is {values[name]!r}; give a path") from None
+
+
+def _overlay(lower: Mapping[str, object], upper: Mapping[str, object]) -> dict[str, object]:
+    displaced = {rival for name in upper for rival in _RIVALS.get(name, ())}
+    return {name: value for name, value in lower.items() if name not in displaced} | dict(upper)
+
+
+def _inherited(folder: str) -> dict[str, object]:
+    try:
+        stored = load_info(folder).options
+    except DatasetError as error:
+        raise OptionError(f"--like needs a dataset: {error}") from None
+    return {
+        name: value
+        for name, value in stored.items()
+        if name in DECLARATIONS and DECLARATIONS[name].scope == "records" and value is not None
+    }
+
+
+def _read_config(path: str) -> dict[str, object]:
+    document = _parse_yaml(path)
+    if not isinstance(document, dict | None):
+        raise OptionError(f"{path} is not a mapping of options; give lines such as fps: 10")
+    values: dict[str, object] = {}
+    for key, value in (document or {}).items():
+        name = str(key).strip().lstrip("-").replace("-", "_").lower()
+        if name in _PATHS and isinstance(value, str):
+            value = resolve(storage.parent(path), value.replace("\\", "/"))
+        if name == "config":
+            raise OptionError(f"{path} names another config file; put all the options in one")
+        if value is not None:
+            values[name] = value
+        try:
+            Options.parse({} if name in DECLARATIONS else {name: value})
+            if value is not None:
+                DECLARATIONS[name].parse(value)
+        except OptionError as error:
+            raise OptionError(f"{path}: {error}") from None
+        except ValueError as error:
+            raise OptionError(f"{path}: {key} is {str(value)[:80]!r}; {error}") from None
+    return values
+
+
+def _parse_yaml(path: str) -> object:
+    import yaml
+
+    text = read_text(path).replace("\xa0", " ")
+    try:
+        if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)):
+            raise OptionError(f"{path} has a YAML alias; write the value out, or put it in quotes")
+        root = yaml.compose(text, yaml.SafeLoader)
+        keys = (
+            [str(key.value) for key, _ in root.value] if isinstance(root, yaml.MappingNode) else []
+        )
+        if twice := next((key for key in keys if keys.count(key) > 1), None):
+            raise OptionError(
+                f"{path} gives {twice} twice; keep one, with a list if it has several"
+            )
+        return yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        raise ManifestError(
+            f"{path}{f':{mark.line + 1}' if mark else ''} is not valid YAML: "
+            f"{getattr(error, 'problem', error)}. Indent with spaces, and put quotes around a "
+            "value that starts with { or %"
+        ) from None
+    except RecursionError:
+        raise ManifestError(f"cannot read {path}: {TOO_DEEP}") from None

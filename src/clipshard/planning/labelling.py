@@ -1,0 +1,115 @@
+"""The classes of a catalog's clips and of their frames."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from clipshard import storage
+from clipshard.errors import Fault, FaultError
+from clipshard.manifests import cells
+from clipshard.manifests.class_files import read_classes
+from clipshard.manifests.finder import Finder
+from clipshard.manifests.rows import UNPARSED
+from clipshard.manifests.side_files import map_threaded, read_frame_labels
+from clipshard.options import Options
+from clipshard.records.rejections import Rejection
+from clipshard.storage.filesystem import File
+
+from .classes import Classes, choose_classes
+from .drafts import DraftClip
+from .like import BaseDataset
+
+
+def choose_labels(
+    clips: Sequence[DraftClip], rejections: Sequence[Rejection], options: Options, base: BaseDataset
+) -> tuple[Classes, Classes]:
+    """The classes and the frame classes. A clip whose frame labels do not fit gets a fault.
+
+    `--classes` is for the clips' labels. It is for the frames' too if there are no others, or if
+    it has all their names.
+    """
+    file = read_classes(options.classes) if options.classes else None
+    labels = {label for clip in clips for row in clip.rows for label in row.labels}
+    later = {label for each in rejections for label in _labels_of(each)}
+    if options.timeline:
+        per_clip = [frozenset(clip.labels) for clip in clips]
+        labels, later, later_in_frames = set(), set(), later
+    else:
+        per_clip, later_in_frames = _load_frame_labels(clips), _later_frame_labels(rejections)
+    in_frames = frozenset[str]().union(*set(per_clip))
+    is_for_frames = not (labels or base.names.classes) and bool(in_frames or options.timeline)
+    is_shared = bool(file and in_frames and in_frames <= set(file.names))
+    frame_classes = choose_classes(
+        in_frames,
+        later=later_in_frames,
+        inherited=base.names.frame_classes,
+        file=file if is_for_frames or is_shared else None,
+        background=None if options.background is None else cells.name(options.background),
+    )
+    for clip, names in zip(clips, per_clip, strict=True):
+        try:
+            for name in sorted(names):
+                frame_classes.index(name)
+        except FaultError as error:
+            clip.fault = clip.fault or error.fault
+    classes = choose_classes(
+        labels, later=later, inherited=base.names.classes, file=None if is_for_frames else file
+    )
+    return classes, frame_classes
+
+
+def would_be_multi_label(rejections: Sequence[Rejection]) -> bool:
+    """Whether a clip that lacks only its files has several labels."""
+    labels: dict[str, set[str]] = defaultdict(set)
+    for each in rejections:
+        if each.kind == "missing":
+            key = [each.row.get(name) for name in ("video", "id", "text", "split")]
+            span = [each.row.get(name) for name in ("start", "end", "start_frame", "end_frame")]
+            labels[repr(key + span)].update(_labels_of(each))
+    return any(len(names) > 1 for names in labels.values())
+
+
+def _labels_of(rejection: Rejection) -> tuple[str, ...]:
+    label = None if UNPARSED in rejection.row else rejection.row.get("label")
+    try:
+        return () if label is None else cells.labels(label)
+    except ValueError:
+        return ()
+
+
+def _later_frame_labels(rejections: Sequence[Rejection]) -> set[str]:
+    given: list[Any] = [each.row.get("frame_labels") for each in rejections]
+    names = {name for each in given if isinstance(each, list) for name in each if type(name) is str}
+    finder, files = Finder(), []
+    for path in dict.fromkeys(each for each in given if isinstance(each, str)):
+        with contextlib.suppress(FaultError):
+            files.append(finder.find(storage.absolute(path), frozenset()))
+    for found in _read_files([file for file in files if file]):
+        names |= found if isinstance(found, frozenset) else set()
+    return names
+
+
+def _load_frame_labels(clips: Sequence[DraftClip]) -> list[frozenset[str]]:
+    """The names in each clip's frame labels. Each file is read once."""
+    given = [clip.rows[0].frame_labels for clip in clips]
+    files = list(dict.fromkeys(each for each in given if isinstance(each, File)))
+    loaded = dict(zip(files, _read_files(files), strict=True))
+    none = frozenset[str]()
+    per_clip = []
+    for clip, each in zip(clips, given, strict=True):
+        found = loaded[each] if isinstance(each, File) else frozenset(each) if each else none
+        if isinstance(found, Fault):
+            clip.fault = clip.fault or found
+        per_clip.append(none if isinstance(found, Fault) else found)
+    return per_clip
+
+
+def _read_files(files: list[File]) -> Iterator[frozenset[str] | Fault]:
+    def read(file: File) -> frozenset[str] | Fault:
+        try:
+            return frozenset(read_frame_labels(file))
+        except FaultError as error:
+            return error.fault
+
+    return map_threaded(read, files)

@@ -1,0 +1,78 @@
+"""What `--like` takes from an earlier dataset."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from clipshard.errors import DatasetError, OptionError
+from clipshard.manifests.columns import list_names
+from clipshard.manifests.side_files import map_threaded
+from clipshard.records.dataset import DatasetInfo, load_index, load_info
+from clipshard.records.fields import Tensor
+from clipshard.records.schema import Names, Schema
+
+
+@dataclass(kw_only=True)
+class BaseDataset:
+    """`groups` and `videos` give splits, and `clips` counts by split. Empty without `--like`."""
+
+    schema: Schema | None = None
+    names: Names = field(default_factory=Names)
+    has_fixed_vocabulary: bool = False
+    ids: set[str] = field(default_factory=set)
+    groups: dict[str, str] = field(default_factory=dict)
+    videos: dict[str, str] = field(default_factory=dict)
+    clips: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
+
+    def describe_changes(self, schema: Schema) -> list[str]:
+        """A note if options have added or changed fields, which only reading would show."""
+        if self.schema is None:
+            return []
+        changed = [
+            each.name
+            for each in schema.fields
+            if (known := self.schema.field(each.name)) is None
+            or (known != each and not isinstance(each, Tensor))  # whose first dimension is open
+        ]
+        if not changed:
+            return []
+        return [
+            f"The --like dataset differs in {list_names(changed)}, so the two cannot be read as one"
+        ]
+
+
+def load_base(folder: str | None) -> BaseDataset:
+    """The dataset in `folder`, with the clips of the datasets that it extends in turn."""
+    if folder is None:
+        return BaseDataset()
+    try:
+        info = load_info(folder)
+        base = BaseDataset(schema=info.schema, names=info.names)
+        _add_clips(base, folder, info)
+    except DatasetError as error:
+        raise OptionError(f"--like needs a dataset: {error}") from None
+    seen = {folder}
+    while (folder := info.options.get("like")) and folder not in seen:
+        seen.add(folder)
+        try:
+            info = load_info(folder)
+            _add_clips(base, folder, info)
+        except DatasetError:
+            base.notes.append(
+                f"The --like dataset extends {folder}, which cannot be read: "
+                "its ids are not skipped and its splits are not kept"
+            )
+    return base
+
+
+def _add_clips(base: BaseDataset, folder: str, info: DatasetInfo) -> None:
+    base.has_fixed_vocabulary |= info.options.get("vocabulary") is not None
+    for name, split in info.splits.items():
+        base.clips[name] += split.clips
+        for index in map_threaded(lambda shard: load_index(folder, shard), split.shards):
+            for clip in index:
+                base.ids.add(clip.id)
+                if clip.group is not None:
+                    base.groups.setdefault(clip.group, name)
+                if clip.video is not None:
+                    base.videos.setdefault(clip.video, name)

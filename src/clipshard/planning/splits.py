@@ -1,0 +1,180 @@
+"""Which split each clip is in. A group, and a video's clips, are never divided."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Literal, NamedTuple, Protocol
+
+from clipshard.manifests.columns import list_names
+from clipshard.manifests.rows import Row
+from clipshard.options import Options
+from clipshard.units import plural
+
+from .drafts import DraftClip
+from .like import BaseDataset
+
+DEFAULT_SPLIT = "train"
+
+
+class Leak(NamedTuple):
+    """A video or a group that is in several splits."""
+
+    kind: Literal["video", "group"]
+    name: str
+    splits: tuple[str, ...]
+
+
+class Placed(Protocol):
+    @property
+    def rows(self) -> Sequence[Row]: ...
+    @property
+    def split(self) -> str | None: ...
+
+
+@dataclass(slots=True)
+class _Unit:
+    """Clips that go into one split together."""
+
+    clips: list[DraftClip]
+    split: str | None = None
+
+
+def assign_splits(clips: Sequence[DraftClip], options: Options, base: BaseDataset) -> list[str]:
+    """Sets the split of each clip that `base` lacks, and returns notes."""
+    _unify_case(clips)
+    if options.split and all(clip.split for clip in clips):
+        for clip in clips:
+            is_train = str(clip.split).lower() in (DEFAULT_SPLIT, "training")
+            if is_train and not any(row.is_planned for row in clip.rows):
+                clip.split = None
+    new = [clip for clip in clips if clip.id not in base.ids]
+    if not options.split and not base.ids:
+        for clip in new:
+            clip.split = clip.split or DEFAULT_SPLIT
+        return []
+    units = _units(new, options, base)
+    if options.split:
+        _deal(units, options.split, options.split_seed, base.clips)
+    for unit in units:
+        for clip in unit.clips:
+            clip.split = unit.split or DEFAULT_SPLIT
+    empty = set(options.split or ()) - {clip.split for clip in new} - set(base.clips)
+    if not empty or not new:
+        return []
+    cause = "there are too few groups or videos" if units else "no row is in train or in no split"
+    return [f"--split left {list_names(sorted(empty))} empty: {cause}"]
+
+
+def find_leaks(clips: Iterable[Placed], base: BaseDataset) -> list[Leak]:
+    first: dict[str, dict[str, str]] = {"video": {}, "group": {}}
+    shared: dict[tuple[Literal["video", "group"], str], set[str]] = defaultdict(set)
+    for clip in clips:
+        row, split = clip.rows[0], clip.split or DEFAULT_SPLIT
+        if row.file and row.video:
+            other = first["video"].setdefault(row.file.path, base.videos.get(row.video, split))
+            if other != split:
+                shared["video", row.video] |= {split, other}
+        if row.group:
+            other = first["group"].setdefault(row.group, base.groups.get(row.group, split))
+            if other != split:
+                shared["group", row.group] |= {split, other}
+    return [Leak(kind, name, tuple(sorted(splits))) for (kind, name), splits in shared.items()]
+
+
+def describe_leaks(leaks: Sequence[Leak]) -> list[str]:
+    notes = []
+    for kind in ("video", "group"):
+        if found := [
+            f"{each.name} ({', '.join(each.splits)})" for each in leaks if each.kind == kind
+        ]:
+            notes.append(f"Splits share {plural(len(found), kind)}: {list_names(found, 3)}")
+    return notes
+
+
+def _unify_case(clips: Sequence[DraftClip]) -> None:
+    """`Train` beside `train` is the same split: some disks could not keep their files apart."""
+    spellings = Counter(name.lower() for name in {clip.split for clip in clips} if name)
+    if mixed := {name for name, count in spellings.items() if count > 1}:
+        for clip in clips:
+            if clip.split and clip.split.lower() in mixed:
+                clip.split = clip.split.lower()
+
+
+def _units(clips: Sequence[DraftClip], options: Options, base: BaseDataset) -> list[_Unit]:
+    """The clips with no split, joined by group and video. Those tied to a split have it set."""
+    leaders: dict[str, str] = {}
+
+    def leader(key: str) -> str:
+        while (above := leaders.get(key, key)) != key:
+            leaders[key] = leaders.get(above, above)
+            key = leaders[key]
+        return key
+
+    def key_of(clip: DraftClip) -> str:
+        row = clip.rows[0]
+        return f"g{row.group}" if row.group else f"v{row.file.path}" if row.file else f"i{clip.id}"
+
+    for clip in clips:
+        if (row := clip.rows[0]).group and row.file:
+            leaders[leader(f"v{row.file.path}")] = leader(key_of(clip))
+    units: dict[str, _Unit] = defaultdict(lambda: _Unit([]))
+    for clip in clips:
+        unit, row = units[leader(key_of(clip))], clip.rows[0]
+        if clip.split is None:
+            unit.clips.append(clip)
+        kept = base.groups.get(row.group or "") or base.videos.get(row.video or "")
+        unit.split = kept or unit.split or (clip.split if options.split else None)
+    return [unit for unit in units.values() if unit.clips]
+
+
+def _deal(
+    units: list[_Unit], shares: Mapping[str, Fraction], seed: int, base: Counter[str]
+) -> None:
+    """Fills the smaller splits class by class, and gives the largest the rest.
+
+    What rounding owes a split is carried to the next class, so that small classes add up too.
+    """
+    main, *others = sorted(shares, key=lambda name: (-shares[name], name))
+    before = sum(base[name] for name in shares)
+    half = Fraction(1, 2)
+    owed = {name: max(-half, min(half, shares[name] * before - base[name])) for name in others}
+    free = sorted((unit for unit in units if unit.split is None), key=lambda u: _hash(u, seed))
+    by_label = defaultdict(list)
+    for unit in free:
+        by_label[unit.clips[0].labels[:1]].append(unit)
+    for _, members in sorted(by_label.items()):
+        size = sum(len(unit.clips) for unit in members)
+        spare = max(1, len(members) - 1)  # the largest split keeps one of several
+        for name in others:
+            owed[name] += shares[name] * size
+            taken = _take([unit for unit in members if unit.split is None], owed[name], spare)
+            for unit in taken:
+                unit.split = name
+            owed[name] -= sum(len(unit.clips) for unit in taken)
+            spare -= len(taken)
+    rest = [unit for unit in free if unit.split is None]
+    used = {unit.split for unit in units} | set(base)
+    for name in others:
+        if name not in used and len(rest) > 1:
+            smallest = min(range(len(rest)), key=lambda index: len(rest[index].clips))
+            rest.pop(smallest).split = name
+    for unit in rest:
+        unit.split = main
+
+
+def _take(units: list[_Unit], quota: Fraction, most: int) -> list[_Unit]:
+    """In order, the units that each bring the count of clips nearer to `quota`."""
+    taken: list[_Unit] = []
+    room = 2 * float(quota)
+    for unit in units:
+        if len(unit.clips) < room and len(taken) < most:
+            taken.append(unit)
+            room -= 2 * len(unit.clips)
+    return taken
+
+
+def _hash(unit: _Unit, seed: int) -> bytes:
+    name = min(clip.rows[0].group or clip.rows[0].video or clip.id for clip in unit.clips)
+    return hashlib.blake2b(f"{seed}:{name}".encode(errors="surrogatepass"), digest_size=8).digest()

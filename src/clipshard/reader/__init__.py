@@ -1,0 +1,56 @@
+"""Read datasets: with tf.data, or with NumPy alone through `open_arrays`.
+
+Names are imported on first use, so this module loads quickly and without TensorFlow.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from clipshard.errors import DatasetError, OptionError
+
+if TYPE_CHECKING:
+    from .arrays import Arrays, open_arrays
+    from .tf.augment import Augment
+    from .tf.dataset import Dataset, open_dataset
+    from .tf.foreign import Records, open_records
+
+__all__ = [
+    "Arrays",
+    "Augment",
+    "Dataset",
+    "DatasetError",
+    "OptionError",
+    "Records",
+    "open_arrays",
+    "open_dataset",
+    "open_records",
+]
+
+_MODULES = {
+    "Arrays": ".arrays",
+    "Augment": ".tf.augment",
+    "Dataset": ".tf.dataset",
+    "Records": ".tf.foreign",
+    "open_arrays": ".arrays",
+    "open_dataset": ".tf.dataset",
+    "open_records": ".tf.foreign",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    try:
+        return getattr(importlib.import_module(_MODULES[name], __name__), name)
+    except ModuleNotFoundError as error:
+        if error.name != "tensorflow":
+            raise
+        raise ImportError(
+            f"reader.{name} needs TensorFlow, which comes with clipshard's `tensorflow` extra: "
+            "run pip install '.[tensorflow]' in a checkout, or pip install tensorflow. "
+            "reader.open_arrays reads a dataset without it"
+        ) from None
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,136 @@
+"""`open_arrays`: a dataset's whole clips as NumPy arrays, with no TensorFlow."""
+
+import operator
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import psutil
+from numpy.typing import NDArray
+
+from clipshard.errors import DatasetError, OptionError
+from clipshard.reader.core import checks
+from clipshard.reader.core.collection import Collection, Folder
+from clipshard.records.clips import read_parts
+from clipshard.records.index import IndexEntry
+from clipshard.records.record import Record
+from clipshard.units import format_bytes
+
+from .fields import Values, keys_of, values_of
+
+
+def open_arrays(
+    folders: Folder | Iterable[Folder],
+    split: str = "train",
+    *,
+    shuffle: bool = False,
+    seed: int | None = None,
+    epoch: int = 0,
+    shard: tuple[int, int] | None = None,
+    keys: Sequence[str] | None = None,
+) -> "Arrays":
+    """A split's clips, each a dict with the keys, dtypes and values that `Dataset.videos` gives.
+
+    Args:
+        folders: a dataset's folder, or several, on any file system that a build can write to.
+        shuffle: order the clips at random, by `seed` and `epoch`.
+        shard: `(index, count)`, to read one of `count` disjoint and equal shares of the split.
+            The shares do not depend on `seed` or `epoch`.
+        keys: the keys to give. Without `video`, no frame is decoded.
+    """
+    collection = Collection.open(folders)
+    clips = [(path, entry) for path, entries in collection.clips(split, shard) for entry in entries]
+    entropy = None
+    if shuffle:
+        seed = None if seed is None else checks.whole("seed", seed, 0)
+        entropy = [np.random.SeedSequence(seed).generate_state(1)[0], shard[0] if shard else 0]
+    arrays = Arrays(collection, clips, _wanted(keys, keys_of(collection.schema)), entropy)
+    arrays.set_epoch(epoch)
+    return arrays
+
+
+class Arrays:
+    """Clips to iterate over or to index. It holds no open file, so it can be pickled or forked."""
+
+    def __init__(
+        self,
+        collection: Collection,
+        clips: list[tuple[str, IndexEntry]],
+        keys: list[str],
+        entropy: list[int] | None,
+    ) -> None:
+        self._schema, self._names = collection.schema, collection.names
+        self._clips, self._keys, self._entropy = clips, keys, entropy
+        self._order = np.arange(len(clips))
+
+    @property
+    def classes(self) -> list[str]:
+        """`classes[i]` is the name of `label` `i`."""
+        return list(self._names.classes)
+
+    @property
+    def frame_classes(self) -> list[str]:
+        """`frame_classes[i]` is the name of `i` in `frame_labels`."""
+        return list(self._names.frame_classes)
+
+    @property
+    def vocabulary(self) -> list[str]:
+        """`vocabulary[i]` is token `i`."""
+        return list(self._names.vocabulary)
+
+    def set_epoch(self, epoch: int) -> None:
+        """With `shuffle`, takes that epoch's order. Iterations that have begun keep their own."""
+        epoch = checks.whole("epoch", epoch, 0)
+        if self._entropy is not None:
+            self._order = np.random.default_rng([*self._entropy, epoch]).permutation(len(self))
+
+    def __len__(self) -> int:
+        return len(self._clips)
+
+    def __iter__(self) -> Iterator[Values]:
+        return (self._read(*self._clips[place]) for place in self._order)
+
+    def __getitem__(self, index: int) -> Values:
+        return self._read(*self._clips[self._order[operator.index(index)]])
+
+    def _read(self, path: str, entry: IndexEntry) -> Values:
+        video = self._room_for(entry) if "video" in self._keys else None
+        timestamps: list[int] = []
+        parts = []
+        for record in read_parts(path, entry, self._schema):
+            parts.append(record.values)
+            timestamps += record.footage.timestamps_us if record.footage else ()
+            if video is not None:
+                _decode_into(video, record, path)
+        values = values_of(entry, timestamps, parts, self._schema, self._names) | {"video": video}
+        return {key: values[key] for key in self._keys}
+
+    def _room_for(self, entry: IndexEntry) -> NDArray[np.uint8]:
+        assert self._schema.video is not None
+        frames, channels = entry.frames, self._schema.video.channels
+        if (size := frames * entry.height * entry.width * channels) > psutil.virtual_memory().total:
+            raise OptionError(
+                f"the clip {entry.id!r} takes {format_bytes(size)} decoded, more than this "
+                "machine's memory; build shorter clips, or read it with open_dataset().windows()"
+            )
+        return np.empty((frames, entry.height, entry.width, channels), np.uint8)
+
+
+def _decode_into(video: NDArray[np.uint8], record: Record, path: str) -> None:
+    from clipshard.media.stored import decode_frames  # OpenCV, which labels alone can do without
+
+    assert record.footage is not None
+    frames = record.footage.frames
+    try:
+        video[record.first_frame : record.first_frame + frames.count] = decode_frames(frames)
+    except ValueError as error:
+        raise DatasetError(f"{path} is damaged, in the clip {record.id!r}: {error}") from None
+
+
+def _wanted(keys: Any, available: list[str]) -> list[str]:
+    if keys is None:
+        return available
+    wanted = [keys] if isinstance(keys, str) else list(keys)
+    if not wanted or any(key not in available for key in wanted):
+        raise OptionError(f"keys is {keys!r}; give some of {', '.join(sorted(available))}")
+    return wanted

@@ -1,0 +1,1 @@
+"""What to read, and in which order. Imports no framework."""

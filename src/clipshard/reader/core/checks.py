@@ -1,0 +1,41 @@
+"""Checks of the readers' arguments. Each returns the value in one form, or raises `OptionError`."""
+
+from numbers import Integral
+from typing import Any
+
+from clipshard.errors import OptionError
+
+# One number for both sides, or (height, width).
+Size = int | tuple[int, int]
+
+
+def whole(name: str, value: Any, least: int = 1) -> int:
+    if not _is_whole(value) or value < least:
+        raise OptionError(f"{name} is {value!r}; give a whole number, {least} or more")
+    return int(value)
+
+
+def sides(name: str, value: Any) -> tuple[int, int]:
+    """(height, width) from a `Size`."""
+    pair = value if isinstance(value, tuple | list) else (value, value)
+    if len(pair) != 2 or not all(_is_whole(side) and side > 0 for side in pair):
+        raise OptionError(f"{name} is {value!r}; give a number of pixels, or (height, width)")
+    return int(pair[0]), int(pair[1])
+
+
+def share_of(total: int, shard: Any) -> range:
+    """Which of `total` things the reader `shard=(index, count)` takes; all of them for `None`.
+
+    The readers' shares are consecutive, and differ in length by one at most.
+    """
+    if shard is None:
+        return range(total)
+    is_pair = isinstance(shard, tuple | list) and len(shard) == 2 and all(map(_is_whole, shard))
+    if not is_pair or not 0 <= shard[0] < shard[1]:
+        raise OptionError(f"shard is {shard!r}; give (index, count), with 0 <= index < count")
+    index, count = map(int, shard)
+    return range(total * index // count, total * (index + 1) // count)
+
+
+def _is_whole(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)

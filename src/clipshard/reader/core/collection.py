@@ -1,0 +1,178 @@
+"""One or more dataset folders, opened and checked as one. Needs no TensorFlow."""
+
+import itertools
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import NamedTuple, Self, TypeVar
+
+from clipshard import storage
+from clipshard.errors import DatasetError, OptionError
+from clipshard.records import layout
+from clipshard.records.dataset import DatasetInfo, ReadFile, ShardInfo, load_index, load_info
+from clipshard.records.index import IndexEntry
+from clipshard.records.schema import Names, Schema
+
+from .checks import share_of
+from .merging import ConflictError, merge_names, merge_schemas
+
+T = TypeVar("T")
+Folder = str | os.PathLike[str]
+
+_REMOTE_REQUESTS = 32  # at once
+
+
+class FileAccess(NamedTuple):
+    """How to reach files. `size` gives a file's bytes, or `None` if it is absent."""
+
+    read: ReadFile
+    size: Callable[[str], int | None]
+
+
+def _stored_size(path: str) -> int | None:
+    file = storage.stat(path)
+    return file.size if file else None
+
+
+STORAGE = FileAccess(storage.read_bytes, _stored_size)
+
+
+class ShardFile(NamedTuple):
+    folder: str
+    info: ShardInfo
+
+    @property
+    def path(self) -> str:
+        return storage.join(self.folder, self.info.name)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Collection:
+    """Datasets by folder, with the schema and the names that fit them all."""
+
+    infos: dict[str, DatasetInfo]
+    schema: Schema
+    names: Names
+    files: FileAccess
+
+    @classmethod
+    def open(cls, folders: Folder | Iterable[Folder], files: FileAccess = STORAGE) -> Self:
+        """Reads each `dataset.json` and checks every shard's size. Indexes are read when needed.
+
+        Raises `DatasetError` for an unfinished or newer dataset, a missing or short shard, and
+        datasets that do not fit together.
+        """
+        infos = {folder: load_info(folder, files.read) for folder in _listed(folders)}
+        schema, names = _merged(infos)
+        collection = cls(infos=infos, schema=schema, names=names, files=files)
+        shards = [shard for split in collection.splits for shard in collection.shards(split)]
+        sizes = _for_each(shards, lambda shard: files.size(shard.path))
+        for shard, size in zip(shards, sizes, strict=True):
+            _check_size(shard, size)
+        return collection
+
+    @property
+    def splits(self) -> dict[str, int]:
+        """The number of clips in each split."""
+        counts: dict[str, int] = {}
+        for info in self.infos.values():
+            for name, split in info.splits.items():
+                counts[name] = counts.get(name, 0) + split.clips
+        return counts
+
+    def shards(self, split: str) -> list[ShardFile]:
+        """The split's shards that hold clips, in reading order."""
+        self._check_split(split)
+        return [
+            ShardFile(folder, shard)
+            for folder, info in self.infos.items()
+            if split in info.splits
+            for shard in info.splits[split].shards
+            if shard.clips
+        ]
+
+    def class_counts(self, split: str) -> list[int]:
+        """The number of the split's clips with each label, by index."""
+        self._check_split(split)
+        counts = [0] * len(self.names.classes)
+        for info in self.infos.values():
+            if split in info.splits:
+                for label, count in enumerate(info.splits[split].class_counts):
+                    counts[label] += count
+        return counts
+
+    def clips(
+        self, split: str, shard: tuple[int, int] | None = None
+    ) -> Iterator[tuple[str, list[IndexEntry]]]:
+        """The clips of the reader `shard=(index, count)`, in order, as a path and its entries.
+
+        Only the indexes of that reader's files are read.
+        """
+        shards = self.shards(split)
+        share = share_of(self.splits[split], shard)
+        starts = itertools.accumulate((each.info.clips for each in shards), initial=0)
+        wanted = {
+            each: slice(max(share.start - start, 0), share.stop - start)
+            for each, start in zip(shards, starts, strict=False)
+            if max(start, share.start) < min(start + each.info.clips, share.stop)
+        }
+
+        def load(each: ShardFile) -> tuple[str, list[IndexEntry]]:
+            return each.path, load_index(each.folder, each.info, self.files.read)[wanted[each]]
+
+        return _for_each(list(wanted), load)
+
+    def _check_split(self, split: str) -> None:
+        if not isinstance(split, str) or split not in self.splits:
+            raise OptionError(f"there is no split {split!r}; there are {', '.join(self.splits)}")
+
+
+def _listed(folders: Folder | Iterable[Folder]) -> list[str]:
+    given = [folders] if isinstance(folders, str | os.PathLike) else folders
+    listed = [storage.absolute(folder) for folder in given]
+    if not listed:
+        raise OptionError("the list of datasets is empty; give at least one folder")
+    for folder in listed:
+        if listed.count(folder) > 1:
+            raise OptionError(f"{folder} is listed twice; give each dataset once")
+    return listed
+
+
+def _merged(infos: dict[str, DatasetInfo]) -> tuple[Schema, Names]:
+    first = next(iter(infos.values()))
+    schema, names = first.schema, first.names
+    # Every pair is compared, so that a refusal names the two folders that differ.
+    for one, other in itertools.combinations(infos, 2):
+        try:
+            merge_schemas(infos[one].schema, infos[other].schema)
+            merge_names(infos[one].names, infos[other].names)
+        except ConflictError as error:
+            raise DatasetError(
+                f"{one} and {other} cannot be read as one dataset: {error}. "
+                "Build each addition with --like the dataset before it"
+            ) from None
+    for info in infos.values():
+        schema, names = merge_schemas(schema, info.schema), merge_names(names, info.names)
+    return schema, names
+
+
+def _check_size(shard: ShardFile, size: int | None) -> None:
+    if size is None:
+        raise DatasetError(f"{shard.path} is missing; copy the dataset's whole folder")
+    if size != shard.info.bytes:
+        raise DatasetError(
+            f"{shard.path} has {size:,} bytes, and {layout.INFO_FILE} says {shard.info.bytes:,}: "
+            "it was cut short or replaced. Copy it again, or rebuild the dataset"
+        )
+
+
+def _for_each(shards: Sequence[ShardFile], fetch: Callable[[ShardFile], T]) -> Iterator[T]:
+    """`map`, with many requests under way at once where each one waits for a network."""
+    if not any(storage.is_remote(shard.folder) for shard in shards):
+        yield from map(fetch, shards)
+        return
+    for start in range(0, len(shards), 8 * _REMOTE_REQUESTS):
+        with ThreadPoolExecutor(_REMOTE_REQUESTS) as pool:
+            fetched = list(pool.map(fetch, shards[start : start + 8 * _REMOTE_REQUESTS]))
+        yield from fetched

@@ -1,0 +1,100 @@
+"""Batches of dicts, padded to their largest member and perhaps grouped by length."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import tensorflow as tf
+from numpy.typing import NDArray
+
+from clipshard.errors import OptionError
+from clipshard.reader.core import checks
+
+from .graphs import Tensors, no_autograph, size_of
+
+_MAX_PADDED_RANK = 5  # of what tf.data can pad
+
+
+@dataclass(frozen=True)
+class Buckets:
+    """Groups by the key `length`. Each of the `boundaries` is the shortest length of a new group.
+
+    `counts` has the number of samples in each group.
+    """
+
+    boundaries: tuple[int, ...]
+    counts: tuple[int, ...]
+
+    @classmethod
+    def of(cls, buckets: int | Sequence[int], lengths: NDArray[np.int64]) -> Self:
+        """`buckets` is the boundaries, or a number of groups that are to be about equally full."""
+        if isinstance(buckets, Sequence | np.ndarray):
+            boundaries = [checks.whole("a boundary of buckets", length) for length in buckets]
+            if boundaries != sorted(set(boundaries)):
+                raise OptionError(f"buckets is {buckets!r}; give lengths in rising order")
+        else:
+            groups = np.array_split(np.sort(lengths), checks.whole("buckets", buckets))
+            boundaries = sorted({int(group[0]) for group in groups[1:] if len(group)})
+        counts = np.bincount(np.searchsorted(boundaries, lengths, side="right"))
+        return cls(tuple(boundaries), tuple(counts.tolist()))
+
+    def group(self, sample: Tensors) -> tf.Tensor:
+        is_past = sample["length"] >= tf.constant(self.boundaries, tf.int32)
+        return tf.reduce_sum(tf.cast(is_past, tf.int64))
+
+
+def batch(
+    samples: tf.data.Dataset,
+    size: int,
+    *,
+    drop_remainder: bool = False,
+    padding: Mapping[str, Any] | None = None,
+    buckets: Buckets | None = None,
+) -> tf.data.Dataset:
+    """Pads each axis at its end, with `padding[key]` or else with zero, `False` or `""`."""
+    if buckets is not None:
+        return samples.group_by_window(
+            no_autograph(buckets.group),
+            no_autograph(
+                lambda _, group: batch(group, size, drop_remainder=drop_remainder, padding=padding)
+            ),
+            window_size=size,
+        )
+    specs = samples.element_spec
+    if all(spec.shape.is_fully_defined() for spec in specs.values()):
+        return samples.batch(size, drop_remainder)
+    if unranked := [key for key, spec in specs.items() if spec.shape.rank is None]:
+        raise OptionError(
+            f"{unranked[0]} has no known shape, so it cannot be batched; "
+            "give it one with tf.ensure_shape in the augment function"
+        )
+    fills = {key: _fill(spec.dtype, (padding or {}).get(key)) for key, spec in specs.items()}
+    deep = {key: spec.shape[1:] for key, spec in specs.items() if _is_too_deep(spec.shape)}
+    if not deep:
+        return samples.padded_batch(size, padding_values=fills, drop_remainder=drop_remainder)
+    flat = {key: [math.prod(shape)] for key, shape in deep.items()}
+    return (
+        samples.map(no_autograph(lambda sample: _reshape(sample, 1, flat)))
+        .padded_batch(size, padding_values=fills, drop_remainder=drop_remainder)
+        .map(no_autograph(lambda batched: _reshape(batched, 2, deep)))
+    )
+
+
+def _fill(dtype: tf.DType, value: Any) -> tf.Tensor:
+    return tf.zeros([], dtype) if value is None else tf.constant(value, dtype)
+
+
+def _is_too_deep(shape: tf.TensorShape) -> bool:
+    return bool(shape.rank > _MAX_PADDED_RANK and shape[1:].is_fully_defined())
+
+
+def _reshape(tensors: Tensors, kept: int, shapes: Mapping[str, Sequence[int]]) -> Tensors:
+    """Gives the named tensors new `shapes` after their first `kept` axes."""
+    return tensors | {
+        key: tf.reshape(
+            tensors[key], [*(size_of(tensors[key], axis) for axis in range(kept)), *shape]
+        )
+        for key, shape in shapes.items()
+    }

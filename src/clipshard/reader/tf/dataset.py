@@ -1,0 +1,243 @@
+"""`open_dataset`, and the views of what it opens."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any, Unpack
+
+import tensorflow as tf
+
+from clipshard.errors import OptionError
+from clipshard.reader.core import checks
+from clipshard.reader.core.collection import Collection, Folder
+from clipshard.reader.core.sampling import ClipSampler, Sampler, WindowSampler
+from clipshard.reader.core.table import ClipTable
+
+from .columns import columns_of
+from .gfiles import GFILES
+from .options import ReadKeywords, ReadOptions
+from .pixels import Framing, Pixels
+from .views import View
+
+
+def open_dataset(folders: Folder | Iterable[Folder]) -> "Dataset":
+    """Opens a dataset's folder, or several that were built `--like` one another, as one.
+
+    A folder is any path that TensorFlow can open. Raises `DatasetError` for an unfinished or newer
+    dataset, a missing or short shard, and datasets whose schemas differ.
+    """
+    return Dataset(Collection.open(folders, GFILES))
+
+
+class Dataset:
+    """An opened dataset. Each view is a `tf.data.Dataset` of dicts with an exact `cardinality()`.
+
+    Every view takes these keywords, and raises `OptionError` at once for a wrong one:
+
+        batch_size: Stack this many samples, padded to the largest. By default there are no batches.
+        drop_remainder: Leave out a last batch that is short.
+        repeat: `True` to go on for ever, or a number of epochs.
+        shuffle: Mix files, clips and windows, differently in each epoch.
+        shuffle_buffer_mb: The encoded megabytes to shuffle through; 256 by default.
+        seed: Makes the order and every random choice repeat from run to run. Epochs still differ.
+        augment: An `Augment`, or a function from one sample's `video` to a new one. If the function
+            requires a `seed`, that is given two integers for `tf.random.stateless_*`.
+        shard: `(index, count)`, to read one of `count` disjoint and equal shares of the split.
+        keys: The keys to yield in place of the dict, nested in tuples or dicts as the result is to
+            be. What is left out is not decoded.
+
+    Those with frames also take `dtype`: `tf.uint8`, or a float type for values from 0 to 1.
+    """
+
+    def __init__(self, collection: Collection) -> None:
+        self._collection = collection
+        self._tables: dict[str, ClipTable] = {}
+
+    def __repr__(self) -> str:
+        return f"<Dataset {', '.join(self._collection.infos)}: {self.splits}>"
+
+    @property
+    def splits(self) -> dict[str, int]:
+        """The number of clips in each split."""
+        return self._collection.splits
+
+    @property
+    def classes(self) -> list[str]:
+        """`classes[i]` is the name of `label` `i`."""
+        return list(self._collection.names.classes)
+
+    @property
+    def frame_classes(self) -> list[str]:
+        """`frame_classes[i]` is the name of `i` in `frame_labels` and `target`."""
+        return list(self._collection.names.frame_classes)
+
+    @property
+    def vocabulary(self) -> list[str]:
+        """`vocabulary[i]` is token `i`. 0 is padding and the CTC blank, and 1 is unknown."""
+        return list(self._collection.names.vocabulary)
+
+    def class_counts(self, split: str = "train") -> dict[str, int]:
+        """The split's number of clips of each class, by name, in the order of `classes`."""
+        return dict(zip(self.classes, self._collection.class_counts(split), strict=True))
+
+    def class_weights(self, split: str = "train") -> dict[int, float]:
+        """Weights by class index, for `model.fit(class_weight=...)`.
+
+        The classes that the split has weigh the same in all, and its mean label weighs 1. A class
+        that it lacks weighs 0.
+        """
+        counts = self._collection.class_counts(split)
+        total, present = sum(counts), sum(count > 0 for count in counts)
+        return {
+            label: total / (present * count) if count else 0.0 for label, count in enumerate(counts)
+        }
+
+    def videos(
+        self,
+        split: str = "train",
+        *,
+        buckets: int | Sequence[int] | None = None,
+        dtype: Any = tf.uint8,
+        **keywords: Unpack[ReadKeywords],
+    ) -> tf.data.Dataset:
+        """Whole clips. Raises `OptionError` if they would not fit in memory.
+
+        Args:
+            buckets: Batch clips of like length together: a number of groups, or the lengths, in
+                frames, at which each new group begins.
+        """
+        sampler = Sampler(size=self._fixed_length(split))
+        view = self._view(split, sampler, self._pixels(Framing(), dtype), keywords)
+        return replace(view, buckets=buckets).dataset()
+
+    def clips(
+        self,
+        split: str = "train",
+        *,
+        num_frames: int = 16,
+        stride: int = 1,
+        resize: checks.Size | None = None,
+        crop: checks.Size | None = None,
+        views: int | None = None,
+        random: bool = False,
+        dtype: Any = tf.uint8,
+        **keywords: Unpack[ReadKeywords],
+    ) -> tf.data.Dataset:
+        """`num_frames` frames, `stride` apart, from the middle of each clip; padded if it is short.
+
+        Args:
+            resize: First scale the frames to this short side, or to (height, width).
+            crop: Then take this size from the centre. A frame that is smaller is enlarged.
+            views: Take this many samples of each clip, evenly spaced from its start to its end and
+                numbered by the key `view`.
+            random: Take each sample's start and crop at random, anew in each epoch.
+        """
+        framing = Framing(
+            resize=_resize(resize),
+            crop=None if crop is None else checks.sides("crop", crop),
+            random=random,
+        )
+        pixels = self._pixels(framing, dtype)
+        sampler = ClipSampler(
+            size=checks.whole("num_frames", num_frames),
+            stride=checks.whole("stride", stride),
+            views=1 if views is None else checks.whole("views", views),
+            random=random,
+        )
+        sampler = replace(sampler, pads=bool((self._table(split).frames < sampler.span).any()))
+        view = self._view(split, sampler, pixels, keywords)
+        return replace(view, numbers_views=views is not None).dataset()
+
+    def windows(
+        self,
+        split: str = "train",
+        *,
+        size: int,
+        shift: int = 1,
+        stride: int = 1,
+        horizon: int | None = None,
+        pad_end: bool = False,
+        dtype: Any = tf.uint8,
+        **keywords: Unpack[ReadKeywords],
+    ) -> tf.data.Dataset:
+        """Every window of `size` frames, `stride` apart, that starts at a multiple of `shift`.
+
+        No window spans two clips. Raises `OptionError` if no clip is long enough for one.
+
+        Args:
+            horizon: Add the key `target`, the label this many frames after the window's last.
+                Windows whose clip ends before that frame are left out.
+            pad_end: Keep the windows that run past their clip's end, padded.
+        """
+        pixels, schema = self._pixels(Framing(), dtype), self._collection.schema
+        if horizon is not None and schema.field("frame_labels") is None:
+            raise OptionError(
+                "horizon needs frame labels to take targets from, and this dataset has none; "
+                "build it with a frame_labels column or with --timeline"
+            )
+        sampler = WindowSampler(
+            size=checks.whole("size", size),
+            stride=checks.whole("stride", stride),
+            shift=checks.whole("shift", shift),
+            horizon=0 if horizon is None else checks.whole("horizon", horizon, 0),
+            pads=pad_end and horizon is None,
+        )
+        longest = int(self._table(split).frames.max(initial=0))
+        if longest and not sampler.count(longest):
+            raise OptionError(
+                f"a window needs {sampler.reach:,} frames, and the longest clip in {split} has "
+                f"{longest:,}; give a smaller size" + (", or pad_end" if horizon is None else "")
+            )
+        columns = columns_of(schema, self._collection.names, has_target=horizon is not None)
+        return replace(self._view(split, sampler, pixels, keywords), columns=columns).dataset()
+
+    def examples(self, split: str = "train", **keywords: Unpack[ReadKeywords]) -> tf.data.Dataset:
+        """The fields that a clip has one of: id, label, text, tokens, features and tensors.
+
+        No frame is decoded. Here a function given as `augment` takes and returns the sample's dict.
+        """
+        view = self._view(split, Sampler(), None, keywords)
+        columns = [column for column in view.columns if column.scope == "clip"]
+        return replace(view, table=view.table.first_parts(), columns=columns).dataset()
+
+    def _view(
+        self, split: str, sampler: Sampler, pixels: Pixels | None, keywords: ReadKeywords
+    ) -> View:
+        return View(
+            options=ReadOptions.of(keywords),
+            table=self._table(split),
+            sampler=sampler,
+            columns=columns_of(self._collection.schema, self._collection.names),
+            pixels=pixels,
+        )
+
+    def _table(self, split: str) -> ClipTable:
+        if split not in list(self._tables):
+            self._tables[split] = ClipTable.of(self._collection.clips(split))
+        return self._tables[split]
+
+    def _fixed_length(self, split: str) -> int | None:
+        """Every clip's frames, if `--num-frames` fixed them: what is only alike by chance in one
+        split would give it another shape than the next."""
+        asked = {info.options.get("num_frames") for info in self._collection.infos.values()}
+        length: int | None = asked.pop() if len(asked) == 1 else None
+        return length if length and (self._table(split).frames == length).all() else None
+
+    def _pixels(self, framing: Framing, dtype: Any) -> Pixels:
+        if (spec := self._collection.schema.video) is None:
+            raise OptionError("this dataset has no video; read its fields with .examples()")
+        return Pixels(spec=spec, framing=framing, dtype=_pixel_type(dtype))
+
+
+def _resize(resize: checks.Size | None) -> checks.Size | None:
+    if resize is None:
+        return None
+    sides = checks.sides("resize", resize)
+    return sides if isinstance(resize, tuple | list) else sides[0]
+
+
+def _pixel_type(dtype: Any) -> tf.DType:
+    allowed = (tf.uint8, tf.float16, tf.bfloat16, tf.float32, tf.float64)
+    for each in allowed:
+        if each == dtype:
+            return each
+    raise OptionError(f"dtype is {dtype!r}; give one of {', '.join(each.name for each in allowed)}")

@@ -1,0 +1,97 @@
+"""A view of one split, put together: plan, read, sample and deliver."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import tensorflow as tf
+
+from clipshard import storage
+from clipshard.errors import OptionError
+from clipshard.reader.core.plan import ReadPlan, make_plan
+from clipshard.reader.core.sampling import ClipSampler, Sampler, WindowSampler
+from clipshard.reader.core.table import ClipTable
+
+from .batching import Buckets
+from .columns import PADDING, Column
+from .excerpts import ExcerptReader
+from .memory import clips_at_once
+from .options import ReadOptions
+from .pixels import Pixels
+from .samples import Samples, excerpt_limit
+from .sliding import Sliding
+
+_RUN_RECORDS = 8
+_LONG_RUN_BYTES = 256_000_000  # from object storage TensorFlow fetches 64 MiB at each new place
+
+
+@dataclass(frozen=True, kw_only=True)
+class View:
+    """`pixels` is `None` in a view without frames. `numbers_views` adds the key `view`."""
+
+    table: ClipTable
+    sampler: Sampler
+    columns: list[Column]
+    pixels: Pixels | None
+    options: ReadOptions
+    buckets: int | Sequence[int] | None = None
+    numbers_views: bool = False
+
+    def dataset(self) -> tf.data.Dataset:
+        if self.buckets is not None and self.options.batch_size is None:
+            raise OptionError("buckets group clips into batches; give a batch_size too")
+        wanted, plan = self._wanted(), self._plan()
+        source = ExcerptReader(
+            columns=[column for column in self.columns if wanted.intersection(column.gives)],
+            pixels=self.pixels if "video" in wanted else None,
+            sampler=self.sampler,
+            plan=plan,
+        )
+        return self.options.deliver(
+            self._stream(Samples(source=source, wanted=wanted)),
+            count=plan.samples,
+            images=["video"] if self.pixels else [],
+            padding=PADDING,
+            buckets=None if self.buckets is None else Buckets.of(self.buckets, plan.lengths),
+            has_short_strings=True,
+        )
+
+    def _wanted(self) -> set[str]:
+        available = {key for column in self.columns for key in column.gives}
+        if self.pixels is None:
+            wanted = self.options.wanted(available)
+            return available if self.options.augment else wanted  # a function is given them all
+        available |= {"video", "view"} if self.numbers_views else {"video"}
+        return self.options.wanted(available) | {"length", "mask"}  # for buckets and Augment
+
+    def _plan(self) -> ReadPlan:
+        options = self.options
+        mixes_windows = options.shuffle and isinstance(self.sampler, WindowSampler)
+        return make_plan(
+            self.table,
+            self.sampler,
+            shard=options.shard,
+            excerpt_bytes=excerpt_limit(options) if mixes_windows else None,
+            least_run_bytes=self._least_run_bytes(),
+        )
+
+    def _least_run_bytes(self) -> int:
+        """Starting a run takes about a millisecond, which several records should share."""
+        if not self.options.shuffle or any(map(storage.is_remote, self.table.paths)):
+            return _LONG_RUN_BYTES
+        records = _RUN_RECORDS * int(self.table.bytes.sum()) // max(len(self.table.bytes), 1)
+        return max(1, min(records, self.options.buffer_bytes // 4))
+
+    def _stream(self, samples: Samples) -> tf.data.Dataset:
+        sampler, pixels, options = self.sampler, samples.source.pixels, self.options
+        if pixels is None:
+            return samples.stream(options)
+        pixel_bytes = pixels.spec.channels * pixels.dtype.size
+        if not isinstance(sampler, ClipSampler | WindowSampler):
+            return samples.stream(
+                options, clips_at_once(self.table, pixel_bytes, options.batch_size)
+            )
+        if options.shuffle or not isinstance(sampler, WindowSampler) or not sampler.overlaps:
+            return samples.stream(options)
+        frame_bytes = int((self.table.height * self.table.width).max(initial=1)) * pixel_bytes
+        sliding = Sliding(samples=samples, sampler=sampler, pixels=pixels, frame_bytes=frame_bytes)
+        return sliding.stream(options)

@@ -1,0 +1,56 @@
+"""One clip's records, read straight from where its index entry says they are."""
+
+import io
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
+
+from clipshard import storage
+from clipshard.errors import DatasetError
+from clipshard.storage.filesystem import FILE_FAULTS
+
+from . import framing
+from .index import IndexEntry
+from .record import Record
+from .schema import Schema
+
+
+def parse_part(data: bytes, entry: IndexEntry, part: int, schema: Schema) -> Record:
+    """The record in `data`, which is all the bytes that the index gives to that part of the clip.
+
+    Raises `ValueError`, saying what is wrong, unless it is whole and is that very part.
+    """
+    try:
+        payloads = list(framing.read_records(io.BytesIO(data), path=""))
+    except framing.DamagedRecordError as error:
+        raise ValueError(error.problem) from None
+    if len(payloads) != 1:
+        raise ValueError(
+            "it is not the size that the index gives" if data else "the file ends first"
+        )
+    record = Record.from_bytes(payloads[0], schema)
+    if (record.id, record.part) != (entry.id, part):
+        raise ValueError(f"it holds part {record.part} of {record.id!r} instead")
+    return record
+
+
+def read_parts(
+    path: str, entry: IndexEntry, schema: Schema, parts: Iterable[int] | None = None
+) -> Iterator[Record]:
+    """The clip's records in the shard at `path`, or only the numbered `parts`, one at a time.
+
+    Raises `DatasetError`, naming the file and the clip, for a damaged one.
+    """
+    offsets = list(accumulate((part.bytes for part in entry.parts), initial=entry.offset))
+    for part in range(len(entry.parts)) if parts is None else parts:
+        try:
+            data = storage.read_bytes(path, offsets[part], entry.parts[part].bytes)
+            yield parse_part(data, entry, part, schema)
+        except FileNotFoundError:
+            raise DatasetError(f"{path} is missing; copy the dataset's whole folder") from None
+        except FILE_FAULTS as error:
+            raise DatasetError(f"cannot read {path}: {error.strerror}") from None
+        except ValueError as error:
+            raise DatasetError(
+                f"{path} is damaged at byte {offsets[part]}, in the clip {entry.id!r}: {error}. "
+                "Run clipshard verify on its dataset"
+            ) from None

@@ -1,0 +1,147 @@
+"""`dataset.json`: all that a reader needs to know of a dataset. It is written last."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
+
+from clipshard import storage
+from clipshard.errors import DatasetError
+from clipshard.storage.filesystem import FILE_FAULTS
+
+from . import layout
+from .framing import Checksum
+from .index import IndexEntry, decode_index
+from .schema import Names, Schema
+
+FORMAT_VERSION = 1
+
+# Reads a whole file, or raises `FileNotFoundError`. The tf.data reader brings TensorFlow's own.
+ReadFile = Callable[[str], bytes]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShardInfo:
+    """One TFRecord file, which is empty if all its clips were rejected. `name` has no folder."""
+
+    name: str
+    clips: int
+    records: int
+    frames: int
+    bytes: int
+    checksum: str
+    index_checksum: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class SplitInfo:
+    """`class_counts[i]` is the number of clips with label `i`."""
+
+    shards: tuple[ShardInfo, ...]
+    class_counts: tuple[int, ...] = ()
+
+    @property
+    def clips(self) -> int:
+        return sum(shard.clips for shard in self.shards)
+
+    @property
+    def frames(self) -> int:
+        return sum(shard.frames for shard in self.shards)
+
+    @property
+    def bytes(self) -> int:
+        return sum(shard.bytes for shard in self.shards)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DatasetInfo:
+    """A finished dataset.
+
+    `options` are `Options.stored()`, and `inputs` the digests that tell whether a later build has
+    the same inputs. `rejected` counts rows by kind of fault; `notes` are the summary's remarks.
+    """
+
+    schema: Schema
+    names: Names
+    splits: Mapping[str, SplitInfo]
+    options: Mapping[str, Any] = field(default_factory=dict)
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+    rejected: Mapping[str, int] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "format_version": FORMAT_VERSION,
+            "schema": self.schema.to_json(),
+            **asdict(self.names),
+            "options": self.options,
+            "inputs": self.inputs,
+            "rejected": self.rejected,
+            "notes": self.notes,
+            "splits": {name: asdict(split) for name, split in self.splits.items()},
+        }
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
+        return cls(
+            schema=Schema.from_json(data["schema"]),
+            names=Names(**{key: tuple(data[key]) for key in asdict(Names())}),
+            splits={
+                name: SplitInfo(
+                    shards=tuple(ShardInfo(**shard) for shard in split["shards"]),
+                    class_counts=tuple(split["class_counts"]),
+                )
+                for name, split in data["splits"].items()
+            },
+            options=data["options"],
+            inputs=data["inputs"],
+            rejected=data["rejected"],
+            notes=tuple(data["notes"]),
+        )
+
+    def save(self, folder: str) -> None:
+        text = json.dumps(self.to_json(), indent=1) + "\n"
+        storage.write_bytes(storage.join(folder, layout.INFO_FILE), [text.encode()])
+
+
+def load_info(folder: str, read: ReadFile = storage.read_bytes) -> DatasetInfo:
+    """Raises `DatasetError` for a folder that is no dataset, an unfinished one or a newer one."""
+    path = storage.join(folder, layout.INFO_FILE)
+    try:
+        data = json.loads(read(path))
+        if data["format_version"] > FORMAT_VERSION:
+            raise DatasetError(
+                f"{folder} has format version {data['format_version']}, and this clipshard reads "
+                f"up to version {FORMAT_VERSION}; upgrade clipshard"
+            )
+        info = DatasetInfo.from_json(data)
+        for split in info.splits.values():
+            for shard in split.shards:
+                if "/" in shard.name or "\\" in shard.name:
+                    raise ValueError(f"the shard {shard.name!r} is not in its folder")
+    except (FileNotFoundError, NotADirectoryError):
+        raise DatasetError(
+            f"{folder} is not a finished dataset: it has no {layout.INFO_FILE}. Give the folder "
+            "that a build wrote; if that build was stopped, run it again to finish it"
+        ) from None
+    except FILE_FAULTS as error:
+        raise DatasetError(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise DatasetError(f"{path} is damaged, or not clipshard's: {error!r}") from None
+    return info
+
+
+def load_index(
+    folder: str, shard: ShardInfo, read: ReadFile = storage.read_bytes
+) -> list[IndexEntry]:
+    """Raises `DatasetError` if the index is missing or is not the one that was written."""
+    path = layout.index_path(folder, shard.name)
+    try:
+        data = read(path)
+    except FileNotFoundError:
+        raise DatasetError(f"{path} is missing; copy the dataset's whole folder") from None
+    except FILE_FAULTS as error:
+        raise DatasetError(f"cannot read {path}: {error.strerror}") from None
+    if str(Checksum(data)) != shard.index_checksum:
+        raise DatasetError(f"{path} is damaged: it fails its checksum in {layout.INFO_FILE}")
+    return decode_index(data)

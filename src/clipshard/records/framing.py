@@ -1,0 +1,83 @@
+"""TFRecord framing: a length, its checksum, the payload and its checksum."""
+
+import functools
+import struct
+from collections.abc import Iterator
+from typing import Protocol
+
+import google_crc32c
+
+from clipshard.errors import DatasetError
+
+_HEADER = struct.Struct("<QI")
+_FOOTER = struct.Struct("<I")
+_MAX_PAYLOAD = 2**31  # protobuf's limit on a message
+
+HEADER_BYTES = _HEADER.size
+OVERHEAD_BYTES = _HEADER.size + _FOOTER.size
+
+
+class Readable(Protocol):
+    def read(self, size: int, /) -> bytes: ...
+
+
+class DamagedRecordError(DatasetError):
+    """A file stops being a TFRecord at record number `record` (from 0), which is at `offset`."""
+
+    def __init__(self, path: str, record: int, offset: int, problem: str) -> None:
+        super().__init__(path, record, offset, problem)
+        self.path, self.record, self.offset, self.problem = path, record, offset, problem
+
+    def __str__(self) -> str:
+        return f"{self.path}: record {self.record}, at byte {self.offset}: {self.problem}"
+
+
+class Checksum:
+    """The CRC-32C of a whole file, as `dataset.json` spells it."""
+
+    def __init__(self, data: bytes = b"") -> None:
+        self._crc: int = google_crc32c.value(data)
+
+    def update(self, data: bytes) -> None:
+        self._crc = google_crc32c.extend(self._crc, data)
+
+    def __str__(self) -> str:
+        return f"crc32c:{self._crc:08x}"
+
+
+def frame(*payload: bytes) -> tuple[bytes, ...]:
+    """The chunks to write for one record. They are not joined, since a payload can be large."""
+    length = sum(map(len, payload))
+    header = _HEADER.pack(length, _masked_crc(struct.pack("<Q", length)))
+    return header, *payload, _FOOTER.pack(_masked_crc(*payload))
+
+
+def is_header(data: bytes) -> bool:
+    """Whether `data` starts with a record's length and the right checksum of it."""
+    return len(data) >= _HEADER.size and _HEADER.unpack_from(data)[1] == _masked_crc(data[:8])
+
+
+def read_records(stream: Readable, path: str, offset: int = 0, first: int = 0) -> Iterator[bytes]:
+    """The checked payloads from the stream's position to its end.
+
+    `path`, and the `offset` and number of the `first` record, go into `DamagedRecordError`.
+    """
+    record = first
+    while header := stream.read(_HEADER.size):
+        if len(header) < _HEADER.size:
+            raise DamagedRecordError(path, record, offset, "the file ends inside its header")
+        length, _ = _HEADER.unpack(header)
+        if not is_header(header) or length > _MAX_PAYLOAD:
+            raise DamagedRecordError(path, record, offset, "its length fails its checksum")
+        payload, footer = stream.read(length), stream.read(_FOOTER.size)
+        if len(footer) < _FOOTER.size:
+            raise DamagedRecordError(path, record, offset, "the file ends inside it")
+        if _FOOTER.unpack(footer)[0] != _masked_crc(payload):
+            raise DamagedRecordError(path, record, offset, "its bytes fail their checksum")
+        yield payload
+        record, offset = record + 1, offset + length + OVERHEAD_BYTES
+
+
+def _masked_crc(*chunks: bytes) -> int:
+    crc: int = functools.reduce(google_crc32c.extend, chunks, 0)
+    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF

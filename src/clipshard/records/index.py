@@ -1,0 +1,76 @@
+"""A shard's index: one line of JSON for each clip, in the shard's order."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class PartSize(NamedTuple):
+    """One record: its size in the file, framing included, and its number of frames."""
+
+    bytes: int
+    frames: int
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class IndexEntry:
+    """Where a clip is. Its `parts` are consecutive records, starting at byte `offset`.
+
+    `video` is the path as the manifest wrote it; with `group` it lets `--like` keep splits apart.
+    `height` and `width` are 0, as is a part's `frames`, in a dataset without video.
+    """
+
+    id: str
+    offset: int
+    parts: tuple[PartSize, ...]
+    labels: tuple[int, ...] = ()
+    height: int = 0
+    width: int = 0
+    video: str | None = None
+    group: str | None = None
+
+    @property
+    def bytes(self) -> int:
+        return sum(part.bytes for part in self.parts)
+
+    @property
+    def frames(self) -> int:
+        return sum(part.frames for part in self.parts)
+
+
+def encode_index(entries: Iterable[IndexEntry]) -> bytes:
+    return "".join(
+        json.dumps(
+            {
+                "id": entry.id,
+                "offset": entry.offset,
+                "bytes": entry.bytes,
+                "frames": entry.frames,
+                "parts": [part._asdict() for part in entry.parts],
+                "labels": entry.labels,
+                "height": entry.height,
+                "width": entry.width,
+                "video": entry.video,
+                "group": entry.group,
+            }
+        )
+        + "\n"
+        for entry in entries
+    ).encode()
+
+
+def decode_index(data: bytes) -> list[IndexEntry]:
+    return [
+        IndexEntry(
+            id=line["id"],
+            offset=line["offset"],
+            parts=tuple(PartSize(**part) for part in line["parts"]),
+            labels=tuple(line["labels"]),
+            height=line["height"],
+            width=line["width"],
+            video=line["video"],
+            group=line["group"],
+        )
+        for line in map(json.loads, data.splitlines())
+    ]

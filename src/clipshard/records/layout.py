@@ -1,0 +1,42 @@
+"""The names of the files in a dataset's folder."""
+
+import re
+
+from clipshard import storage
+
+INFO_FILE = "dataset.json"
+REJECTED_FILE = "rejected.jsonl"
+INDEX_FOLDER = "index"
+
+# The work folder exists only while a build is unfinished.
+WORK_FOLDER = ".clipshard"
+LOCK_FILE = "lock"
+BUILD_FILE = "build.json"
+ROWS_FILE = "rows"
+SAMPLE_FILE = "sample.json"
+PIECE_SUFFIX = ".piece"
+RECEIPT_SUFFIX = ".receipt"
+
+_SHARD_STEM = r".+-\d{5}-of-\d{5}"
+
+
+def shard_name(split: str, index: int, count: int) -> str:
+    return f"{split}-{index:05d}-of-{count:05d}.tfrecord"
+
+
+def index_path(folder: str, shard: str) -> str:
+    return storage.join(folder, INDEX_FOLDER, shard.removesuffix(".tfrecord") + ".jsonl")
+
+
+def shard_of(name: str) -> str | None:
+    """The shard that an index, a piece or a receipt of this name belongs to."""
+    match = re.match(_SHARD_STEM, name)
+    return match[0] + ".tfrecord" if match else None
+
+
+def is_shard_name(name: str) -> bool:
+    return re.fullmatch(_SHARD_STEM + r"\.tfrecord", name) is not None
+
+
+def is_index_name(name: str) -> bool:
+    return re.fullmatch(_SHARD_STEM + r"\.jsonl", name) is not None

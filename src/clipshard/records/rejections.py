@@ -1,0 +1,62 @@
+"""`rejected.jsonl`: the rows that were left out. The file is itself a valid manifest."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from clipshard import storage
+from clipshard.errors import FaultKind
+
+from . import layout
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rejection:
+    """A row that is not in the dataset.
+
+    `source` is its `file:line`, `reason` says why and `kind` is what to count it under. `row` has
+    its fields under their standard names, with resolved paths.
+    """
+
+    source: str
+    kind: FaultKind
+    reason: str
+    row: Mapping[str, Any]
+
+
+def save_rejections(folder: str, rejections: Iterable[Rejection]) -> None:
+    lines = (
+        json.dumps(
+            {**each.row, "source": each.source, "reason": each.reason, "reason_kind": each.kind},
+            ensure_ascii=False,
+        ).encode(errors="backslashreplace")  # which is also JSON's escape for a lone surrogate
+        + b"\n"
+        for each in rejections
+    )
+    storage.write_bytes(storage.join(folder, layout.REJECTED_FILE), lines)
+
+
+def load_rejections(folder: str) -> Iterator[Rejection]:
+    with storage.open_read(storage.join(folder, layout.REJECTED_FILE)) as stream:
+        for row in map(json.loads, stream):
+            source, reason, kind = row.pop("source"), row.pop("reason"), row.pop("reason_kind")
+            yield Rejection(source=source, kind=kind, reason=reason, row=row)
+
+
+def count_against_limit(rejections: Iterable[Rejection]) -> int:
+    """The rows that count against `max_rejected`: all but those that a user's step dropped."""
+    return sum(rejection.kind != "filtered" for rejection in rejections)
+
+
+def describe_rejections(rejections: Iterable[Rejection]) -> str:
+    """An indented line for each kind of fault, the commonest first, with a count and an example."""
+    kinds: dict[str, list[Rejection]] = defaultdict(list)
+    for rejection in rejections:
+        kinds[rejection.kind].append(rejection)
+    return "\n".join(
+        f"  {len(rows):,} {kind.replace('_', ' ')}{', such as' if len(rows) > 1 else ':'} "
+        f"{rows[0].source}: {rows[0].reason}"
+        for kind, rows in sorted(kinds.items(), key=lambda item: -len(item[1]))
+    )

@@ -1,0 +1,1 @@
+"""From decoded clips to a finished dataset: records, pieces, receipts and the commit."""

@@ -1,0 +1,149 @@
+"""Receipts: what was written where. They, and never the records, go through the shuffle.
+
+A piece is a file of records for one shard, in the work folder. Its receipt is saved beside it once
+it is whole, which is how a later attempt knows what to keep.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from clipshard import storage
+from clipshard.records import layout
+from clipshard.records.framing import Checksum
+
+from .events import tick
+
+FRAME_SHAPE = "video"  # no field can have this name
+_CHUNK_BYTES = 8 << 20
+
+
+class RecordInfo(NamedTuple):
+    """One record of the clip at `position`. `bytes` includes the framing."""
+
+    position: int
+    part: int
+    is_last: bool
+    bytes: int
+    frames: int
+    shapes: Mapping[str, Sequence[int]]
+    remarks: Sequence[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Receipt:
+    """The piece named `piece` holds `stubs`, in order. `plan` is its shard's digest."""
+
+    shard: str
+    plan: str
+    piece: str
+    checksum: str
+    stubs: Sequence[RecordInfo]
+
+    @property
+    def bytes(self) -> int:
+        return sum(stub.bytes for stub in self.stubs)
+
+    def save(self, folder: str) -> None:
+        storage.write_bytes(receipt_path(folder, self.piece), [json.dumps(vars(self)).encode()])
+
+    def locate(self, folder: str) -> str | None:
+        """The path of the piece, which may have taken its shard's name; `None` if it is lost."""
+        for path in (piece_path(folder, self.piece), storage.join(folder, self.shard)):
+            if file := storage.stat(path):
+                return path if file.size == self.bytes else None
+        return None
+
+
+class Located(NamedTuple):
+    """A record, at byte `offset` of the piece of `receipt`."""
+
+    receipt: Receipt
+    offset: int
+    stub: RecordInfo
+
+
+def piece_path(folder: str, piece: str) -> str:
+    return storage.join(folder, layout.WORK_FOLDER, piece + layout.PIECE_SUFFIX)
+
+
+def receipt_path(folder: str, piece: str) -> str:
+    return storage.join(folder, layout.WORK_FOLDER, piece + layout.RECEIPT_SUFFIX)
+
+
+def load_receipt(folder: str, piece: str) -> Receipt | None:
+    try:
+        data = json.loads(storage.read_bytes(receipt_path(folder, piece)))
+        return Receipt(**data | {"stubs": [RecordInfo(*stub) for stub in data["stubs"]]})
+    except (FileNotFoundError, ValueError):  # a power cut can leave a renamed file empty
+        return None
+
+
+def load_receipts(folder: str, plans: Collection[str]) -> dict[str, list[Receipt]]:
+    """The receipts for these plans whose pieces are intact, by shard. Deletes the other pieces."""
+
+    def load(piece: str) -> Receipt | None:
+        receipt = load_receipt(folder, piece)
+        if receipt and receipt.plan in plans and _is_intact(receipt, folder):
+            return receipt
+        discard_pieces(folder, [piece])
+        return None
+
+    kept = defaultdict(list)
+    threads = ThreadPoolExecutor(8)
+    try:
+        for receipt in threads.map(load, list_pieces(folder)):
+            tick()
+            if receipt:
+                kept[receipt.shard].append(receipt)
+    finally:
+        threads.shutdown(cancel_futures=True)
+    return kept
+
+
+def list_pieces(folder: str) -> list[str]:
+    """The names of the pieces that have a file, a receipt or both."""
+    files = storage.list_folder(storage.join(folder, layout.WORK_FOLDER))
+    return sorted({
+        storage.name_of(file.path).removesuffix(suffix)
+        for file in files
+        for suffix in (layout.PIECE_SUFFIX, layout.RECEIPT_SUFFIX)
+        if file.path.endswith(suffix)
+    })  # fmt: skip
+
+
+def discard_pieces(folder: str, pieces: Sequence[str]) -> None:
+    storage.delete(path(folder, piece) for path in (receipt_path, piece_path) for piece in pieces)
+
+
+def whole_clips(receipts: Iterable[Receipt]) -> dict[int, list[Located]]:
+    """The parts of each clip that has them all, by position. Of two copies, one is taken."""
+    found: dict[int, dict[int, Located]] = defaultdict(dict)
+    for receipt in sorted(receipts, key=lambda receipt: (-len(receipt.stubs), receipt.piece)):
+        offset = 0
+        for stub in receipt.stubs:
+            found[stub.position].setdefault(stub.part, Located(receipt, offset, stub))
+            offset += stub.bytes
+    return {
+        position: [parts[part] for part in range(len(parts))]
+        for position, parts in sorted(found.items())
+        if max(parts) == len(parts) - 1 and parts[max(parts)].stub.is_last
+    }
+
+
+def read_chunks(path: str, offset: int, length: int) -> Iterator[bytes]:
+    for start in range(offset, offset + length, _CHUNK_BYTES):
+        yield storage.read_bytes(path, start, min(_CHUNK_BYTES, offset + length - start))
+
+
+def _is_intact(receipt: Receipt, folder: str) -> bool:
+    path = receipt.locate(folder)
+    if path is None or storage.is_remote(path):  # an upload is whole or absent
+        return path is not None
+    checksum = Checksum()  # a local file can lose its last writes in a power cut
+    for chunk in read_chunks(path, 0, receipt.bytes):
+        checksum.update(chunk)
+    return str(checksum) == receipt.checksum

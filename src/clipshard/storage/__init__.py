@@ -1,0 +1,75 @@
+"""Files on a local disk or on any Beam file system. Paths are literal: nothing here is a glob.
+
+A file that is absent raises `FileNotFoundError`, and a local one that may not be read raises
+`PermissionError`, `IsADirectoryError` or `NotADirectoryError`: those are facts about the file.
+Any other failure is retried where that can help, and then raised as `StorageError`.
+"""
+
+import uuid
+from collections.abc import Iterable
+from typing import BinaryIO
+
+from .filesystem import File, FileSystem, LocalFileSystem, Upload
+from .paths import absolute, is_remote, join, name_of, parent, redact
+
+__all__ = ["absolute", "is_remote", "join", "name_of", "parent", "redact"]
+
+_LOCAL = LocalFileSystem()
+
+
+def stat(path: str) -> File | None:
+    """The file or folder at `path`, or `None`."""
+    return _system(path).stat(path)
+
+
+def list_folder(folder: str) -> list[File]:
+    """The files and folders directly in `folder`, by name; none if it is absent."""
+    return sorted(_system(folder).list_folder(folder), key=lambda file: file.path)
+
+
+def open_read(path: str, size: int | None = None) -> BinaryIO:
+    """A seekable stream. A remote file is fetched in ranges; a known `size` saves a request."""
+    return _system(path).open_read(path, size)
+
+
+def read_bytes(path: str, offset: int = 0, length: int | None = None) -> bytes:
+    """The whole file, or a range of it, which is short if the file ends first."""
+    return _system(path).read_bytes(path, offset, length)
+
+
+def create(path: str) -> Upload:
+    """Starts a file, and its folders. Give it a name that nothing trusts until it is renamed."""
+    return _system(path).create(path)
+
+
+def write_bytes(path: str, chunks: Iterable[bytes]) -> None:
+    """Replaces `path` with the joined `chunks`, whole or not at all."""
+    draft = f"{path}.{uuid.uuid4().hex}.draft"
+    upload = create(draft)
+    try:
+        for chunk in chunks:
+            upload.write(chunk)
+        upload.finish()
+    except BaseException:
+        upload.abandon()
+        raise
+    rename(draft, path)
+
+
+def rename(source: str, target: str) -> None:
+    """Replaces `target`, which a reader sees whole or not at all."""
+    _system(source).rename(source, target)
+
+
+def delete(paths: Iterable[str]) -> None:
+    """Removes files and empty folders of one file system. Those already gone are no error."""
+    if listed := list(paths):
+        _system(listed[0]).delete(listed)
+
+
+def _system(path: str) -> FileSystem:
+    if not is_remote(path):
+        return _LOCAL
+    from . import remote  # imports Beam, which local reading must not pay for
+
+    return remote.file_system(path)

@@ -1,0 +1,162 @@
+"""What `storage` needs of a file system, and the local disk's way of giving it."""
+
+import contextlib
+import errno
+import io
+import os
+import stat
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, BinaryIO, Protocol, TypeVar
+
+from clipshard.errors import StorageError
+
+T = TypeVar("T")
+
+# These say something about the file. Any other OSError says something about the storage.
+FILE_FAULTS = (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError)
+_NO_SUCH_NAME = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP)
+_RETRY_DELAYS = (0.1, 0.5, 2.0)
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    """A file or folder as a listing shows it. `modified` is in seconds since the epoch."""
+
+    path: str
+    size: int
+    modified: float
+    is_folder: bool = False
+
+    def __reduce__(self) -> tuple[object, ...]:  # far quicker than a dataclass's own pickling
+        return File, (self.path, self.size, self.modified, self.is_folder)
+
+
+class Upload(Protocol):
+    """A file being written."""
+
+    def write(self, data: bytes) -> None: ...
+
+    def finish(self) -> None:
+        """Closes the file, and raises `StorageError` unless all of it was stored."""
+
+    def abandon(self) -> None:
+        """Drops the file. Never raises."""
+
+
+class FileSystem(Protocol):
+    """The functions of `storage` with these names say what each method promises."""
+
+    def stat(self, path: str) -> File | None: ...
+    def list_folder(self, folder: str) -> list[File]: ...
+    def open_read(self, path: str, size: int | None) -> BinaryIO: ...
+    def read_bytes(self, path: str, offset: int, length: int | None) -> bytes: ...
+    def create(self, path: str) -> Upload: ...
+    def rename(self, source: str, target: str) -> None: ...
+    def delete(self, paths: Sequence[str]) -> None: ...
+
+
+class LocalFileSystem:
+    """A local disk, or a network mount, whose reads can fail and then work again."""
+
+    def stat(self, path: str) -> File | None:
+        return _retried(path, lambda: _describe(path))
+
+    def list_folder(self, folder: str) -> list[File]:
+        try:
+            names = _retried(folder, lambda: os.listdir(folder))
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        return [file for name in names if (file := self.stat(os.path.join(folder, name)))]
+
+    def open_read(self, path: str, size: int | None) -> BinaryIO:
+        return io.BufferedReader(_retried(path, lambda: _RetryingFile(path)))
+
+    def read_bytes(self, path: str, offset: int, length: int | None) -> bytes:
+        def read() -> bytes:
+            with open(path, "rb") as stream:
+                if offset:
+                    stream.seek(offset)
+                return stream.read(length)
+
+        return _retried(path, read)
+
+    def create(self, path: str) -> Upload:
+        return _LocalUpload(path)
+
+    def rename(self, source: str, target: str) -> None:
+        with _writing(target):
+            os.replace(source, target)
+
+    def delete(self, paths: Sequence[str]) -> None:
+        for path in paths:
+            with _writing(path), contextlib.suppress(FileNotFoundError):
+                if not os.path.isdir(path):
+                    os.remove(path)
+                elif not os.listdir(path):
+                    os.rmdir(path)
+
+
+class _RetryingFile(io.FileIO):
+    def readinto(self, buffer: Any) -> int | None:
+        read = super().readinto
+        return _retried(str(self.name), lambda: read(buffer))
+
+
+class _LocalUpload:
+    def __init__(self, path: str) -> None:
+        self._path = path
+        with _writing(path):
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            self._stream = open(path, "wb")  # noqa: SIM115 (closed by finish or abandon)
+
+    def write(self, data: bytes) -> None:
+        with _writing(self._path):
+            self._stream.write(data)
+
+    def finish(self) -> None:
+        with _writing(self._path):
+            self._stream.close()
+
+    def abandon(self) -> None:
+        with contextlib.suppress(OSError):
+            self._stream.close()
+        with contextlib.suppress(OSError):
+            os.remove(self._path)
+
+
+def _describe(path: str) -> File | None:
+    try:
+        status = os.stat(path)
+    except OSError as error:
+        if error.errno in _NO_SUCH_NAME:
+            return None
+        raise
+    except ValueError:  # a NUL in the name
+        return None
+    is_folder = stat.S_ISDIR(status.st_mode)
+    return File(path, 0 if is_folder else status.st_size, status.st_mtime, is_folder)
+
+
+def _retried(path: str, read: Callable[[], T]) -> T:
+    delays = iter(_RETRY_DELAYS)
+    while True:
+        try:
+            return read()
+        except FILE_FAULTS:
+            raise
+        except OSError as error:
+            if error.errno in _NO_SUCH_NAME:
+                raise FileNotFoundError(errno.ENOENT, error.strerror, path) from error
+            if (delay := next(delays, None)) is None:
+                raise StorageError(f"cannot read {path}: {error.strerror or error}") from error
+            time.sleep(delay)
+
+
+@contextlib.contextmanager
+def _writing(path: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(f"cannot write {path}: {error.strerror or error}") from error
