@@ -5,22 +5,23 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from clipshard import storage
 from clipshard.errors import OptionError
-from clipshard.manifests.read import Source
+from clipshard.manifests.read import Source, read_manifest
+from clipshard.planning.catalog import make_catalog
 from clipshard.planning.config import resolve_options
+from clipshard.planning.digests import digests_of
+from clipshard.planning.plan import store_plan
 from clipshard.records import layout
 from clipshard.records.dataset import load_info
 from clipshard.records.rejections import Rejection, load_rejections
-from clipshard.records.writing.folder import refuse_if_extended
+from clipshard.records.writing.folder import output_folder, refuse_if_extended
 
 from .output import claim_folder, is_finished
 from .progress import Progress, Tracker
 from .recipe import Recipe
-from .runners.launch import BuildRequest, launch
-from .staging import stage_manifest
+from .runners.launch import start_runner
+from .runners.request import BuildRequest
 from .surroundings import connected
-from .survey import survey_inputs
 
 if TYPE_CHECKING:
     import apache_beam as beam
@@ -73,45 +74,43 @@ def build(
         OptionError, ManifestError, OutputError: Before anything is decoded.
         BuildError, StorageError: When the job fails. The same call carries on from there.
     """
-    _check_arguments(output, transform, resume_key)
+    folder = output_folder(output)
+    if resume_key is not None and (transform is None or not isinstance(resume_key, str)):
+        raise OptionError(f"resume_key is {resume_key!r}; give a string, and only with a transform")
     with connected(beam_args):
-        resolved, folder = resolve_options(options), storage.absolute(output)
+        if transform is not None:
+            from clipshard.transforms.build import check_transform  # imports Beam
+
+            check_transform(transform)
+        resolved = resolve_options(options)
         refuse_if_extended(folder, resolved.like)
-        manifest, survey = survey_inputs(source, resolved)
+        catalog = make_catalog(read_manifest(source, resolved), resolved)
+        catalog.refuse_if_hopeless(resolved)
         if beam_args:
             from .runners.cluster import check_locations  # imports Beam
 
-            check_locations(beam_args, [folder, *(r.file.path for r in manifest.rows if r.file)])
-        recipe = Recipe.of_build(resolved, survey.digests, transform, resume_key)
+            check_locations(beam_args, [folder, *(c.file.path for c in catalog.clips if c.file)])
+        recipe = Recipe.of_build(resolved, digests_of(catalog), transform, resume_key)
         if not resolved.overwrite and is_finished(folder, recipe):
             return _result(folder, resumed=None)
-        tracker = Tracker(survey, progress)
-        with claim_folder(folder, recipe, survey.splits, overwrite=resolved.overwrite):
-            order = BuildRequest(
-                rows=stage_manifest(manifest, folder),
-                folder=folder,
-                options=resolved,
-                inputs=recipe.inputs,
-                transform=transform,
-                beam_args=beam_args,
-                has_video=survey.has_video,
-            )
-            del manifest  # a million rows need not stay in memory all night
-            if not launch(order, tracker):
+        request = BuildRequest(
+            folder=folder,
+            options=resolved,
+            inputs=recipe.inputs,
+            transform=transform,
+            beam_args=beam_args,
+        )
+        tracker = Tracker(len(catalog.clips), resolved.rejection_limit(catalog.rows), progress)
+        splits = {clip.split for clip in catalog.clips}
+        with (
+            claim_folder(folder, recipe, splits, overwrite=resolved.overwrite),
+            start_runner(request, tracker, has_video=bool(catalog.schema.streams)) as run,
+        ):
+            plan = store_plan(catalog, resolved, folder, is_resumable=True)
+            del catalog  # a million rows need not stay in memory all night
+            if not run(plan):
                 return BuildResult(output=folder)
-            return _result(folder, resumed=tracker.resumed)
-
-
-def _check_arguments(output: str | os.PathLike[str], transform: object, resume_key: object) -> None:
-    if not os.fspath(output):
-        raise OptionError("the output is empty; give a folder")
-    if resume_key is not None and (transform is None or not isinstance(resume_key, str)):
-        raise OptionError(f"resume_key is {resume_key!r}; give a string, and only with a transform")
-    if transform is not None:
-        import apache_beam as beam
-
-        if not isinstance(transform, beam.PTransform):
-            raise OptionError(f"transform is {transform!r}; give a Beam step, as in beam.Map(step)")
+        return _result(folder, resumed=tracker.resumed)
 
 
 def _result(folder: str, *, resumed: int | None) -> BuildResult:

@@ -1,17 +1,12 @@
-"""Adds up the workers' news into progress."""
+"""Adds up the workers' events into progress."""
 
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from clipshard.records.rejections import Rejection
+from clipshard.records.writing.events import ProgressEvent
 from clipshard.units import plural
-
-from .survey import Survey
-
-if TYPE_CHECKING:
-    from clipshard.records.writing.events import ProgressEvent
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,13 +24,15 @@ class Progress:
 
 
 class Tracker:
-    """Hears news in any thread, and reports it in the thread that calls `report`."""
+    """Takes events in any thread, and reports them in the thread that calls `report`."""
 
-    def __init__(self, survey: Survey, callback: Callable[[Progress], object] | None) -> None:
-        self.total, self.rejection_limit = survey.clips, survey.rejection_limit
+    def __init__(
+        self, total: int, rejection_limit: int, callback: Callable[[Progress], object] | None
+    ) -> None:
+        self.total, self.rejection_limit = total, rejection_limit
         self.rejections: list[Rejection] = []
         self._callback = callback
-        self._progress = Progress(total=survey.clips)
+        self._progress = Progress(total=total)
         self._lock = threading.Lock()
 
     @property
@@ -50,14 +47,14 @@ class Tracker:
     def is_hopeless(self) -> bool:
         return len(self.rejections) > self.rejection_limit
 
-    def hear(self, news: "ProgressEvent") -> None:
+    def add(self, event: ProgressEvent) -> None:
         with self._lock:
-            self.rejections += news.rejections
+            self.rejections += event.rejections
             self._progress = replace(
                 self._progress,
-                done=self._progress.done + news.clips + news.resumed,
-                resumed=self._progress.resumed + news.resumed,
-                frames=self._progress.frames + news.frames,
+                done=self._progress.done + event.clips + event.resumed,
+                resumed=self._progress.resumed + event.resumed,
+                frames=self._progress.frames + event.frames,
                 rejected=len(self.rejections),
             )
 

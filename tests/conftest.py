@@ -1,8 +1,12 @@
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
+
+from clipshard.cli.main import main
+from tests.manifests.helpers import catalog, touch
 
 # No cloud client may look for credentials on the network.
 os.environ["NO_GCE_CHECK"] = "true"
@@ -20,3 +24,26 @@ def shared():
     if not folder.is_dir():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"the inputs in {folder} are absent")
     return folder
+
+
+@pytest.fixture
+def command(capsys):
+    """Runs a subcommand in this process, and gives its `status`, `out` and `err`."""
+
+    def run(name, *arguments):
+        status = main([name, *map(str, arguments)])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=status, out=out, err=err)
+
+    return run
+
+
+@pytest.fixture
+def plan(tmp_path):
+    """The catalog of some rows. Their videos are there, unless they are called `gone`."""
+
+    def make(rows, **options):
+        touch(tmp_path, *{row["video"] for row in rows if "gone" not in row.get("video", "gone")})
+        return catalog(rows, video_root=tmp_path, **options)
+
+    return make

@@ -16,6 +16,7 @@ SIGNATURES = {
     "pipeline:check": "source, *, beam_args=()",
     "pipeline:Progress": "*, total, done=0, resumed=0, frames=0, rejected=0",
     "pipeline:Rejection": "*, source, kind, reason, row",
+    "transforms:BuildDataset": "source, output, *, transform=None",
     "transforms:ReadManifest": "source",
     "transforms:PlanShards": "label=None",
     "transforms:DecodeClips": "label=None",

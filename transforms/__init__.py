@@ -1,22 +1,17 @@
-"""The five Beam transforms of a build, for use in a pipeline of your own.
+"""A build as Beam transforms, for use in a pipeline of your own.
 
     with beam.Pipeline() as p:
-        (
-            p
-            | ReadManifest("labels.csv", fps=10)
-            | PlanShards()
-            | DecodeClips()
-            | beam.Map(crop_mouth)
-            | SerializeClips()
-            | WriteShards("out")
-        )
+        built = p | BuildDataset("labels.csv", "out", transform=beam.Map(crop_mouth), fps=10)
+        built.rejections | beam.Map(print)
 
-`ReadManifest` takes the options, and the others follow it, so they cannot disagree.
+Its five stages are transforms too, for steps on rows, shards or records. `ReadManifest` takes the
+options, and `PlanShards`, `DecodeClips`, `SerializeClips` and `WriteShards` follow it.
 """
 
 from clipshard.manifests.rows import Row
-from clipshard.planning.shards import Shard
+from clipshard.planning.plan import Shard
 
+from .build import BuildDataset
 from .clip import Clip
 from .decode import DecodeClips
 from .plan import PlanShards
@@ -25,6 +20,7 @@ from .serialize import SerializeClips, SerializedClip
 from .write import WriteShards
 
 __all__ = [
+    "BuildDataset",
     "Clip",
     "DecodeClips",
     "PlanShards",

@@ -1,40 +1,27 @@
-"""How the plan and the rejections go round whatever stands between two of the transforms.
+"""How the five separate transforms pass the job and their side outputs round a user's steps.
 
-Each transform leaves a `Bypass` on its output. The next one finds it by walking up the graph.
+Each leaves a `Bypass` on its output, and the next finds it by walking up the graph.
 """
 
-import pickle
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any
 
 from apache_beam.pvalue import PCollection
-from apache_beam.typehints.typehints import KV
 
-from clipshard.collector import collector_paused
 from clipshard.errors import OptionError
 
-from .job import Job
-
-BY_SHARD = KV[str, bytes]  # the element type of packed values, keyed by shard name
+from .steps import Job
 
 _ATTRIBUTE = "_clipshard_bypass"
 
 
 @dataclass(frozen=True)
 class Bypass:
-    """`step` names the transform that left this. `sides` are its and earlier side outputs.
-
-    `load` reads the manifest.
-    """
+    """`step` names the transform that left this. `sides` are the side outputs so far."""
 
     step: str
     job: Job
-    load: Callable[[], object]
-    sides: dict[str, PCollection[Any]] = field(default_factory=dict)
-
-    def onward(self, step: str, **sides: PCollection[Any]) -> Self:
-        return replace(self, step=step, sides=self.sides | sides)
+    sides: tuple[PCollection[Any], ...]
 
     def leave_on(self, output: PCollection[Any]) -> PCollection[Any]:
         setattr(output, _ATTRIBUTE, self)
@@ -57,14 +44,3 @@ def find_bypass(elements: PCollection[Any], *, step: str, after: str) -> Bypass:
             "ReadManifest(...) | PlanShards() | DecodeClips() | SerializeClips() | WriteShards(...)"
         )
     return found.popitem()[1]
-
-
-def pack(value: object) -> bytes:
-    """A shuffle copies bytes as they are, but rebuilds objects each time that it handles them."""
-    with collector_paused():
-        return pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
-
-
-def unpack(data: bytes) -> Any:
-    with collector_paused():
-        return pickle.loads(data)

@@ -6,13 +6,16 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.pvalue import PCollection, TaggedOutput
 
-from clipshard.planning.shards import Shard
+from clipshard.errors import Fault
+from clipshard.media.worker import pool
+from clipshard.planning.plan import Shard, pack
+from clipshard.records.writing.assembling import assemble_shard
 from clipshard.records.writing.events import ProgressEvent, report
+from clipshard.records.writing.receipts import Place
 
-from .bypass import BY_SHARD, find_bypass, pack
+from .bypass import Bypass, find_bypass
 from .clip import Clip
-from .runs import decode_run
-from .steps import DecodingStep
+from .steps import BY_SHARD, Job, JobStep, count_rejections
 
 
 class DecodeClips(beam.PTransform[PCollection[Shard], PCollection[Clip]]):
@@ -24,21 +27,43 @@ class DecodeClips(beam.PTransform[PCollection[Shard], PCollection[Clip]]):
 
     def expand(self, shards: PCollection[Shard]) -> PCollection[Clip]:
         bypass = find_bypass(shards, step="DecodeClips", after="PlanShards")
-        decode = beam.ParDo(_Decode(bypass.job)).with_outputs("rejected", main="clips")
-        decoded = shards | "Decode" >> decode
-        decoded.clips.element_type, decoded.rejected.element_type = Clip, BY_SHARD
-        return bypass.onward("DecodeClips", rejected=decoded.rejected).leave_on(decoded.clips)
+        clips, faults = shards | Decode(bypass.job)
+        return Bypass("DecodeClips", bypass.job, (*bypass.sides, faults)).leave_on(clips)
 
 
-class _Decode(DecodingStep):
+class Decode(beam.PTransform[Any, Any]):
+    """From shards: their clips, and by shard the packed `(position, Fault)` of the others."""
+
+    def __init__(self, job: Job) -> None:
+        super().__init__()
+        self._step = _Decode(job)
+
+    def expand(self, shards: Any) -> Any:
+        decoded = shards | "Runs" >> beam.ParDo(self._step).with_outputs("faults", main="clips")
+        decoded.clips.element_type, decoded.faults.element_type = Clip, BY_SHARD
+        return decoded.clips, decoded.faults
+
+
+class _Decode(JobStep):
+    def setup(self) -> None:
+        super().setup()
+        pool.hold()  # keeps this process's decoders running from one bundle to the next
+
+    def teardown(self) -> None:
+        pool.release()
+
     def process(self, shard: Shard) -> Iterator[Any]:
-        for run in shard.pending_runs():
-            for result in decode_run(run, shard, self.job):
-                if isinstance(result, Clip):
-                    news = ProgressEvent(clips=int(result.is_last), frames=len(result.timestamps))
-                    yield result
-                else:
-                    news = ProgressEvent(clips=1, rejections=result.rejections)
-                    yield TaggedOutput("rejected", (shard.name, pack(result)))
-                del result  # its frames must not wait in memory beside the next ones
-                report(news)
+        plan = shard.plan.load()
+        for position, result in assemble_shard(
+            plan, shard.done, self.job.options, encode=self.job.encodes_early
+        ):
+            if isinstance(result, Fault):
+                event = ProgressEvent(clips=1, rejections=plan.clips[position].reject(result))
+                count_rejections(event.rejections)
+                yield TaggedOutput("faults", (shard.name, pack((position, result))))
+            else:
+                frames = len(result.record.part.timestamps_us)
+                event = ProgressEvent(clips=int(result.is_last), frames=frames)
+                yield Clip(result, Place(shard.name, shard.digest, position))
+            del result  # its frames must not wait in memory beside the next ones
+            report(event)

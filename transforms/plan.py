@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import apache_beam as beam
@@ -11,32 +11,16 @@ from apache_beam.transforms.window import GlobalWindows
 
 from clipshard.manifests.rows import Manifest, Row
 from clipshard.planning.catalog import make_catalog
-from clipshard.planning.shards import Shard, plan_shards
-from clipshard.planning.sizes import guess_sizes
-from clipshard.records.rejections import Rejection
-from clipshard.records.schema import Names, Schema
+from clipshard.planning.plan import DatasetPlan, Shard, pack, store_plan, unpack
 from clipshard.records.writing.events import ProgressEvent, report
-from clipshard.records.writing.receipts import Receipt, load_receipts, whole_clips
+from clipshard.records.writing.receipts import load_receipts, whole_clips
 from clipshard.units import plural
 
-from .bypass import BY_SHARD, find_bypass, pack, unpack
-from .job import Job
+from .bypass import Bypass, find_bypass
 from .read import Remainder
-from .steps import DecodingStep
+from .steps import BY_SHARD, Gather, Job, JobStep, count_rejections
 
 _ROWS_A_BATCH = 2000
-
-
-@dataclass(frozen=True, kw_only=True)
-class DatasetPlan:
-    """What is known of a dataset before any decoding. `rows` counts rejected ones too."""
-
-    schema: Schema
-    names: Names
-    splits: tuple[str, ...]
-    rows: int
-    rejections: list[Rejection]
-    notes: tuple[str, ...]
 
 
 class PlanShards(beam.PTransform[PCollection[Row], PCollection[Shard]]):
@@ -48,33 +32,57 @@ class PlanShards(beam.PTransform[PCollection[Row], PCollection[Shard]]):
     def expand(self, rows: PCollection[Row]) -> PCollection[Shard]:
         bypass = find_bypass(rows, step="PlanShards", after="ReadManifest")
         batches = rows | "Batch" >> beam.ParDo(_Batch()).with_output_types(bytes)
-        planned = (
-            (batches, bypass.sides["remainder"])
+        shards, *sides = (
+            (batches, *bypass.sides)
             | "Join" >> beam.Flatten()
-            | "Gather" >> Gather()
-            | "Plan" >> beam.ParDo(_Plan(bypass.job)).with_outputs("outline", "facts", main="work")
+            | Gather()
+            | "Plan" >> beam.ParDo(_PlanRows(bypass.job)).with_output_types(bytes)
+            | ListShards(bypass.job)
         )
-        planned.work.element_type = planned.facts.element_type = BY_SHARD
-        planned.outline.element_type = bytes
+        return Bypass("PlanShards", bypass.job, tuple(sides)).leave_on(shards)
+
+
+class ListShards(beam.PTransform[Any, Any]):
+    """From one packed `Stored[DatasetPlan]`: the shards to decode, and two inputs of `Write`.
+
+    Those are the plan, and by shard the facts that its commit needs.
+    """
+
+    def __init__(self, job: Job, folder: str = "") -> None:
+        super().__init__()
+        self._step = _List(job, folder)
+
+    def expand(self, stored: Any) -> Any:
+        listed = stored | "List" >> beam.ParDo(self._step).with_outputs(
+            "plan", "facts", main="work"
+        )
+        listed.work.element_type = listed.facts.element_type = BY_SHARD
+        listed.plan.element_type = bytes
         shards = (
-            planned.work
+            listed.work
             | "Distribute" >> beam.GroupByKey()
             | "Unpack" >> beam.FlatMapTuple(_unpack_one).with_output_types(Shard)
         )
-        onward = bypass.onward("PlanShards", outline=planned.outline, plans=planned.facts)
-        return onward.leave_on(shards)
+        return shards, listed.plan, listed.facts
 
 
-class Gather(beam.PTransform[PCollection[bytes], PCollection[Iterable[bytes]]]):
-    """Brings all the elements to one worker, as one element."""
-
-    def expand(self, elements: PCollection[bytes]) -> Any:
-        return (
-            elements
-            | "Key" >> beam.Map(lambda data: ("all", data)).with_output_types(tuple[str, bytes])
-            | "Group" >> beam.GroupByKey()
-            | "Values" >> beam.Values()
-        )
+class _List(JobStep):
+    def process(self, stored: bytes) -> Iterator[Any]:
+        plan: DatasetPlan = unpack(stored).load()
+        count_rejections(plan.rejections)
+        report(ProgressEvent(rejections=plan.rejections))
+        yield TaggedOutput("plan", pack(replace(plan, shards=())))
+        digests = {shard.digest for shard in plan.shards}
+        kept = load_receipts(self.folder, digests) if self.job.is_resumable else {}
+        for shard in plan.shards:
+            receipts = kept.get(shard.name, [])
+            done = frozenset(whole_clips(receipts))
+            report(ProgressEvent(resumed=len(done)))
+            packed = pack(replace(shard, done=done))
+            if len(done) < shard.size:
+                yield shard.name, packed
+            for fact in (packed, *map(pack, receipts)):
+                yield TaggedOutput("facts", (shard.name, fact))
 
 
 def _unpack_one(_: str, copies: Iterable[bytes]) -> Iterator[Shard]:
@@ -99,23 +107,10 @@ class _Batch(beam.DoFn):
         return pack(rows)
 
 
-class _Plan(DecodingStep):
-    def process(self, batches: Iterable[bytes]) -> Iterator[Any]:
-        outline, shards = _plan(_reassemble(batches), self.job)
-        report(ProgressEvent(rejections=outline.rejections))
-        yield TaggedOutput("outline", pack(outline))
-        kept: dict[str, list[Receipt]] = {}
-        if self.job.resume_from:
-            kept = load_receipts(self.job.resume_from, {shard.digest for shard in shards})
-        for shard in shards:
-            receipts = kept.get(shard.name, [])
-            done = frozenset(whole_clips(receipts))
-            report(ProgressEvent(resumed=len(done)))
-            packed = pack(replace(shard, done=done))
-            if len(done) < len(shard.entries):
-                yield shard.name, packed
-            for fact in (packed, *map(pack, receipts)):
-                yield TaggedOutput("facts", (shard.name, fact))
+class _PlanRows(JobStep):
+    def process(self, batches: Iterable[bytes]) -> Iterator[bytes]:
+        catalog = make_catalog(_reassemble(batches), self.job.options)
+        yield pack(store_plan(catalog, self.job.options, folder=None))
 
 
 def _reassemble(batches: Iterable[bytes]) -> Manifest:
@@ -128,24 +123,3 @@ def _reassemble(batches: Iterable[bytes]) -> Manifest:
     dropped = read - len(copies)
     notes = [f"A step before PlanShards dropped {plural(dropped, 'row')}"] if dropped > 0 else []
     return replace(manifest, rows=rows, notes=(*manifest.notes, *notes))
-
-
-def _plan(manifest: Manifest, job: Job) -> tuple[DatasetPlan, list[Shard]]:
-    catalog = make_catalog(manifest.rows, job.options, manifest.rejections)
-    rejections = manifest.rejections + catalog.rejections
-    outline = DatasetPlan(
-        schema=catalog.schema,
-        names=catalog.names,
-        splits=tuple(dict.fromkeys(entry.split for entry in catalog.entries)),
-        rows=catalog.count_rows(manifest),
-        rejections=rejections,
-        notes=manifest.notes + catalog.notes,
-    )
-    shards = plan_shards(
-        catalog.entries,
-        sizes=guess_sizes(catalog.entries, job.options, job.resume_from),
-        schema=catalog.schema,
-        frame_classes=catalog.names.frame_classes,
-        options=job.options,
-    )
-    return outline, shards

@@ -1,20 +1,20 @@
 """`ReadManifest`: sources to rows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import apache_beam as beam
 from apache_beam.pvalue import PBegin, PCollection, TaggedOutput
 
-from clipshard.manifests.read import Source, read_manifest
+from clipshard.manifests.read import read_manifest
 from clipshard.manifests.rows import Manifest, Row
+from clipshard.manifests.sources import Source
 from clipshard.planning.config import resolve_options
-from clipshard.storage import remote
+from clipshard.planning.plan import pack
 
-from .bypass import Bypass, pack
-from .job import Job
+from .bypass import Bypass
+from .steps import Job, JobStep
 
 
 class Remainder(NamedTuple):
@@ -33,41 +33,25 @@ class ReadManifest(beam.PTransform[PBegin, PCollection[Row]]):
 
     def __init__(self, source: Source, **options: object) -> None:
         super().__init__()
-        self._options = resolve_options(options)
-        self._load = partial(read_manifest, source, self._options)
+        self._source, self._options = source, resolve_options(options)
 
     def expand(self, begin: PBegin) -> PCollection[Row]:
-        storage_options = remote.select_options(begin.pipeline.options.get_all_options())
-        return _read(begin, self._load, Job(options=self._options, storage_options=storage_options))
+        job = Job.of(begin.pipeline, self._options)
+        read = beam.ParDo(_Read(job, self._source)).with_outputs("remainder", main="rows")
+        outputs = begin | "Start" >> beam.Impulse() | "Read" >> read
+        outputs.rows.element_type, outputs.remainder.element_type = Row, bytes
+        return Bypass("ReadManifest", job, (outputs.remainder,)).leave_on(outputs.rows)
 
 
-class ReadStagedManifest(beam.PTransform[PBegin, PCollection[Row]]):
-    """`ReadManifest` for `build`, which has read the sources already, in order to check them."""
-
-    def __init__(self, load: Callable[[], Manifest], job: Job) -> None:
-        super().__init__("ReadManifest")
-        self._load, self._job = load, job
-
-    def expand(self, begin: PBegin) -> PCollection[Row]:
-        return _read(begin, self._load, self._job)
+class SourceStep(JobStep):
+    def __init__(self, job: Job, source: Source, folder: str = "") -> None:
+        super().__init__(job, folder)
+        self.source = source
 
 
-def _read(begin: PBegin, load: Callable[[], Manifest], job: Job) -> PCollection[Row]:
-    read = beam.ParDo(_Read(load, job)).with_outputs("remainder", main="rows")
-    outputs = begin | "Start" >> beam.Impulse() | "Read" >> read
-    outputs.rows.element_type, outputs.remainder.element_type = Row, bytes
-    bypass = Bypass("ReadManifest", job, load, {"remainder": outputs.remainder})
-    return bypass.leave_on(outputs.rows)
-
-
-class _Read(beam.DoFn):
-    def __init__(self, load: Callable[[], Manifest], job: Job) -> None:
-        self._load, self._job = load, job
-
+class _Read(SourceStep):
     def process(self, _: bytes) -> Iterator[Any]:
-        self._job.connect()
-        manifest = self._load()
+        manifest = read_manifest(self.source, self.job.options)
         yield from manifest.rows
-        yield TaggedOutput(
-            "remainder", pack(Remainder(replace(manifest, rows=[]), len(manifest.rows)))
-        )
+        remainder = Remainder(replace(manifest, rows=[]), len(manifest.rows))
+        yield TaggedOutput("remainder", pack(remainder))

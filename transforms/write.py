@@ -2,39 +2,31 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import apache_beam as beam
-from apache_beam.pvalue import PCollection
+from apache_beam.pvalue import PCollection, TaggedOutput
 from apache_beam.transforms.window import GlobalWindows
 
 from clipshard import storage
-from clipshard.planning.shards import Shard
-from clipshard.records.writing.events import count, is_observed
-from clipshard.records.writing.folder import (
-    clear_folder,
-    names_in,
-    refuse_if_extended,
-    refuse_unless_empty,
-)
+from clipshard.planning.plan import DatasetPlan, Shard, pack, unpack
+from clipshard.records.rejections import Rejection
+from clipshard.records.writing.commit import Committed, commit_shard
+from clipshard.records.writing.folder import clear_folder, refuse_if_unusable, refuse_unless_empty
 from clipshard.records.writing.pieces import PieceWriter
+from clipshard.records.writing.publish import publish_dataset
 from clipshard.records.writing.receipts import Receipt
 
-from .bypass import BY_SHARD, Bypass, find_bypass, pack, unpack
-from .commit import Committed, commit_shard, publish_piece
-from .job import Job
-from .plan import DatasetPlan, Gather
-from .publish import publish_dataset
-from .runs import Rejected
+from .bypass import find_bypass
 from .serialize import SerializedClip
-from .steps import JobStep
+from .steps import BY_SHARD, Gather, Job, JobStep, count, count_rejections
 
 
 class WriteShards(beam.PTransform[PCollection[SerializedClip], PCollection[str]]):
     """Writes the dataset to the folder `output`, and yields that folder once it is finished.
 
-    A folder that is not empty is refused when the transform is applied; with `overwrite=True` on
-    `ReadManifest`, clipshard's own files in it are removed then instead.
+    A folder that is not empty is refused when the transform is applied. With `overwrite=True` on
+    `ReadManifest`, clipshard's own files in it are removed instead, once the job has its plan.
     """
 
     def __init__(self, output: str | os.PathLike[str]) -> None:
@@ -43,42 +35,59 @@ class WriteShards(beam.PTransform[PCollection[SerializedClip], PCollection[str]]
 
     def expand(self, records: PCollection[SerializedClip]) -> Any:
         bypass = find_bypass(records, step="WriteShards", after="SerializeClips")
-        job, folder = bypass.job, self._folder
-        if job.resume_from is None:
-            _prepare(folder, bypass)
-        append = beam.ParDo(_Append(folder, job)).with_output_types(BY_SHARD)
+        return ((records, *bypass.sides) | Write(bypass.job, self._folder)).output
+
+
+class DatasetOutputs(NamedTuple):
+    """Once the dataset is finished: its folder, and a `Rejection` for each row that it lacks."""
+
+    output: PCollection[str]
+    rejections: PCollection[Rejection]
+
+
+class Write(beam.PTransform[Any, Any]):
+    """From the records and the side outputs of `ListShards` and `Decode`, in that order."""
+
+    def __init__(self, job: Job, folder: str) -> None:
+        super().__init__()
+        self._job, self._folder = job, folder
+
+    def expand(self, inputs: Any) -> DatasetOutputs:
+        def step(kind: type[JobStep]) -> Any:
+            return beam.ParDo(kind(self._job, self._folder))
+
+        records, plan, *facts = inputs
+        facts.append(records | "Append" >> step(_Append).with_output_types(BY_SHARD))
+        if not self._job.is_resumable:
+            self._job.connect()
+            refuse_if_unusable(self._folder, self._job.options)
+            # It yields nothing, but the grouping below has to wait for it.
+            facts.append(plan | "Clear" >> step(_Clear).with_output_types(BY_SHARD))
         committed = (
-            (records | "Append" >> append, bypass.sides["plans"], bypass.sides["rejected"])
+            facts
             | "JoinReceipts" >> beam.Flatten()
             | "GroupByShard" >> beam.GroupByKey()
-            | "Commit" >> beam.ParDo(_Commit(folder, job)).with_output_types(bytes)
+            | "Commit" >> step(_Commit).with_output_types(bytes)
         )
-        return (
-            (committed, bypass.sides["outline"])
+        published = (
+            (committed, plan)
             | "JoinShards" >> beam.Flatten()
-            | "Gather" >> Gather()
-            | "Publish" >> beam.ParDo(_Publish(folder, job)).with_output_types(str)
+            | Gather()
+            | "Publish" >> step(_Publish).with_outputs("rejections", main="output")
         )
+        published.output.element_type, published.rejections.element_type = str, Rejection
+        return DatasetOutputs(published.output, published.rejections)
 
 
-def _prepare(folder: str, bypass: Bypass) -> None:
-    """What `build` has done already, in a pipeline that is not `build`'s."""
-    bypass.job.connect()
-    refuse_if_extended(folder, bypass.job.options.like)
-    if not bypass.job.options.overwrite:
-        refuse_unless_empty(folder)
-    elif names_in(folder):
-        bypass.load()  # an unusable manifest must not cost the old dataset
-        clear_folder(folder)
+class _Clear(JobStep):
+    def process(self, _: bytes) -> None:
+        if self.job.options.overwrite:
+            clear_folder(self.folder, keep_work=True)
+        else:
+            refuse_unless_empty(self.folder, ignore_work=True)
 
 
-class _FolderStep(JobStep):
-    def __init__(self, folder: str, job: Job) -> None:
-        super().__init__(job)
-        self._folder = folder
-
-
-class _Append(_FolderStep):
+class _Append(JobStep):
     """Keeps one piece open. Fused with the decoder, it gets a shard at a time, in order."""
 
     _piece: PieceWriter | None = None
@@ -86,11 +95,11 @@ class _Append(_FolderStep):
     def process(self, record: SerializedClip) -> Iterator[tuple[str, bytes]]:
         if self._piece and self._piece.shard != record.place.shard:
             yield self._close(self._piece)
-        self._piece = self._piece or PieceWriter(self._folder, record.place)
-        self._piece.append(record.chunks, record.stub)
-        count("clips", int(record.stub.is_last))
-        count("frames", record.stub.frames)
-        count("bytes", record.stub.bytes)
+        self._piece = self._piece or PieceWriter(self.folder, record.place)
+        self._piece.append(record.chunks, record.info)
+        count("clips", int(record.info.is_last))
+        count("frames", record.info.frames)
+        count("bytes", record.info.bytes)
 
     def finish_bundle(self) -> Iterator[Any]:
         if self._piece:
@@ -103,28 +112,27 @@ class _Append(_FolderStep):
     def _close(self, piece: PieceWriter) -> tuple[str, bytes]:
         receipt = piece.finish()
         self._piece = None
-        # Elsewhere two attempts may be running, and only the shuffle can say which one counts.
-        if piece.is_whole_shard and is_observed():
-            publish_piece(self._folder, receipt)
         return receipt.shard, pack(receipt)
 
 
-class _Commit(_FolderStep):
+class _Commit(JobStep):
     def process(self, group: tuple[str, Iterable[bytes]]) -> Iterator[bytes]:
         facts = list(map(unpack, group[1]))
         committed = commit_shard(
-            self._folder,
-            shard=next(fact for fact in facts if isinstance(fact, Shard)),
+            self.folder,
+            plan=next(fact for fact in facts if isinstance(fact, Shard)).plan.load(),
             receipts=[fact for fact in facts if isinstance(fact, Receipt)],
-            rejected=[fact for fact in facts if isinstance(fact, Rejected)],
+            faults=dict(fact for fact in facts if isinstance(fact, tuple)),
         )
+        count_rejections([each for each in committed.rejections if each.kind == "filtered"])
         yield pack(committed)
 
 
-class _Publish(_FolderStep):
-    def process(self, group: Iterable[bytes]) -> Iterator[str]:
+class _Publish(JobStep):
+    def process(self, group: Iterable[bytes]) -> Iterator[Any]:
         facts = list(map(unpack, group))
-        outline = next(fact for fact in facts if isinstance(fact, DatasetPlan))
-        shards = {fact.info.name: fact for fact in facts if isinstance(fact, Committed)}
-        publish_dataset(self._folder, outline, list(shards.values()), self.job)
-        yield self._folder
+        plan = next(fact for fact in facts if isinstance(fact, DatasetPlan))
+        shards = {fact.info.name: fact for fact in facts if isinstance(fact, Committed)}.values()
+        rejections = publish_dataset(self.folder, plan, shards, self.job.options, self.job.inputs)
+        yield self.folder
+        yield from (TaggedOutput("rejections", each) for each in rejections)

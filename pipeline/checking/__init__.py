@@ -7,13 +7,14 @@ from statistics import median
 from typing import Any
 
 from clipshard.manifests.read import Source, read_manifest
-from clipshard.manifests.rows import Catalog, Manifest, PlannedClip, text_of
+from clipshard.manifests.rows import Manifest
 from clipshard.media.messages import VideoFacts
 from clipshard.options import Options
 from clipshard.pipeline.runners.launch import usable_cores
 from clipshard.pipeline.surroundings import connected
-from clipshard.planning.catalog import make_catalog
+from clipshard.planning.catalog import Catalog, make_catalog
 from clipshard.planning.classes import lookalikes
+from clipshard.planning.clips import PlannedClip
 from clipshard.planning.config import resolve_options
 from clipshard.planning.like import load_base
 from clipshard.planning.splits import Leak, find_leaks
@@ -21,7 +22,7 @@ from clipshard.records.rejections import Rejection
 from clipshard.units import plural
 
 from .estimate import clip_seconds, estimate
-from .probes import Findings, probe_catalog, seconds_of
+from .probes import Findings, probe_catalog
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ def check(source: Source, *, beam_args: Sequence[str] = (), **options: object) -
     with connected(beam_args):
         resolved = resolve_options(options)
         manifest = read_manifest(source, resolved)
-        catalog = make_catalog(manifest.rows, resolved, manifest.rejections)
+        catalog = make_catalog(manifest, resolved)
         return _examine(manifest, catalog, resolved)
 
 
@@ -96,19 +97,18 @@ def _examine(manifest: Manifest, catalog: Catalog, options: Options) -> CheckRep
     workers = options.workers or usable_cores()
     findings = probe_catalog(catalog, options, workers)
     cost = estimate(catalog, findings, options, workers)
-    kept = [entry for entry in catalog.entries if entry.id not in findings.faults]
-    rejections = manifest.rejections + catalog.rejections
-    for entry in catalog.entries:
-        rejections += entry.reject(fault) if (fault := findings.faults.get(entry.id)) else []
-    rows = catalog.count_rows(manifest)
-    limit = options.rejection_limit(rows)
-    seen = [(entry, facts) for entry in kept if (facts := findings.facts_of(entry))]
+    kept = [clip for clip in catalog.clips if clip.id not in findings.faults]
+    rejections = list(catalog.rejections)
+    for clip in catalog.clips:
+        rejections += clip.reject(fault) if (fault := findings.faults.get(clip.id)) else []
+    limit = options.rejection_limit(catalog.rows)
+    seen = [(clip, facts) for clip in kept if (facts := findings.facts_of(clip))]
     given_ids = Counter(row.id for row in manifest.rows if row.id and not row.is_planned)
     videos = [findings.facts[path] for path in sorted(findings.facts)]
     return CheckReport(
         ok=bool(kept) and len(rejections) <= limit,
-        rows=rows,
-        splits=dict(Counter(entry.split for entry in kept)),
+        rows=catalog.rows,
+        splits=dict(Counter(clip.split for clip in kept)),
         classes=catalog.names.classes,
         rejections=rejections,
         rejection_limit=limit,
@@ -116,30 +116,30 @@ def _examine(manifest: Manifest, catalog: Catalog, options: Options) -> CheckRep
         repeated_ids=[name for name, n in given_ids.items() if n > 1 and not options.timeline],
         similar_labels=lookalikes(catalog.names.classes) + lookalikes(catalog.names.frame_classes),
         absent_classes=_absent_classes(kept, catalog.names.classes),
-        leaks=find_leaks(catalog.entries, load_base(options.like)),
-        durations=_spread([clip_seconds(entry, facts) for entry, facts in seen]),
+        leaks=find_leaks(catalog.clips, load_base(options.like)),
+        durations=_spread([clip_seconds(clip, facts) for clip, facts in seen]),
         sizes=_counted(f"{facts.height}x{facts.width}" for facts in videos),
         frame_rates=_counted(f"{facts.frame_rate:.4g}" for facts in videos),
         estimated_bytes=cost.bytes if cost else None,
         estimated_seconds=cost.seconds if cost else None,
         workers=workers,
-        notes=[*manifest.notes, *catalog.notes, *_notes(kept, findings, options)],
+        notes=[*catalog.notes, *_notes(kept, findings, options)],
     )
 
 
 def _past_end(seen: Sequence[tuple[PlannedClip, VideoFacts]]) -> list[str]:
     return [
         row.source
-        for entry, facts in seen
-        for row in entry.rows
-        if facts.seconds and seconds_of(row.span, facts)[1] > facts.seconds + 0.001
+        for clip, facts in seen
+        for row in clip.rows
+        if facts.seconds and facts.locate(row.span)[1] > facts.seconds + 0.001
     ]
 
 
-def _absent_classes(entries: Sequence[PlannedClip], classes: Sequence[str]) -> dict[str, list[str]]:
+def _absent_classes(clips: Sequence[PlannedClip], classes: Sequence[str]) -> dict[str, list[str]]:
     present: dict[str, set[int]] = defaultdict(set)
-    for entry in entries:
-        present[entry.split].update(entry.labels)
+    for clip in clips:
+        present[clip.split].update(clip.labels)
     anywhere = set[int]().union(*present.values())
     return {
         split: [classes[index] for index in sorted(anywhere - labels)]
@@ -148,10 +148,10 @@ def _absent_classes(entries: Sequence[PlannedClip], classes: Sequence[str]) -> d
     }
 
 
-def _notes(entries: Sequence[PlannedClip], findings: Findings, options: Options) -> list[str]:
+def _notes(clips: Sequence[PlannedClip], findings: Findings, options: Options) -> list[str]:
     notes = []
-    filmed = [entry for entry in entries if entry.rows[0].file and not entry.rows[0].extras]
-    distinct = {(e.rows[0].file, e.span, e.split, e.labels, text_of(e.rows)) for e in filmed}
+    filmed = [clip for clip in clips if clip.file and not clip.extras]
+    distinct = {(e.file, e.span, e.split, e.labels, e.text) for e in filmed}
     if repeats := len(filmed) - len(distinct):
         notes.append(
             f"The same frames, labels and text as another clip's: {plural(repeats, 'clip')}"

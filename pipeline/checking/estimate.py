@@ -3,23 +3,24 @@
 import random
 import time
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from clipshard.errors import FaultError
-from clipshard.manifests.rows import Catalog, PlannedClip
-from clipshard.media.messages import DecodeRequest, Part, Refusal, VideoFacts
-from clipshard.media.sizes import stored_size
+from clipshard.errors import Fault
+from clipshard.media.messages import VideoFacts
 from clipshard.media.worker.decoder import Decoder
 from clipshard.options import Options
-from clipshard.planning.values import ClipValues, needs_frame_numbers
-from clipshard.records.fields import Audio, FrameLabels, FrameTensor
+from clipshard.planning.catalog import Catalog
+from clipshard.planning.clips import PlannedClip
+from clipshard.planning.sizes import VideoSize
 from clipshard.records.framing import OVERHEAD_BYTES
-from clipshard.records.record import EncodedFrames, Footage, Record
+from clipshard.records.schema import Schema
+from clipshard.records.spans import MICROSECONDS
+from clipshard.records.writing.assembling import assemble_run
+from clipshard.storage.filesystem import File
 
-from .probes import Findings, seconds_of, shorten
+from .probes import Findings, shorten
 
 _SAMPLE_CLIPS = 16
 _SAMPLE_SECONDS = 12  # of each clip; above the ten of the usual trimmed clip
@@ -34,11 +35,14 @@ class Estimate(NamedTuple):
 
 @dataclass
 class _Trial:
-    """What one clip cost, and how much there was of it."""
+    """What one clip cost: in `clip_bytes` whatever its length, and in `frame_bytes` for the rest.
+
+    `guessed_bytes` is the plan's figure for the second.
+    """
 
     clip_bytes: int = 0
     frame_bytes: int = 0
-    pixels_stored: int = 0
+    guessed_bytes: float = 0
     pixels_decoded: float = 0
     seconds: float = 0
 
@@ -47,85 +51,65 @@ def estimate(
     catalog: Catalog, findings: Findings, options: Options, workers: int
 ) -> Estimate | None:
     """`None` if no clip converts. Adds the faults that it meets to `findings`."""
-    usable = [entry for entry in catalog.entries if entry.id not in findings.faults]
+    usable = [clip for clip in catalog.clips if clip.id not in findings.faults]
     trials = []
     with Decoder() as decoder:
-        for entry in random.Random(0).sample(usable, min(len(usable), _SAMPLE_CLIPS)):
-            try:
-                trials.append(_convert(entry, findings.facts_of(entry), decoder, catalog, options))
-            except FaultError as error:
-                findings.faults[entry.id] = error.fault
+        for clip in random.Random(0).sample(usable, min(len(usable), _SAMPLE_CLIPS)):
+            trial = _convert(clip, findings.facts_of(clip), decoder, catalog, options)
+            if isinstance(trial, Fault):
+                findings.faults[clip.id] = trial
+            else:
+                trials.append(trial)
     if not trials:
         return None
-    usable = [entry for entry in usable if entry.id not in findings.faults]
+    usable = [clip for clip in usable if clip.id not in findings.faults]
     size = len(usable) * fmean(trial.clip_bytes for trial in trials)
     seconds = len(usable) * fmean(trial.seconds for trial in trials)
-    if catalog.schema.video:
-        stored, decoded = _all_pixels(usable, findings, options)
-        size += stored * sum(t.frame_bytes for t in trials) / sum(t.pixels_stored for t in trials)
+    if seen := [(clip, facts) for clip in usable if (facts := findings.facts_of(clip))]:
+        guessed = sum(_guess(clip_seconds(*each), each[1], catalog, options) for each in seen)
+        size += guessed * sum(t.frame_bytes for t in trials) / sum(t.guessed_bytes for t in trials)
+        decoded = _all_decoded(seen, options)
         seconds = decoded * sum(t.seconds for t in trials) / sum(t.pixels_decoded for t in trials)
     return Estimate(round(size), _START_SECONDS + seconds / min(workers, len(usable)))
 
 
-def clip_seconds(entry: PlannedClip, facts: VideoFacts) -> float:
-    start, end = seconds_of(entry.span, facts)
+def clip_seconds(clip: PlannedClip, facts: VideoFacts) -> float:
+    start, end = facts.locate(clip.span)
     return max(0.0, min(end, facts.seconds or end) - start)
 
 
 def _convert(
-    entry: PlannedClip,
+    clip: PlannedClip,
     facts: VideoFacts | None,
     decoder: Decoder,
     catalog: Catalog,
     options: Options,
-) -> _Trial:
-    file, schema, trial = entry.rows[0].file, catalog.schema, _Trial()
-    if file:
-        decoder.probe(file, options)  # waits for the child to start, which is no cost of the clip
-    started = time.perf_counter()
-    values = ClipValues(entry, schema, catalog.names.frame_classes, options)
-    record = Record(id=entry.id, labels=entry.labels, label_names=entry.label_names)
-    if file is None or facts is None:
-        record = replace(record, values=values.for_frames(None, None, None))
-    else:
-        is_short = options.num_frames or 0 < clip_seconds(entry, facts) <= _SAMPLE_SECONDS
-        span = entry.span if is_short else shorten(entry.span, facts, seconds=_SAMPLE_SECONDS)
-        request = DecodeRequest(
-            video=file, spans=(span,), options=options, number_frames=needs_frame_numbers(entry)
-        )
-        for part in decoder.decode(request):
-            if isinstance(part, Refusal):
-                raise FaultError(part.fault.kind, part.fault.reason)
-            record = _with_part(record, part, values, entry)
-            assert record.footage is not None
-            frames = record.footage.frames
-            trial.frame_bytes += len(record.to_bytes(schema))
-            trial.pixels_stored += frames.count * frames.height * frames.width
-            trial.pixels_decoded += _decoded((part.end_us - part.start_us) / 1e6, facts, options)
+) -> _Trial | Fault:
+    if clip.file and facts:
+        decoder.probe(clip.file, options)  # waits for the child to start, which is no clip's cost
+        if not (options.num_frames or 0 < clip_seconds(clip, facts) <= _SAMPLE_SECONDS):
+            clip = replace(clip, span=shorten(clip.span, facts, seconds=_SAMPLE_SECONDS))
+    trial, started, schema = _Trial(), time.perf_counter(), catalog.schema
+    per_clip = Schema(fields=tuple(each for each in schema.fields if not each.is_per_frame))
+    for _, draft in assemble_run({0: clip}, catalog, decoder, options, encode=True):
+        if isinstance(draft, Fault):
+            return draft
+        trial.frame_bytes += draft.serialize(0, options.quality)[1].bytes
+        part = draft.record.part
+        if draft.is_last:
+            trial.clip_bytes = len(draft.record.to_bytes(per_clip)) + OVERHEAD_BYTES
     trial.seconds = time.perf_counter() - started
-    per_frame = (Audio, FrameLabels, FrameTensor)
-    per_clip = replace(
-        schema, fields=tuple(f for f in schema.fields if not isinstance(f, per_frame))
-    )
-    bare = len(replace(record, footage=None).to_bytes(per_clip))
-    trial.clip_bytes, trial.frame_bytes = bare + OVERHEAD_BYTES, max(0, trial.frame_bytes - bare)
+    trial.frame_bytes -= trial.clip_bytes
+    if facts:
+        seconds = part.end_us / MICROSECONDS - facts.locate(clip.span)[0]
+        trial.guessed_bytes = _guess(seconds, facts, catalog, options)
+        trial.pixels_decoded = _decoded(seconds, facts, options)
     return trial
 
 
-def _with_part(record: Record, part: Part, values: ClipValues, entry: PlannedClip) -> Record:
-    assert isinstance(part.frames, EncodedFrames)
-    found: dict[str, Any] = values.for_frames(
-        part.timestamps_us, part.source_frames, part.source_length
-    )
-    footage = Footage(
-        data_path=entry.rows[0].video or "",
-        start_us=part.start_us,
-        end_us=part.end_us,
-        frame_rate=part.frame_rate,
-        timestamps_us=part.timestamps_us.tolist(),
-        frames=part.frames,
-    )
-    return replace(record, footage=footage, values=found | {Audio.name: part.audio})
+def _guess(seconds: float, facts: VideoFacts, catalog: Catalog, options: Options) -> float:
+    one_frame = 1 / float(options.fps or facts.frame_rate)
+    return VideoSize.of(facts, options).bytes_of(max(seconds, one_frame), catalog.schema, options)
 
 
 def _decoded(seconds: float, facts: VideoFacts, options: Options) -> float:
@@ -136,21 +120,13 @@ def _decoded(seconds: float, facts: VideoFacts, options: Options) -> float:
     return frames * facts.height * facts.width
 
 
-def _all_pixels(
-    entries: Sequence[PlannedClip], findings: Findings, options: Options
-) -> tuple[float, float]:
-    """The pixels to store, and those to decode, where clips that overlap share their frames."""
-    stored = decoded = 0.0
-    reached: dict[str, float] = defaultdict(float)
-    for entry in sorted(entries, key=lambda entry: float(entry.span.start)):
-        facts, file = findings.facts_of(entry), entry.rows[0].file
-        assert facts is not None
-        assert file is not None
-        start, seconds = seconds_of(entry.span, facts)[0], clip_seconds(entry, facts)
-        height, width = stored_size(facts.height, facts.width, options)
-        frames = options.num_frames or max(1, seconds * float(options.fps or facts.frame_rate))
-        stored += frames * height * width
-        fresh = max(0.0, start + seconds - max(start, reached[file.path]))
-        decoded += _decoded(fresh, facts, options)
-        reached[file.path] = max(reached[file.path], start + seconds)
-    return stored, decoded
+def _all_decoded(seen: list[tuple[PlannedClip, VideoFacts]], options: Options) -> float:
+    """The pixels to decode, where clips that overlap share their frames."""
+    decoded = 0.0
+    reached: dict[File | None, float] = defaultdict(float)
+    for clip, facts in sorted(seen, key=lambda each: float(each[0].span.start)):
+        start = facts.locate(clip.span)[0]
+        end = start + clip_seconds(clip, facts)
+        decoded += _decoded(max(0.0, end - max(start, reached[clip.file])), facts, options)
+        reached[clip.file] = max(reached[clip.file], end)
+    return decoded

@@ -9,12 +9,16 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
 from clipshard.errors import Fault, FaultError
-from clipshard.manifests.rows import Catalog, PlannedClip
-from clipshard.media.messages import DecodeRequest, Part, Refusal, VideoFacts
-from clipshard.media.worker.decoder import Decoder, Tick
+from clipshard.media.messages import DecodeRequest, VideoFacts
+from clipshard.media.worker.decoder import Decoder
 from clipshard.options import Options
-from clipshard.planning.values import ClipValues, needs_frame_numbers
+from clipshard.planning.catalog import Catalog
+from clipshard.planning.clips import PlannedClip
+from clipshard.records.codecs.base import Tick
+from clipshard.records.parts import DecodedPart
 from clipshard.records.spans import Span
+from clipshard.records.writing.assembling import RecordAssembler
+from clipshard.storage.filesystem import File
 
 _FIRST_FRAME = Span(Fraction(0), Fraction(1), "frames")
 
@@ -26,22 +30,14 @@ class Findings:
     facts: dict[str, VideoFacts] = field(default_factory=dict)
     faults: dict[str, Fault] = field(default_factory=dict)
 
-    def facts_of(self, entry: PlannedClip) -> VideoFacts | None:
-        file = entry.rows[0].file
-        return self.facts.get(file.path) if file else None
-
-
-def seconds_of(span: Span, facts: VideoFacts) -> tuple[float, float]:
-    """The span's start and end in seconds. The end is not cut to the video's."""
-    scale = (facts.frame_rate or 1) if span.unit == "frames" else 1
-    return float(span.start) / scale, facts.seconds if span.end is None else float(span.end) / scale
+    def facts_of(self, clip: PlannedClip) -> VideoFacts | None:
+        return self.facts.get(clip.file.path) if clip.file else None
 
 
 def probe_catalog(catalog: Catalog, options: Options, threads: int) -> Findings:
     by_video = defaultdict(list)
-    for entry in catalog.entries:
-        file = entry.rows[0].file
-        by_video[file.path if file else entry.id].append(entry)
+    for clip in catalog.clips:
+        by_video[clip.file.path if clip.file else clip.id].append(clip)
     waiting: queue.SimpleQueue[list[PlannedClip] | None] = queue.SimpleQueue()
     threads = max(1, min(threads, len(by_video)))
     for item in [*by_video.values(), *[None] * threads]:
@@ -55,8 +51,8 @@ def probe_catalog(catalog: Catalog, options: Options, threads: int) -> Findings:
     def work() -> None:
         with Decoder() as decoder:
             prober = _Prober(decoder, tick, catalog, options, findings)
-            while not stop.is_set() and (entries := waiting.get()):
-                prober.look_at(entries)
+            while not stop.is_set() and (clips := waiting.get()):
+                prober.look_at(clips)
 
     with ThreadPoolExecutor(threads) as pool:
         try:
@@ -75,50 +71,50 @@ class _Prober:
     options: Options
     findings: Findings
 
-    def look_at(self, entries: Sequence[PlannedClip]) -> None:
-        """The entries are the clips of one video, or one clip that has none."""
-        file = entries[0].rows[0].file
+    def look_at(self, clips: Sequence[PlannedClip]) -> None:
+        """The clips are the clips of one video, or one clip that has none."""
+        file = clips[0].file
         facts = self.decoder.probe(file, self.options, self.tick) if file else None
         if isinstance(facts, Fault):
-            self.findings.faults |= {entry.id: facts for entry in entries}
+            self.findings.faults |= {clip.id: facts for clip in clips}
             return
         if file and facts:
             self.findings.facts[file.path] = facts
             self._try_late_spans(
-                DecodeRequest(video=file, spans=(), options=self.options), entries, facts
+                DecodeRequest(video=file, spans=(), options=self.options), clips, facts
             )
-        first = None
-        if file and any(map(needs_frame_numbers, entries)):
-            request = DecodeRequest(
-                video=file, spans=(_FIRST_FRAME,), options=self._cheap(), number_frames=True
-            )
-            *_, first = self.decoder.decode(request, self.tick)
-        for entry in entries:
-            self._try_values(entry, first if isinstance(first, Part) else None)
+        first: DecodedPart | Fault | None = None
+        for clip in clips:
+            try:
+                assembler = RecordAssembler(clip, self.catalog, self.options)
+                if file and assembler.needs_frame_numbers:
+                    first = first or self._first_frame(file)
+                    if isinstance(first, DecodedPart):
+                        assembler.assemble(first)
+            except FaultError as error:
+                self.findings.faults.setdefault(clip.id, error.fault)
 
     def _try_late_spans(
-        self, request: DecodeRequest, entries: Sequence[PlannedClip], facts: VideoFacts
+        self, request: DecodeRequest, clips: Sequence[PlannedClip], facts: VideoFacts
     ) -> None:
         """A header's duration may be wrong, so only the decoder can say that a span is empty."""
         late = [
-            entry
-            for entry in entries
-            if entry.span.start and seconds_of(entry.span, facts)[0] >= facts.seconds - 0.5
+            clip
+            for clip in clips
+            if clip.span.start and facts.locate(clip.span)[0] >= facts.seconds - 0.5
         ]
-        spans = tuple(shorten(entry.span, facts, seconds=1) for entry in late)
+        spans = tuple(shorten(clip.span, facts, seconds=1) for clip in late)
         request = replace(request, spans=spans, options=self._cheap())
-        for answer in self.decoder.decode(request, self.tick):
-            if isinstance(answer, Refusal):
-                self.findings.faults[late[answer.span].id] = answer.fault
+        for span, result in self.decoder.decode(request, self.tick):
+            if isinstance(result, Fault):
+                self.findings.faults[late[span].id] = result
 
-    def _try_values(self, entry: PlannedClip, first: Part | None) -> None:
-        try:
-            names = self.catalog.names.frame_classes
-            values = ClipValues(entry, self.catalog.schema, names, self.options)
-            if first is not None:
-                values.for_frames(first.timestamps_us, first.source_frames, first.source_length)
-        except FaultError as error:
-            self.findings.faults.setdefault(entry.id, error.fault)
+    def _first_frame(self, file: File) -> DecodedPart | Fault:
+        options = self._cheap()
+        request = DecodeRequest(
+            video=file, spans=(_FIRST_FRAME,), options=options, number_frames=True
+        )
+        return list(self.decoder.decode(request, self.tick))[-1][1]
 
     def _cheap(self) -> Options:
         return replace(self.options, num_frames=None, fps=None, audio=None, encoding="jpeg")

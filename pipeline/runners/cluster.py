@@ -2,14 +2,12 @@
 
 import contextlib
 import difflib
-import importlib
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from apache_beam.internal.gcp import auth
 from apache_beam.options.pipeline_options import (
     GoogleCloudOptions,
     JobServerOptions,
@@ -19,15 +17,14 @@ from apache_beam.options.pipeline_options import (
 )
 from apache_beam.options.pipeline_options_validator import PipelineOptionsValidator
 from apache_beam.runners.dataflow.dataflow_runner import DataflowRunner
-from apache_beam.runners.direct.direct_runner import BundleBasedDirectRunner, SwitchingDirectRunner
 from apache_beam.runners.portability.flink_runner import FlinkJarJobServer, FlinkRunner
-from apache_beam.runners.portability.fn_api_runner.fn_runner import FnApiRunner
 from apache_beam.runners.portability.portable_runner import PortableRunner
 from apache_beam.runners.portability.prism_runner import PrismJobServer, PrismRunner
 from apache_beam.runners.runner import PipelineRunner, create_runner
 from apache_beam.utils.subprocess_server import pick_port
 
 from clipshard import storage
+from clipshard.beam_internals import import_dataflow_client, is_python_engine, sign_in
 from clipshard.errors import BuildError, OptionError
 from clipshard.storage import remote
 
@@ -37,7 +34,6 @@ from .flink import cancelled_on_error
 from .wheel import write_wheel
 
 _IMPERSONATION = "impersonate_service_account"
-_LOCAL_RUNNERS = (SwitchingDirectRunner, BundleBasedDirectRunner, FnApiRunner)
 # Without its runner, each of these would leave the job on this machine without a word.
 _RUNNER_OF_FLAG = {
     **dict.fromkeys(("flink_master", "flink_job_server_jar", *FLINK_SERVER_FLAGS), "FlinkRunner"),
@@ -55,7 +51,7 @@ def check_beam_args(beam_args: Sequence[str]) -> None:
     runner = _runner(given)
     if "streaming" in given:
         raise OptionError("a build is a batch job; leave out --streaming")
-    if isinstance(runner, _LOCAL_RUNNERS):
+    if is_python_engine(runner):
         _check_local(given)
     if isinstance(runner, DataflowRunner):
         _check_dataflow(given)
@@ -78,12 +74,10 @@ def check_locations(beam_args: Sequence[str], paths: Iterable[str]) -> None:
 
 
 def storage_options(beam_args: Sequence[str]) -> dict[str, object]:
-    """What `records.remote.configure` needs in each process. It may hold secrets."""
+    """What `storage.remote.configure` needs in each process. It may hold secrets."""
     given = parse_flags(beam_args)
     options = remote.select_options(given)
-    if _IMPERSONATION in given and is_local(
-        beam_args
-    ):  # a cluster's workers have their own account
+    if _IMPERSONATION in given and is_local(beam_args):  # a cluster's workers have their own
         options[_IMPERSONATION] = given[_IMPERSONATION]
     return options
 
@@ -95,13 +89,12 @@ def connect_storage(beam_args: Sequence[str]) -> None:
     check_beam_args(beam_args)
     remote.configure(storage_options(beam_args))
     if _IMPERSONATION in parse_flags(beam_args):
-        # Beam keeps the first credentials that a process asks for, and submits the job with them.
-        auth.get_service_credentials(PipelineOptions(list(beam_args)))
+        sign_in(PipelineOptions(list(beam_args)))
 
 
 def is_local(beam_args: Sequence[str]) -> bool:
     """Whether the job is for Beam's own Python engine, as it is when no runner is named."""
-    return isinstance(_runner(parse_flags(beam_args)), _LOCAL_RUNNERS)
+    return is_python_engine(_runner(parse_flags(beam_args)))
 
 
 @contextlib.contextmanager
@@ -161,7 +154,7 @@ def _check_local(given: Mapping[str, Any]) -> None:
 
 def _check_dataflow(given: Mapping[str, Any]) -> None:
     try:
-        importlib.import_module("apache_beam.runners.dataflow.internal.apiclient")
+        import_dataflow_client()
     except ImportError as error:
         raise OptionError(
             'Dataflow needs the gcp extra: pip install ".[gcp]" in clipshard\'s folder'

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 from apache_beam.options import pipeline_options
 from apache_beam.options.value_provider import RuntimeValueProvider
 
+from clipshard.beam_internals import flag_parser
 from clipshard.errors import OptionError
 from clipshard.options import Options, flag_of
 from clipshard.storage import redact
@@ -32,14 +33,13 @@ class _FlinkServerOptions(pipeline_options.PipelineOptions):
     """Beam finds every subclass, and would otherwise warn that it discards these flags."""
 
     @classmethod
-    def _add_argparse_args(cls, parser: pipeline_options._BeamArgumentParser) -> None:
+    def _add_argparse_args(cls, parser: Any) -> None:
         for name, settings in FLINK_SERVER_FLAGS.items():
             parser.add_argument(f"--{name}", default=None, **settings)
 
 
-class _Parser(pipeline_options._BeamArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise OptionError(redact(message))
+def _refuse(message: str) -> NoReturn:
+    raise OptionError(redact(message))
 
 
 def parse_flags(beam_args: Sequence[str]) -> dict[str, Any]:
@@ -48,7 +48,8 @@ def parse_flags(beam_args: Sequence[str]) -> dict[str, Any]:
         raise OptionError('beam_args must be a list of strings, such as ["--runner=FlinkRunner"]')
     if not beam_args:
         return {}
-    parser = _make_parser()
+    parser: Any = flag_parser(allow_abbrev=False, add_help=False, conflict_handler="resolve")
+    parser.error = _refuse
     parsed, unknown = parser.parse_known_args(beam_args)
     if unknown:
         raise OptionError(_explain(unknown[0], beam_args, list(parser._option_string_actions)))
@@ -57,13 +58,6 @@ def parse_flags(beam_args: Sequence[str]) -> dict[str, Any]:
         for name, value in vars(parsed).items()
         if not isinstance(value, RuntimeValueProvider) and value != parser.get_default(name)
     }
-
-
-def _make_parser() -> _Parser:
-    parser = _Parser(allow_abbrev=False, add_help=False, conflict_handler="resolve")
-    for group in pipeline_options.PipelineOptions.__subclasses__():
-        group._add_argparse_args(parser)
-    return parser
 
 
 def _explain(word: str, beam_args: Sequence[str], beam_flags: list[str]) -> str:

@@ -36,6 +36,10 @@ class DatasetError(ClipshardError):
     """A dataset or record file is missing, unfinished, damaged or too new."""
 
 
+class UnknownKindError(LookupError):
+    """Names an encoding or a kind of field that this version lacks. Never reaches a user."""
+
+
 FaultKind = Literal[
     "bad_row",  # a manifest value cannot be understood
     "missing",  # the video or a side file is not there

@@ -1,4 +1,16 @@
-"""Numbers as people read them."""
+"""Numbers and other values as people read them."""
+
+
+def quote(value: object) -> str:
+    """A value for a message: quoted, on one line, and short."""
+    spelled = repr(value)
+    return spelled if len(spelled) <= 80 else spelled[:77] + "..."
+
+
+def as_typed(value: object) -> str:
+    """A value as a person would type it: `3` and not `3.0`."""
+    is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 1e16
+    return f"{value:z.0f}" if is_whole else str(value)
 
 
 def plural(count: int, noun: str) -> str:

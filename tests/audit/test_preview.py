@@ -10,8 +10,9 @@ import simplejpeg
 
 from clipshard import storage
 from clipshard.audit.preview.page import write_preview
-from clipshard.records import fields
 from clipshard.records.dataset import load_index, load_info
+from clipshard.records.fields.frame_labels import FrameLabels
+from clipshard.records.fields.tensor import Tensor
 from clipshard.records.rejections import Rejection, save_rejections
 from tests.support.datasets import Clip, write_dataset
 from tests.support.rich import write_rich_dataset
@@ -57,7 +58,7 @@ def test_a_card_has_its_clips_frames_labels_and_values(encoding, channels, tmp_p
 
 def test_a_dataset_of_tensors_alone_shows_their_values(tmp_path):
     clips = [Clip("row", values={"x": np.array([1.5, np.nan])})]
-    kinds = [fields.Tensor(name="x", dtype="float32", shape=(2,))]
+    kinds = [Tensor(name="x", dtype="float32", shape=(2,))]
     write_dataset(tmp_path, clips, encoding=None, fields=kinds)
     data = preview(tmp_path)
     assert data["clips"][0]["facts"] == [["x", "float32 [2], 1 not finite: 1.5, nan"]]
@@ -161,7 +162,7 @@ def test_frame_labels_are_plotted_from_the_sampled_clips(tmp_path):
         Clip("b", frames=3, split="val", values={"frame_labels": [(1,), (0,), (0,)]}),
     ]
     names = ["sit", "run", "hop"]
-    write_dataset(tmp_path, clips, fields=[fields.FrameLabels()], frame_classes=names)
+    write_dataset(tmp_path, clips, fields=[FrameLabels()], frame_classes=names)
     chart = preview(tmp_path)["charts"][0]
     bars = [(bar["name"], bar["values"]) for bar in chart["bars"]]
     assert bars == [("run", [3, 1]), ("sit", [0, 2]), ("(no label)", [1, 0])]

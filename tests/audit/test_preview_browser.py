@@ -8,7 +8,9 @@ import pytest
 import simplejpeg
 
 from clipshard.audit.preview.page import write_preview
-from clipshard.records import fields
+from clipshard.records.fields.frame_labels import FrameLabels
+from clipshard.records.fields.tensor import Tensor
+from clipshard.records.fields.text import Text
 from clipshard.records.rejections import Rejection
 from tests.audit.test_preview import add_rejections
 from tests.support.datasets import Clip, write_dataset
@@ -68,7 +70,7 @@ def page(show, tmp_path):
         for n, (name, label, split) in enumerate(rows)
     ]
     names = {"classes": ["cat", "dog"], "frame_classes": ["sit", "run"]}
-    write_dataset(tmp_path, clips, part_frames=4, fields=[fields.FrameLabels()], **names)
+    write_dataset(tmp_path, clips, part_frames=4, fields=[FrameLabels()], **names)
     return show()
 
 
@@ -131,7 +133,7 @@ def test_markup_in_a_dataset_stays_text(show, tmp_path):
         Clip(text, 1, 0, (n,), values={"text": text, "frame_labels": [(n,)]})
         for n, text in enumerate(MARKUP)
     ]
-    kinds = [fields.Text(), fields.FrameLabels()]
+    kinds = [Text(), FrameLabels()]
     write_dataset(tmp_path, clips, fields=kinds, classes=MARKUP, frame_classes=MARKUP)
     rows = [Rejection(source=x, kind="missing", reason=x, row={"video": x}) for x in MARKUP]
     add_rejections(tmp_path, rows)
@@ -152,7 +154,7 @@ def test_markup_in_a_dataset_stays_text(show, tmp_path):
 
 
 def test_a_dataset_without_video_shows_values_and_no_player(show, tmp_path):
-    kinds = [fields.Tensor(name="x", dtype="int32", shape=(3,))]
+    kinds = [Tensor(name="x", dtype="int32", shape=(3,))]
     write_dataset(tmp_path, [Clip("a", values={"x": np.arange(3)})], encoding=None, fields=kinds)
     page = show()
     assert page.inner_text(".clip dd") == "int32 [3]: 0, 1, 2"

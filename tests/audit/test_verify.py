@@ -7,8 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from clipshard import reader
 from clipshard.audit.verify.dataset import verify_dataset
 from clipshard.records.dataset import load_info
+from clipshard.records.example import SequenceExample
 from clipshard.records.record import Record
 from tests.support.datasets import Clip, write_dataset
 from tests.support.rich import write_rich_dataset
@@ -53,8 +55,8 @@ def write_wrongly(folder, monkeypatch, change, **options):
 
 
 def with_frames(record, change):
-    frames = replace(record.footage.frames, data=change(record.footage.frames.data))
-    return replace(record, footage=replace(record.footage, frames=frames))
+    frames = replace(record.streams["video"], data=change(record.streams["video"].data))
+    return replace(record, streams={"video": frames})
 
 
 @pytest.mark.parametrize("encoding", ["jpeg", "png", "raw", "video"])
@@ -114,7 +116,6 @@ def test_damage_to_a_file_is_named_and_nothing_else_is(damage, messages, folder,
         (lambda i: i["splits"]["train"]["shards"].pop(), "dataset.json does not list it"),
         (lambda i: i["splits"].update(val=i["splits"]["train"]), "lists it 2 times"),
         (lambda i: i["splits"].update(val=i["splits"].pop("train")), "under the split 'val'"),
-        (lambda i: i["schema"]["video"].update(encoding="jpef"), "the encoding 'jpef'"),
         (lambda i: i["classes"].reverse(), "has label names ('cat',), and dataset.json says"),
         (lambda i: i["classes"].pop(), "dataset.json has 2 classes"),
         (lambda i: i["schema"]["video"].update(width=50), "has frames of shape (16, 48, 3)"),
@@ -131,7 +132,10 @@ def test_a_dataset_json_that_does_not_match_is_named(change, message, folder):
     ("change", "message"),
     [
         (lambda r: replace(r, id="other"), "it holds part 0 of 'other' instead"),
-        (lambda r: replace(r, first_frame=0), "has first frame 0, and the index says 4"),
+        (
+            lambda r: replace(r, part=replace(r.part, first_frame=0)),
+            "has first frame 0, and the index says 4",
+        ),
         (lambda r: replace(r, labels=(1,)), "has labels (1,), and the index says (0,)"),
         (lambda r: with_frames(r, lambda data: data[1:]), "has 2 images for 3 timestamps"),
         (lambda r: replace(r, values=r.values | {"frame_labels": []}), "0 steps of frame_labels"),
@@ -150,6 +154,32 @@ def test_only_decoding_finds_a_last_frame_that_is_cut_short(encoding, tmp_path, 
     write_wrongly(tmp_path, monkeypatch, cut, encoding=encoding)
     assert problems_of(tmp_path) == []
     assert sum("does not decode" in each for each in problems_of(tmp_path, decode=True)) == 8
+
+
+def test_a_record_that_another_program_serialized_again_is_named(tmp_path, monkeypatch):
+    to_bytes = Record.to_bytes
+    monkeypatch.setattr(
+        Record, "to_bytes", lambda *given: SequenceExample.from_bytes(to_bytes(*given)).to_bytes()
+    )
+    write_rich_dataset(tmp_path)
+    assert "not where clip/part/image_starts says" in problems_of(tmp_path)[0]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda schema: schema["video"].update(encoding="jpef"), "the encoding 'jpef'"),
+        (lambda schema: schema["video"].update(encoding="base"), "the encoding 'base'"),
+        (lambda schema: schema["fields"][0].update(kind="smell"), "a field of the kind 'smell'"),
+    ],
+)
+def test_an_unknown_encoding_or_field_needs_a_newer_clipshard(change, message, folder, command):
+    edit_info(folder, lambda info: change(info["schema"]))
+    result = command("verify", folder)
+    assert result.status == 1
+    assert f"needs a newer clipshard: it has {message}" in result.err
+    with pytest.raises(reader.DatasetError, match="needs a newer clipshard"):
+        reader.open_arrays(folder)
 
 
 def test_every_damaged_record_is_counted_and_the_first_few_are_named(tmp_path):

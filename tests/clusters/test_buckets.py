@@ -66,13 +66,16 @@ def test_a_video_that_is_denied_fails_the_job_and_the_next_one_resumes(
 ):
     command = build_command(bucket.upload(inputs, "in"), f"{bucket.url}/out", *bucket.flags)
 
+    def is_receipt(request):
+        return request.verb == "PUT" and request.key.endswith(".receipt")
+
     def deny_once_a_shard_is_stored(request):
         is_video = request.key.startswith("in/videos/take")
-        return 403 if is_video and len(bucket.requests("PUT", "out/train-")) > 0 else None
+        return 403 if is_video and any(map(is_receipt, bucket.proxy.requests)) else None
 
     bucket.proxy.spoil = deny_once_a_shard_is_stored
     assert "access is denied" in run(*command, "--workers=1", status=1)
-    finished = [name for name in bucket.contents("out") if name.endswith(".tfrecord")]
+    finished = [name for name in bucket.contents("out") if name.endswith(".piece")]
     assert finished
     assert "dataset.json" not in bucket.contents("out")
 
@@ -80,7 +83,14 @@ def test_a_video_that_is_denied_fails_the_job_and_the_next_one_resumes(
     bucket.proxy.requests.clear()
     run(*command)
     assert_same_dataset(bucket.contents("out"), local_dataset)
-    assert not [name for name in finished if bucket.requests("PUT", f"out/{name}")]
+    written = [
+        each.key
+        for each in bucket.proxy.requests
+        if each.key.endswith(".piece") and each.verb == "PUT"
+    ]
+    assert {key.partition(".tfrecord")[0] for key in written}.isdisjoint(
+        f"out/{name}".partition(".tfrecord")[0] for name in finished
+    )
 
 
 def write_long_video(path):

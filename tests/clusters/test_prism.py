@@ -55,7 +55,7 @@ def test_the_web_page_shows_steps_and_counters(prism, inputs, tmp_path):
         cwd=tmp_path,
     )
     page = (tmp_path / "job.html").read_text()
-    for step in ("ReadManifest", "PlanShards", "DecodeClips", "SerializeClips", "WriteShards"):
+    for step in ("NamePlan", "PlanShards", "DecodeClips", "SerializeClips", "WriteShards"):
         assert step in page
     counters = {name: int(n) for name, n in re.findall(r"clipshard\.(\w+): (\d+)", page)}
     assert counters == {

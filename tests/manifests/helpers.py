@@ -1,7 +1,5 @@
 """Manifests and catalogs from a few lines. No video is opened here, so empty files will do."""
 
-from dataclasses import replace
-
 from clipshard.manifests.read import read_manifest
 from clipshard.planning.catalog import make_catalog
 from clipshard.planning.config import resolve_options
@@ -24,23 +22,16 @@ def read(source, **options):
 
 
 def catalog(source, **options):
-    """The catalog, with the manifest's rejections and notes before its own."""
     resolved = resolve_options(options)
-    manifest = read_manifest(source, resolved)
-    found = make_catalog(manifest.rows, resolved, manifest.rejections)
-    return replace(
-        found,
-        rejections=manifest.rejections + found.rejections,
-        notes=manifest.notes + found.notes,
-    )
+    return make_catalog(read_manifest(source, resolved), resolved)
 
 
 def labels_by_id(found):
-    return {entry.id: entry.label_names for entry in found.entries}
+    return {entry.id: entry.label_names for entry in found.clips}
 
 
 def splits_by_id(found):
-    return {entry.id: entry.split for entry in found.entries}
+    return {entry.id: entry.split for entry in found.clips}
 
 
 def has_note(found, *words):

@@ -70,7 +70,7 @@ def test_grid_builds_with_its_real_video(shared, tmp_path):
     pipeline.build(shared / "manifests/grid_swwp2s.align", tmp_path / "out", tokenizer="chars")
     (record,) = records_of(tmp_path / "out")
     assert record.values["text"] == "set white with p two soon"
-    assert (record.footage.frames.count, len(record.values["tokens"])) == (75, 25)
+    assert (record.streams["video"].count, len(record.values["tokens"])) == (75, 25)
 
 
 def test_cubes_and_folders_of_images_build_from_class_folders(tmp_path):

@@ -111,7 +111,7 @@ def folder(tmp_path):
 
 def clips_of(found):
     assert found.rejections == []
-    return [(each.id, each.rows[0].video, each.label_names, each.span) for each in found.entries]
+    return [(each.id, each.rows[0].video, each.label_names, each.span) for each in found.clips]
 
 
 @pytest.mark.parametrize("name", FORMS)

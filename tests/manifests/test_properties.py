@@ -81,8 +81,8 @@ def test_labels_are_read_back_as_they_are_spelled(labels):
 )
 def test_every_row_is_kept_or_rejected_and_rejections_are_a_manifest(folder, rows):
     def counted(found):
-        assert len({entry.id for entry in found.entries}) == len(found.entries)
-        return len(found.rejections) + sum(len(entry.rows) for entry in found.entries)
+        assert len({entry.id for entry in found.clips}) == len(found.clips)
+        return len(found.rejections) + sum(len(entry.rows) for entry in found.clips)
 
     options = {"tensor": "x", "feature": "y"}
     found = catalog(write(folder / "m.jsonl", "\n".join(map(json.dumps, rows))), **options)
@@ -98,7 +98,7 @@ def test_any_content_gives_rows_or_a_clear_error(folder, content, name):
     path = write(folder / name, content)
     with contextlib.suppress(ManifestError):
         found = catalog(path)
-        assert found.entries or found.rejections
+        assert found.clips or found.rejections
     for load in (read_classes, read_tokens):
         with contextlib.suppress(ManifestError):
             assert load(str(path))

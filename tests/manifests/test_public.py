@@ -5,7 +5,6 @@ from fractions import Fraction
 import pytest
 
 from clipshard.errors import ManifestError
-from clipshard.manifests.rows import text_of
 from clipshard.records.rejections import save_rejections
 from clipshard.records.spans import Span
 
@@ -25,13 +24,13 @@ def published(shared, tmp_path):
 
 
 def splits(found):
-    return Counter(entry.split for entry in found.entries)
+    return Counter(entry.split for entry in found.clips)
 
 
 def test_kinetics_cuts_whole_videos_and_takes_trimmed_ones_whole(published):
     found = published("kinetics400_val.csv")
     assert (splits(found), len(found.names.classes)) == ({"val": 199}, 5)
-    spans = {entry.id: entry.span for entry in found.entries}
+    spans = {entry.id: entry.span for entry in found.clips}
     assert spans["0wR5jVB-WPk_000417_000427"] == Span()
     assert spans["abseiling/3caPS4FHFF8@36000000-46000000"] == Span(Fraction(36), Fraction(46))
 
@@ -50,8 +49,8 @@ def test_kinetics_trimmed_files_are_whole_with_a_path_template_too(tmp_path):
 
 def test_a_list_of_indices_keeps_them(published):
     found = published("kinetics400_paddle_val.list")
-    assert len(found.entries) == 128
-    assert {entry.labels for entry in found.entries} == {(0,), (1,)}
+    assert len(found.clips) == 128
+    assert {entry.labels for entry in found.clips} == {(0,), (1,)}
 
 
 @pytest.mark.parametrize(("split", "group"), [("train", "g08"), ("test", "g01")])
@@ -59,13 +58,13 @@ def test_ucf101_takes_the_class_from_the_folder(published, split, group):
     found = published(f"ucf101_{split}list01.txt", classes="ucf101_classInd.txt")
     assert splits(found) == {split: 200}
     assert (len(found.names.classes), found.names.classes[83]) == (101, "SoccerJuggling")
-    assert (found.entries[0].labels, found.entries[0].rows[0].group) == ((0,), group)
+    assert (found.clips[0].labels, found.clips[0].rows[0].group) == ((0,), group)
 
 
 def test_another_tools_list_of_ucf101_keeps_its_indices(tmp_path):
     touch(tmp_path, "Archery/v_Archery_g08_c01.avi")
     found = catalog(write(tmp_path / "videos.txt", "Archery/v_Archery_g08_c01.avi 2\n"))
-    assert found.entries[0].labels == (2,)
+    assert found.clips[0].labels == (2,)
 
 
 def test_hmdb51_numbers_are_splits(published):
@@ -76,55 +75,55 @@ def test_hmdb51_numbers_are_splits(published):
 
 def test_lines_of_one_video_pool_their_labels(published):
     found = published("mmaction2_video_list_multi_label.txt")
-    assert [entry.labels for entry in found.entries] == [(0, 2, 3, 4)]
+    assert [entry.labels for entry in found.clips] == [(0, 2, 3, 4)]
 
 
 def test_something_something_class_is_the_template(published):
     found = published("ssv2_something_else_validation.json", "ssv2_something_else_labels.json")
-    assert (len(found.entries), len(found.names.classes)) == (100, 174)
-    first = found.entries[0]
+    assert (len(found.clips), len(found.names.classes)) == (100, 174)
+    first = found.clips[0]
     assert (first.id, first.labels) == ("93396", (164,))
-    assert text_of(first.rows) == "tissue falling like a feather or paper"
+    assert first.text == "tissue falling like a feather or paper"
 
 
 def test_charades_accounts_for_every_action(published):
     found = published("charades_v1_train.csv")
     assert [each.kind for each in found.rejections] == ["bad_row"] * 2
-    assert sum(len(entry.rows) for entry in found.entries) == 1253 - 2
-    assert len(found.entries) == 1253 - 2 - 93
+    assert sum(len(entry.rows) for entry in found.clips) == 1253 - 2
+    assert len(found.clips) == 1253 - 2 - 93
     assert has_note(found, "Clamped", "359 rows")
     assert has_note(found, "7 videos", "without annotations")
-    assert found.entries[0].rows[0].group == "HR43"
+    assert found.clips[0].rows[0].group == "HR43"
 
 
 def test_thumos_joins_annotations_of_one_span(published):
     found = published("thumos14_activitynet_format.json")
-    assert sum(len(entry.rows) for entry in found.entries) == 309
-    assert (len(found.entries), len(found.names.classes)) == (296, 13)
-    assert found.entries[0].span == Span(Fraction("18.6"), Fraction("24.8"))
+    assert sum(len(entry.rows) for entry in found.clips) == 309
+    assert (len(found.clips), len(found.names.classes)) == (296, 13)
+    assert found.clips[0].span == Span(Fraction("18.6"), Fraction("24.8"))
 
 
 def test_activitynet_captions_pairs_spans_with_sentences(published):
     found = published("activitynet_captions_val_1.json")
-    assert len(found.entries) == 371
-    assert len({entry.rows[0].file for entry in found.entries}) == 100
-    assert text_of(found.entries[1].rows).startswith("The coach helps")
+    assert len(found.clips) == 371
+    assert len({entry.rows[0].file for entry in found.clips}) == 100
+    assert found.clips[1].text.startswith("The coach helps")
 
 
 @pytest.mark.parametrize(("column", "label"), [({}, "take"), ({"label": "noun"}, "plate")])
 def test_epic_kitchens_uses_times_and_by_default_verbs(published, column, label):
     found = published("epic100_validation.csv", column=column)
-    assert len(found.entries) == 199
-    assert len({entry.rows[0].file for entry in found.entries}) == 2
-    first = found.entries[0]
-    assert (first.label_names, text_of(first.rows)) == ((label,), "take plate")
+    assert len(found.clips) == 199
+    assert len({entry.rows[0].file for entry in found.clips}) == 2
+    first = found.clips[0]
+    assert (first.label_names, first.text) == ((label,), "take plate")
     assert first.span == Span(Fraction(0), Fraction("1.89"))
 
 
 def test_msr_vtt_finds_videos_by_stem(published):
     found = published("msrvtt_test_1k.csv")
-    assert len(found.entries) == 199
-    assert all(text_of(entry.rows) for entry in found.entries)
+    assert len(found.clips) == 199
+    assert all(entry.text for entry in found.clips)
 
 
 def test_msr_vtt_json_takes_splits_from_its_videos(tmp_path):
@@ -138,8 +137,8 @@ def test_msr_vtt_json_takes_splits_from_its_videos(tmp_path):
 @pytest.mark.parametrize("root", [None, "videos"])
 def test_grid_text_leaves_out_silence(shared, root):
     found = catalog(shared / "manifests/grid_swwp2s.align", video_root=root and shared / root)
-    (entry,) = found.entries
-    assert text_of(entry.rows) == "set white with p two soon"
+    (entry,) = found.clips
+    assert entry.text == "set white with p two soon"
     assert entry.rows[0].file.path == str(shared / "videos/id2_vcd_swwp2s.mpg")
 
 
@@ -148,8 +147,8 @@ def test_grid_keeps_speakers_apart_and_gives_words_to_a_timeline(tmp_path):
     for speaker in ("s1", "s2"):
         write(tmp_path / f"align/{speaker}/abc.align", "0 5000 sil\n5000 25000 bin\n")
     found = catalog(tmp_path / "align/*/*.align", video_root=tmp_path, timeline=True)
-    assert [entry.id for entry in found.entries] == ["s1/abc", "s2/abc"]
-    assert found.entries[0].rows[0].span == Span(Fraction(1, 5), Fraction(1))
+    assert [entry.id for entry in found.clips] == ["s1/abc", "s2/abc"]
+    assert found.clips[0].rows[0].span == Span(Fraction(1, 5), Fraction(1))
     assert found.names.frame_classes == ("bin",)
 
 
@@ -181,11 +180,11 @@ def test_rows_rejected_before_the_download_give_the_same_clips_after(shared, tmp
                 each.split,
                 each.span,
                 each.label_names,
-                text_of(each.rows),
+                each.text,
                 row.file,
                 row.group,
             )
-            for each in found.entries
+            for each in found.clips
             for row in each.rows
         ]
 

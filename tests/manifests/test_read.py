@@ -21,14 +21,14 @@ def test_class_folders_give_labels_and_ignore_litter(tmp_path):
         "train/c": ("train",),
         "train/deep/b.npy": ("train",),
     }
-    assert found.entries[1].rows[0].file.is_folder
+    assert found.clips[1].rows[0].file.is_folder
     assert has_note(found, "Ignored 1 file")
 
 
 def test_split_folders_may_stand_above_class_folders(tmp_path):
     touch(tmp_path, "train/dog/a.mp4", "Val/cat/a.mp4", "test/a.mp4", "annotations/x.txt")
     found = catalog(tmp_path)
-    assert [(each.split, each.labels) for each in found.entries] == [
+    assert [(each.split, each.labels) for each in found.clips] == [
         ("val", (0,)),
         ("test", ()),
         ("train", (1,)),
@@ -131,7 +131,7 @@ def test_columns_and_templates_say_where_fields_are(tmp_path):
     path = write(tmp_path / "m.csv", "Clip Name,n,class,Verb,other\nx,7.0,run,jump,1\n")
     found = catalog(path, path_template="{label}/{Clip Name}_{n:03d}.mp4", column=["text=verb"])
     assert labels_by_id(found) == {"run/x_007.mp4": ("run",)}
-    assert found.entries[0].rows[0].text == "jump"
+    assert found.clips[0].rows[0].text == "jump"
     assert has_note(found, "Columns not used: other")
 
 
@@ -161,7 +161,7 @@ def test_wrong_names_in_options_are_refused(options, error, message):
 def test_frames_give_the_span_only_where_there_are_no_times(tmp_path):
     touch(tmp_path, "a.mp4")
     path = write(tmp_path / "m.csv", "video,start,start_frame,end_frame\na.mp4,,5,9\na.mp4,1,5,9\n")
-    assert [(each.id, each.span) for each in catalog(path).entries] == [
+    assert [(each.id, each.span) for each in catalog(path).clips] == [
         ("a.mp4@f5-f9", Span(Fraction(5), Fraction(9), "frames")),
         ("a.mp4@1000000-", Span(Fraction(1))),
     ]

@@ -9,12 +9,12 @@ import numpy as np
 import psutil
 
 from clipshard import storage
+from clipshard.errors import Fault
 from clipshard.media.decode.runs import decode_run
 from clipshard.media.files import Files
-from clipshard.media.messages import DecodeRequest, Refusal
-from clipshard.media.pictures import Pictures
-from clipshard.media.stored import decode_frames
+from clipshard.media.messages import DecodeRequest
 from clipshard.options import Options
+from clipshard.pictures import Pictures
 from clipshard.records.spans import Span
 from tests.support.videos import frame_numbers
 
@@ -27,7 +27,7 @@ class Clip:
 
     @property
     def pixels(self):
-        return np.concatenate([_pixels(part.frames) for part in self.parts])
+        return np.concatenate([_pixels(part.streams["video"]) for part in self.parts])
 
     @property
     def numbers(self):
@@ -47,7 +47,7 @@ class Clip:
 
     @property
     def data(self):
-        return [image for part in self.parts for image in part.frames.data]
+        return [image for part in self.parts for image in part.streams["video"].data]
 
     def _joined(self, name):
         return np.concatenate([getattr(part, name) for part in self.parts])
@@ -74,18 +74,18 @@ def request_for(path, *spans, encode=True, number_frames=False, **options):
 def gather(answers, count):
     """A `Clip` or a `Fault` for each span."""
     parts, ended = {span: [] for span in range(count)}, {}
-    for answer in answers:
-        assert answer.span not in ended
-        if isinstance(answer, Refusal):
-            ended[answer.span] = answer.fault
+    for span, answer in answers:
+        assert span not in ended
+        if isinstance(answer, Fault):
+            ended[span] = answer
             continue
-        earlier = parts[answer.span]
-        assert answer.part == len(earlier)
+        earlier = parts[span]
+        assert answer.number == len(earlier)
         assert answer.first_frame == sum(len(part.timestamps_us) for part in earlier)
         assert not earlier or answer.start_us == earlier[-1].end_us
         earlier.append(answer)
         if answer.is_last:
-            ended[answer.span] = Clip(earlier)
+            ended[span] = Clip(earlier)
     return [ended[span] for span in range(count)]
 
 
@@ -115,4 +115,4 @@ def ends_soon(process):
 
 
 def _pixels(stored):
-    return stored.to_array() if isinstance(stored, Pictures) else decode_frames(stored)
+    return stored.to_array() if isinstance(stored, Pictures) else stored.decode()

@@ -4,6 +4,7 @@ import av
 import numpy as np
 import pytest
 
+from clipshard.records.fields.audio import Audio
 from tests.media.making import numbered, write
 from tests.media.running import decode, decode_all, seconds
 
@@ -72,7 +73,8 @@ def test_gaps_and_a_short_track_are_filled_with_silence(tmp_path):
 
 
 def test_a_video_without_sound_has_empty_audio_and_none_unless_asked(video_of):
-    assert decode(video_of("h264.mp4"), audio=16_000).audio.shape == (0,)
+    (part,) = decode(video_of("h264.mp4"), audio=16_000).parts
+    assert Audio(sample_rate=16_000).cut(None, part).shape == (0,)
     assert decode(video_of("h264.mp4")).parts[0].audio is None
 
 

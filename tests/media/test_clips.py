@@ -9,9 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from clipshard.errors import Fault
-from clipshard.media.decode import clips, runs
+from clipshard.media.decode import runs
 from clipshard.media.decode.video import VideoFile
-from clipshard.media.encoding import encode_frames
+from clipshard.records.codecs import codec_of
+from clipshard.records.codecs.jpeg import Jpeg
 from clipshard.records.spans import Span
 from tests.media.making import numbered, write
 from tests.media.running import decode, decode_all, frames, local_files, request_for, seconds
@@ -67,7 +68,7 @@ def test_each_clip_of_a_run_takes_the_frames_that_the_rules_give(uneven, spans, 
 
 def test_parts_are_cut_by_decoded_size_and_tile_the_span(video_of):
     clip = decode(video_of("h264.mp4"), seconds(0.99, 2), part_size=10.5 * FRAME_MB)
-    assert [part.frames.count for part in clip.parts] == [10, 10, 5]
+    assert [part.streams["video"].count for part in clip.parts] == [10, 10, 5]
     bounds = [(part.start_us, part.end_us) for part in clip.parts]
     assert bounds == [(990_000, 1_400_000), (1_400_000, 1_800_000), (1_800_000, 2_000_000)]
     assert len(decode(video_of("h264.mp4"), frames(0, 3), part_size=0.001).parts) == 3
@@ -75,7 +76,7 @@ def test_parts_are_cut_by_decoded_size_and_tile_the_span(video_of):
 
 def test_a_clip_that_fills_its_last_part_has_no_empty_one(video_of):
     clip = decode(video_of("h264.mp4"), frames(0, 20), part_size=10.5 * FRAME_MB)
-    assert [part.frames.count for part in clip.parts] == [10, 10]
+    assert [part.streams["video"].count for part in clip.parts] == [10, 10]
 
 
 @pytest.mark.parametrize(
@@ -115,7 +116,7 @@ def test_a_span_with_no_frame_is_refused(video_of, span, cause, options):
 def test_clips_end_in_the_order_of_their_ends(video_of):
     spans = seconds(0), seconds(1, 3), seconds(0, 3), seconds(1.01, 1.02), seconds(50, 60)
     answers = runs.decode_run(request_for(video_of("h264.mp4"), *spans), local_files())
-    assert [answer.span for answer in answers] == [3, 1, 2, 4, 0]
+    assert [span for span, _ in answers] == [3, 1, 2, 4, 0]
 
 
 def test_a_sampled_clip_reports_the_rate_of_its_ticks(video_of):
@@ -124,8 +125,8 @@ def test_a_sampled_clip_reports_the_rate_of_its_ticks(video_of):
 
 
 def test_overlapping_clips_share_each_encoded_frame(video_of, monkeypatch):
-    calls, encode = [], clips.encode_image
-    monkeypatch.setattr(clips, "encode_image", lambda *a, **k: calls.append(1) or encode(*a, **k))
+    calls, encode = [], Jpeg.prepare
+    monkeypatch.setattr(Jpeg, "prepare", lambda *a, **k: calls.append(1) or encode(*a, **k))
     decode_all(video_of("h264.mp4"), seconds(0, 2), seconds(1, 3), seconds(1, 3), fps=50)
     assert len(calls) == 75
 
@@ -136,8 +137,8 @@ def test_encoding_later_gives_the_same_bytes(video_of, encoding, options):
     path, options = video_of("h264.mp4"), {"encoding": encoding, **options}
     (now,) = decode(path, seconds(1, 2), **options).parts
     (part,) = decode(path, seconds(1, 2), encode=False, **options).parts
-    pictures = pickle.loads(pickle.dumps(part.frames))
-    assert now.frames == encode_frames(pictures, encoding=encoding, quality=90, frame_rate=25)
+    pictures = pickle.loads(pickle.dumps(part.streams["video"]))
+    assert now.streams["video"] == codec_of(encoding).encode(pictures, quality=90, frame_rate=25)
 
 
 def test_a_video_is_counted_once_for_its_runs_unless_it_changes(tmp_path, monkeypatch):

@@ -242,16 +242,17 @@ def test_ffmpeg_is_silent_unless_the_logger_is_at_debug(video_of, tmp_path, capf
 
 PARENT = """
 import os, sys, time
-from clipshard.media.decoder import Decoder
-from clipshard.media.messages import Request
-from clipshard.records import storage
-from clipshard.records.options import Options
+from clipshard.media.worker.decoder import Decoder
+from clipshard.media.messages import DecodeRequest
+from clipshard import storage
+from clipshard.options import Options
 from clipshard.records.spans import Span
 os.chdir(sys.argv[2])
 decoder = Decoder()
 options = Options.parse({"size": "2000x2000", "encoding": "video", "part_size": 1000, "fps": 1000})
 spans = (Span(0, 0.001), Span())
-answers = decoder.decode(Request(video=storage.stat(sys.argv[1]), spans=spans, options=options))
+request = DecodeRequest(video=storage.stat(sys.argv[1]), spans=spans, options=options)
+answers = decoder.decode(request)
 next(answers)
 heavy = {"av", "cv2", "apache_beam", "tensorflow"} & set(sys.modules)
 print(decoder._child.pid, *heavy, flush=True)

@@ -6,8 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from clipshard.media.encoding import encode_frames
-from clipshard.media.stored import decode_frames
+from clipshard.records.codecs import codec_of
 from tests.media.running import WHOLE, decode, seconds
 
 RIGHT_FRAMES = [
@@ -78,7 +77,10 @@ def test_real_videos_match_what_ffmpeg_decodes(shared):
             assert expected["rejected"] in clip.reason
             continue
         (part,) = clip.parts
-        stored, scale = part.frames, min(1, 256 / min(expected["height"], expected["width"]))
+        stored, scale = (
+            part.streams["video"],
+            min(1, 256 / min(expected["height"], expected["width"])),
+        )
         assert stored.count == expected["frames"], name
         assert stored.height == pytest.approx(expected["height"] * scale, abs=1), name
         assert stored.width == pytest.approx(expected["width"] * scale, abs=1), name
@@ -86,7 +88,7 @@ def test_real_videos_match_what_ffmpeg_decodes(shared):
         last = expected.get("last_timestamp_us", evenly)
         assert clip.times[-1] == pytest.approx(last, abs=1000), name
         for number, thumbnail in expected.get("thumbnails", {}).items():
-            frame = decode_frames(stored, [int(number)])[0].astype(np.float32)
+            frame = stored.decode([int(number)])[0].astype(np.float32)
             small = cv2.resize(frame, (8, 8), interpolation=cv2.INTER_AREA).ravel()
             assert np.abs(small - list(bytes.fromhex(thumbnail))).mean() <= 3.5, name
 
@@ -115,8 +117,8 @@ def test_the_video_encoding_is_six_times_smaller_than_jpeg_within_two_decibels(s
         (part,) = decode(shared / "videos" / name, encode=False).parts
         for encoding in sizes:
             rate = part.frame_rate
-            stored = encode_frames(part.frames, encoding=encoding, quality=90, frame_rate=rate)
+            stored = codec_of(encoding).encode(part.streams["video"], quality=90, frame_rate=rate)
             sizes[encoding].append(sum(map(len, stored.data)))
-            fidelities[encoding].append(cv2.PSNR(decode_frames(stored), part.frames.to_array()))
+            fidelities[encoding].append(cv2.PSNR(stored.decode(), part.streams["video"].to_array()))
     assert sum(sizes["jpeg"]) >= 6 * sum(sizes["video"])
     assert np.mean(fidelities["video"]) >= np.mean(fidelities["jpeg"]) - 2

@@ -9,6 +9,7 @@ import pytest
 
 from clipshard import pipeline
 from clipshard.pipeline.runners import launch
+from clipshard.planning.catalog import Catalog
 from clipshard.records.dataset import load_index, load_info
 from tests.support.builds import (
     numbers_by_id,
@@ -40,12 +41,12 @@ def test_every_clip_is_written_once_with_its_frames(corpus, tmp_path, encoding):
 def test_the_dataset_describes_itself(corpus, tmp_path):
     pipeline.build(corpus, tmp_path, size="24x32", color="gray", shards=1, part_size=0.005)
     info = load_info(str(tmp_path))
-    video, (shard,) = info.schema.video, info.splits["train"].shards
+    video, (shard,) = info.schema.streams[0], info.splits["train"].shards
     assert (video.height, video.width, video.channels) == (24, 32, 1)
     assert (info.names.classes, info.splits["train"].class_counts) == (("cat", "dog"), (3, 3))
     index = {entry.id: entry for entry in load_index(str(tmp_path), shard)}
     assert [part.frames for part in index["v5"].parts] == [6, 6, 3]
-    assert [(r.part, r.first_frame) for r in records_of(tmp_path) if r.id == "v5"] == [
+    assert [(r.part.number, r.part.first_frame) for r in records_of(tmp_path) if r.id == "v5"] == [
         (0, 0),
         (1, 6),
         (2, 12),
@@ -123,6 +124,13 @@ def test_the_notes_count_clamped_silent_and_too_short_clips(corpus, tmp_path):
     assert "1 clip had fewer frames than CTC needs" in notes
 
 
+def test_the_catalog_is_made_once(corpus, tmp_path, monkeypatch):
+    made, make = [], Catalog.__init__
+    monkeypatch.setattr(Catalog, "__init__", lambda *a, **k: made.append(1) or make(*a, **k))
+    assert pipeline.build(corpus, tmp_path).clips == 6
+    assert made == [1]
+
+
 def test_progress_rises_to_the_total(corpus, tmp_path):
     seen = []
     pipeline.build(corpus, tmp_path, progress=seen.append)
@@ -183,7 +191,9 @@ def test_the_garbage_collector_is_left_as_it_was(corpus, tmp_path, is_frozen):
     try:
         if is_frozen:
             gc.freeze()
-        pipeline.build(corpus, tmp_path)
-        assert (gc.isenabled(), gc.get_freeze_count() > 10_000) == (True, is_frozen)
+        counts = []
+        pipeline.build(corpus, tmp_path, progress=lambda _: counts.append(gc.get_freeze_count()))
+        assert gc.isenabled()
+        assert {count > 10_000 for count in [*counts, gc.get_freeze_count()]} == {is_frozen}
     finally:
         gc.unfreeze()

@@ -1,5 +1,6 @@
 """Real processes, killed at seeded moments. Each story ends with the bytes of a clean run."""
 
+import hashlib
 import os
 import random
 import shutil
@@ -64,8 +65,14 @@ def wait_for(job, has_happened):
         time.sleep(0.002)
 
 
+def written(out):
+    """The pieces that have a receipt, by the name of the shard that each will become."""
+    receipts = out.glob(".clipshard/*.receipt")
+    return {path.name.rsplit(".", 2)[0]: path.with_suffix(".piece") for path in receipts}
+
+
 def wait_for_shards(job, out, count):
-    wait_for(job, lambda: len(list(out.glob("*.tfrecord"))) >= count)
+    wait_for(job, lambda: len(written(out)) >= count)
     return psutil.Process(job.pid).children(recursive=True)
 
 
@@ -83,12 +90,13 @@ def assert_gone(processes):
 
 
 def assert_finishes_as_clean(words, out, clean):
-    kept = {path: path.stat().st_ino for path in out.glob("*.tfrecord")}
-    assert {p.name: clean[p.name] for p in kept}.items() <= (kept and shard_digests(out)).items()
+    kept = {name: piece.stat().st_ino for name, piece in written(out).items()}
+    for name, piece in written(out).items():
+        assert hashlib.sha256(piece.read_bytes()).hexdigest() == clean[name]
     done = subprocess.run(words, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert shard_digests(out) == clean
-    assert {path: path.stat().st_ino for path in kept} == kept
+    assert {name: (out / name).stat().st_ino for name in kept} == kept
     assert [row["reason_kind"] for row in rejected_rows(out)] == ["unreadable"]
     assert len(list(out.iterdir())) == SHARDS + 3
 
@@ -115,7 +123,7 @@ def test_ctrl_c_stops_everything_with_one_line(manifest, clean, tmp_path):
     assert job.returncode == 130
     assert "Traceback" not in errors
     assert "run the same command" in errors.splitlines()[-1]
-    assert len(list(tmp_path.glob("*.tfrecord"))) < SHARDS
+    assert 2 <= len(written(tmp_path)) < SHARDS
     assert_gone(children)
     assert_finishes_as_clean(command(manifest, tmp_path), tmp_path, clean)
 

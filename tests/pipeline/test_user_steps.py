@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 from clipshard import pipeline
-from clipshard.media.stored import decode_frames
 from clipshard.records.dataset import load_info
 from tests.support.builds import numbers_by_id, records_of, rejected_rows, shard_digests
 
@@ -30,7 +29,7 @@ def test_a_step_changes_pixels_and_size_and_may_drop_clips(corpus, tmp_path):
             return kept | beam.Map(crop, height)
 
     result = build(corpus, tmp_path, Step(), part_size=0.1, max_rejected=0, workers=2)
-    video = load_info(str(tmp_path)).schema.video
+    video = load_info(str(tmp_path)).schema.streams[0]
     assert (video.height, video.width, video.channels) == (30, 96, 1)
     assert numbers_by_id(tmp_path)["v1"] == list(range(100, 111))
     assert result.clips == 4  # v5 has a third part, and lost it
@@ -63,7 +62,7 @@ def test_frames_changed_in_place_are_the_ones_stored(corpus, tmp_path):
         return clip
 
     build(corpus, tmp_path, beam.Map(blank), encoding="raw")
-    assert all(np.all(decode_frames(r.footage.frames) == 7) for r in records_of(tmp_path))
+    assert all(np.all(r.streams["video"].decode() == 7) for r in records_of(tmp_path))
 
 
 def by_part(clip):
@@ -135,4 +134,4 @@ def test_build_works_wherever_it_is_called_from(corpus, tmp_path, how):
         [sys.executable, *source, corpus, "out"], cwd=tmp_path, capture_output=True, text=True
     )
     assert done.stdout.split()[-1:] == ["6"], done.stderr
-    assert load_info(str(tmp_path / "out")).schema.video.height == 30
+    assert load_info(str(tmp_path / "out")).schema.streams[0].height == 30

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from clipshard.records.fields import Audio, FrameLabels, FrameTensor
+from clipshard.records.fields.audio import Audio
+from clipshard.records.fields.frame_labels import FrameLabels
+from clipshard.records.fields.frame_tensor import FrameTensor
 from tests.support.datasets import FRAME_US, Clip, write_dataset
 from tests.support.videos import frame_numbers
 

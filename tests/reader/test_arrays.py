@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from clipshard import reader
-from clipshard.records import fields
+from clipshard.records.fields.tensor import Tensor
 from tests.support.datasets import Clip, write_dataset
 from tests.support.rich import write_rich_dataset
 from tests.support.videos import frame_numbers
@@ -50,7 +50,7 @@ def test_clips_are_those_of_the_tensorflow_reader(options, tmp_path):
 
 def test_a_dataset_of_tensors_alone_gives_its_examples(tmp_path):
     clips = [Clip(f"row{n}", values={"x": np.full((2, 2), n)}) for n in range(3)]
-    kinds = [fields.Tensor(name="x", dtype="uint32", shape=(2, 2))]
+    kinds = [Tensor(name="x", dtype="uint32", shape=(2, 2))]
     folder = write_dataset(tmp_path, clips, encoding=None, fields=kinds)
     assert_same_clips(reader.open_arrays(folder), reader.open_dataset(folder).examples())
 

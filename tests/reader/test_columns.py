@@ -4,7 +4,13 @@ import numpy as np
 import pytest
 
 from clipshard import reader
-from clipshard.records.fields import Audio, FrameLabels, FrameTensor, Scalar, Tensor, Text, Tokens
+from clipshard.records.fields.audio import Audio
+from clipshard.records.fields.frame_labels import FrameLabels
+from clipshard.records.fields.frame_tensor import FrameTensor
+from clipshard.records.fields.scalar import Scalar
+from clipshard.records.fields.tensor import Tensor
+from clipshard.records.fields.text import Text
+from clipshard.records.fields.tokens import Tokens
 from tests.reader.numbered import read
 from tests.support.datasets import Clip, write_dataset
 

@@ -12,7 +12,8 @@ import tensorflow as tf
 
 from clipshard import reader
 from clipshard.reader.core.collection import Collection
-from clipshard.records.fields import Scalar, Tensor
+from clipshard.records.fields.scalar import Scalar
+from clipshard.records.fields.tensor import Tensor
 from tests.reader.numbered import read
 from tests.support.datasets import Clip, write_dataset
 

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from clipshard import reader
-from clipshard.media import stored
 from clipshard.reader.tf import memory, sliding
+from clipshard.records.codecs.base import EncodedFrames
 from tests.reader.numbered import (
     expected_clips,
     expected_windows,
@@ -101,14 +101,14 @@ def test_pad_end_keeps_the_windows_that_run_past_the_end(
 def test_windows_in_order_decode_each_frame_once(tmp_path, monkeypatch):
     clips = [Clip("a", 30, 0), Clip("b", 8, 100, width=60, height=24)]
     data = reader.open_dataset(write_dataset(tmp_path, clips, encoding="video", part_frames=11))
-    decode, decoded = stored.decode_frames, []
+    decode, decoded = EncodedFrames.decode, []
 
     def spy(frames, indices):
         pixels = decode(frames, indices)
         decoded.extend(frame_numbers(pixels))
         return pixels
 
-    monkeypatch.setattr(stored, "decode_frames", spy)
+    monkeypatch.setattr(EncodedFrames, "decode", spy)
     monkeypatch.setattr(sliding, "_MAX_BLOCK_FRAMES", 4)
     windows = read(data.windows("train", size=6, keys="video"))
     assert list(map(frame_numbers, windows)) == expected_windows(clips, 6)

@@ -6,13 +6,21 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from clipshard.records.codecs import codec_of
 from clipshard.records.example import SequenceExample
-from clipshard.records.fields import Audio, FrameLabels, FrameTensor, Scalar, Tensor, Text, Tokens
-from clipshard.records.record import EncodedFrames, Footage, Record
-from clipshard.records.schema import Schema, VideoSpec
+from clipshard.records.fields.audio import Audio
+from clipshard.records.fields.frame_labels import FrameLabels
+from clipshard.records.fields.frame_tensor import FrameTensor
+from clipshard.records.fields.scalar import Scalar
+from clipshard.records.fields.tensor import Tensor
+from clipshard.records.fields.text import Text
+from clipshard.records.fields.tokens import Tokens
+from clipshard.records.parts import Part
+from clipshard.records.record import Record
+from clipshard.records.schema import Schema, Stream
 
 SCHEMA = Schema(
-    video=VideoSpec(encoding="raw", channels=1),
+    streams=(Stream(encoding="raw", channels=1),),
     fields=(
         Text(),
         Tokens(),
@@ -28,18 +36,9 @@ RECORD = Record(
     id="é",
     labels=(2,),
     label_names=("run",),
-    part=1,
-    first_frame=7,
-    footage=Footage(
-        data_path="a.mp4",
-        start_us=0,
-        end_us=80_000,
-        frame_rate=25.0,
-        timestamps_us=[0, 40_000],
-        frames=EncodedFrames(
-            encoding="raw", count=2, height=1, width=2, channels=1, data=[b"ab", b"cd"]
-        ),
-    ),
+    data_path="a.mp4",
+    part=Part(number=1, first_frame=7, end_us=80_000, frame_rate=25.0, timestamps_us=[0, 40_000]),
+    streams={"video": codec_of("raw").hold([b"ab", b"cd"], 2, (1, 2, 1))},
     values={
         "text": "hi",
         "tokens": (3, 4),
@@ -53,10 +52,14 @@ RECORD = Record(
 )
 
 
+def from_bytes(data, schema):
+    return Record.from_example(SequenceExample.from_bytes(data), schema)
+
+
 def test_a_record_and_its_schema_come_back():
     schema = Schema.from_json(json.loads(json.dumps(SCHEMA.to_json())))
     assert schema == SCHEMA
-    np.testing.assert_equal(vars(Record.from_bytes(RECORD.to_bytes(SCHEMA), schema)), vars(RECORD))
+    np.testing.assert_equal(vars(from_bytes(RECORD.to_bytes(SCHEMA), schema)), vars(RECORD))
 
 
 # Around each size at which one of the three lengths before an image takes another byte.
@@ -68,18 +71,14 @@ SIZES = st.builds(
 @given(st.lists(SIZES, min_size=1, max_size=4))
 def test_the_context_says_where_in_the_record_each_image_is(sizes):
     images = [bytes([200 + number]) * size for number, size in enumerate(sizes)]
-    footage = replace(RECORD.footage, frames=replace(RECORD.footage.frames, data=images))
-    data = replace(RECORD, footage=footage).to_bytes(SCHEMA)
+    stored = {"video": images, "left": images[::-1]}
+    schema = replace(SCHEMA, streams=[replace(*SCHEMA.streams, name=name) for name in stored])
+    streams = {name: replace(RECORD.streams["video"], data=stored[name]) for name in stored}
+    data = replace(RECORD, streams=streams).to_bytes(schema)
     context = SequenceExample.from_bytes(data).context
-    starts, sizes = (context[f"clip/part/image_{key}"].values for key in ("starts", "sizes"))
-    found = [data[len(data) - start :][:size] for start, size in zip(starts, sizes, strict=True)]
-    assert found == images
-
-
-def test_a_record_whose_images_have_moved_is_refused():
-    again = SequenceExample.from_bytes(RECORD.to_bytes(SCHEMA)).to_bytes()
-    with pytest.raises(ValueError, match="not where clip/part/image_starts says"):
-        Record.from_bytes(again, SCHEMA)
+    for prefix, expected in zip(("", "LEFT/"), stored.values(), strict=True):
+        places = (context[f"{prefix}clip/part/image_{key}"].values for key in ("starts", "sizes"))
+        assert [data[len(data) - at :][:size] for at, size in zip(*places, strict=True)] == expected
 
 
 def test_tensorflow_finds_the_documented_keys():
@@ -102,4 +101,4 @@ def test_tensorflow_finds_the_documented_keys():
 )
 def test_other_bytes_are_refused(data, message):
     with pytest.raises(ValueError, match=message):
-        Record.from_bytes(data, SCHEMA)
+        from_bytes(data, SCHEMA)

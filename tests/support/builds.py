@@ -4,8 +4,8 @@ import csv
 import hashlib
 import json
 
-from clipshard.media.stored import decode_frames
 from clipshard.records.dataset import load_info
+from clipshard.records.example import SequenceExample
 from clipshard.records.framing import read_records
 from clipshard.records.record import Record
 from tests.support.videos import frame_numbers, write_video
@@ -34,16 +34,14 @@ def records_of(folder, split=None):
         for shard in each.shards if split in (None, name) else ():
             with (folder / shard.name).open("rb") as stream:
                 for data in read_records(stream, shard.name):
-                    yield Record.from_bytes(data, info.schema)
+                    yield Record.from_example(SequenceExample.from_bytes(data), info.schema)
 
 
 def numbers_by_id(folder):
     """Each clip's frame numbers, with its parts joined in the order in which they are stored."""
     numbers = {}
     for record in records_of(folder):
-        numbers.setdefault(record.id, []).extend(
-            frame_numbers(decode_frames(record.footage.frames))
-        )
+        numbers.setdefault(record.id, []).extend(frame_numbers(record.streams["video"].decode()))
     return numbers
 
 

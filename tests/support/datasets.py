@@ -8,13 +8,19 @@ import numpy as np
 import simplejpeg
 
 from clipshard import storage
+from clipshard.pictures import Pictures
 from clipshard.records import layout
+from clipshard.records.codecs import codec_of
 from clipshard.records.dataset import DatasetInfo, ShardInfo, SplitInfo
-from clipshard.records.fields import Audio, FrameLabels, FrameTensor
+from clipshard.records.fields.audio import Audio
+from clipshard.records.fields.frame_labels import FrameLabels
+from clipshard.records.fields.frame_tensor import FrameTensor
 from clipshard.records.framing import Checksum, frame
 from clipshard.records.index import IndexEntry, PartSize, encode_index
-from clipshard.records.record import EncodedFrames, Footage, Record
-from clipshard.records.schema import Names, Schema, VideoSpec
+from clipshard.records.names import Names
+from clipshard.records.parts import Part
+from clipshard.records.record import Record
+from clipshard.records.schema import Schema, Stream
 from clipshard.records.spans import sample_at
 from tests.support.videos import numbered_frame
 
@@ -53,6 +59,7 @@ def write_dataset(
     part_frames=None,
     shards=1,
     fields=(),
+    more_streams=(),
     multi_label=False,
     **names,
 ):
@@ -61,13 +68,17 @@ def write_dataset(
     `encoding=None` writes no video. `names` are `classes`, `frame_classes` and `vocabulary`.
     """
     folder, names = str(folder), Names(**{kind: tuple(each) for kind, each in names.items()})
-    video = encoding and VideoSpec(
+    video = encoding and Stream(
         encoding=encoding,
         channels=channels,
         height=_common(clip.height for clip in clips),
         width=_common(clip.width for clip in clips),
     )
-    schema = Schema(video=video, multi_label=multi_label, fields=tuple(fields))
+    schema = Schema(
+        streams=(video, *more_streams) if video else (),
+        multi_label=multi_label,
+        fields=tuple(fields),
+    )
     splits = {}
     for split in dict.fromkeys(clip.split for clip in clips):
         members = [clip for clip in clips if clip.split == split]
@@ -101,7 +112,7 @@ def _write_shard(folder, name, clips, schema):
         offset, parts = len(data), []
         for record in records:
             framed = b"".join(frame(record.to_bytes(schema)))
-            frames = record.footage and record.footage.frames
+            frames = record.streams.get("video")
             parts.append(PartSize(len(framed), frames.count if frames else 0))
             data += framed
         entries.append(
@@ -112,7 +123,7 @@ def _write_shard(folder, name, clips, schema):
                 labels=record.labels,
                 height=frames.height if frames else 0,
                 width=frames.width if frames else 0,
-                video=record.footage and record.footage.data_path,
+                video=record.data_path or None,
             )
         )
     index = encode_index(entries)
@@ -130,16 +141,16 @@ def _write_shard(folder, name, clips, schema):
 
 
 def _records(clip, schema, names, part_frames):
-    step = part_frames if schema.video and part_frames else clip.frames
+    step = part_frames if schema.streams and part_frames else clip.frames
     for part, start in enumerate(range(0, clip.frames, step)):
         stop = min(start + step, clip.frames)
         yield Record(
             id=clip.id,
             labels=clip.labels,
             label_names=tuple(names.classes[label] for label in clip.labels),
-            part=part,
-            first_frame=start,
-            footage=schema.video and _footage(clip, start, stop, schema.video),
+            data_path=f"{clip.id}.mp4" if schema.streams else "",
+            part=_part(clip, part, start, stop) if schema.streams else Part(),
+            streams={each.name: _frames(clip, start, stop, each) for each in schema.streams},
             values={each.name: _value(each, clip, start, stop) for each in schema.fields},
         )
 
@@ -154,42 +165,37 @@ def _value(kind, clip, start, stop):
     return value[start:stop] if isinstance(kind, FrameLabels | FrameTensor) else value
 
 
-def _footage(clip, start, stop, video):
+def _part(clip, number, start, stop):
     numbers = clip.numbers[start:stop]
-    if clip.pixels is None:
-        pixels = np.stack([numbered_frame(n, clip.height, clip.width) for n in numbers])
-    else:
-        pixels = clip.pixels[start:stop]
-    return Footage(
-        data_path=f"{clip.id}.mp4",
+    return Part(
+        number=number,
+        first_frame=start,
         start_us=numbers.start * FRAME_US,
         end_us=numbers.stop * FRAME_US,
         frame_rate=1e6 / FRAME_US,
         timestamps_us=[n * FRAME_US for n in numbers],
-        frames=_encode(np.ascontiguousarray(pixels[..., : video.channels]), video.encoding),
     )
 
 
-def _encode(pixels, encoding):
-    count, height, width, channels = pixels.shape
-    if encoding == "video":
-        from clipshard.media.encoding import encode_frames
-        from clipshard.media.pictures import Pictures
+def _frames(clip, start, stop, stream):
+    numbers = clip.numbers[start:stop]
+    size = stream.height or clip.height, stream.width or clip.width
+    if clip.pixels is None:
+        pixels = np.stack([numbered_frame(n, *size) for n in numbers])
+    else:
+        pixels = clip.pixels[start:stop]
+    return _encode(np.ascontiguousarray(pixels[..., : stream.channels]), stream.encoding)
 
-        return encode_frames(
-            Pictures.from_array(pixels), encoding="video", quality=90, frame_rate=1e6 / FRAME_US
-        )
+
+def _encode(pixels, encoding):
+    count, *shape, channels = pixels.shape
+    if encoding == "video":
+        pictures = Pictures.from_array(pixels)
+        return codec_of("video").encode(pictures, quality=90, frame_rate=1e6 / FRAME_US)
     colorspace = "RGB" if channels == 3 else "GRAY"
     encode = {
         "jpeg": lambda image: simplejpeg.encode_jpeg(image, 90, colorspace, "420"),
         "png": lambda image: cv2.imencode(".png", image[..., ::-1])[1].tobytes(),
         "raw": np.ndarray.tobytes,
     }[encoding]
-    return EncodedFrames(
-        encoding=encoding,
-        count=count,
-        height=height,
-        width=width,
-        channels=channels,
-        data=[encode(image) for image in pixels],
-    )
+    return codec_of(encoding).hold(list(map(encode, pixels)), count, (*shape, channels))

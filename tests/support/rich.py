@@ -2,23 +2,29 @@
 
 import numpy as np
 
-from clipshard.records import fields
+from clipshard.records.fields.audio import Audio
+from clipshard.records.fields.frame_labels import FrameLabels
+from clipshard.records.fields.frame_tensor import FrameTensor
+from clipshard.records.fields.scalar import Scalar
+from clipshard.records.fields.tensor import Tensor
+from clipshard.records.fields.text import Text
+from clipshard.records.fields.tokens import Tokens
 from tests.support.datasets import Clip, write_dataset
 
 
 def write_rich_dataset(folder, *, multi_label=False, **options):
     """Clip `n` has `3 + 2 * n` frames numbered from `10 * n`, in parts of four."""
     kinds = [
-        fields.Text(),
-        fields.Tokens(),
-        fields.FrameLabels(multi_label=multi_label),
-        fields.Audio(sample_rate=1000),
-        fields.Scalar(name="age", dtype="int64"),
-        fields.Scalar(name="score", dtype="float32"),
-        fields.Scalar(name="site", dtype="string"),
-        fields.Tensor(name="points", dtype="float64", shape=(None, 2)),
-        fields.Tensor(name="flag", dtype="bool", shape=()),
-        fields.FrameTensor(name="pose", dtype="int16", shape=(3,)),
+        Text(),
+        Tokens(),
+        FrameLabels(multi_label=multi_label),
+        Audio(sample_rate=1000),
+        Scalar(name="age", dtype="int64"),
+        Scalar(name="score", dtype="float32"),
+        Scalar(name="site", dtype="string"),
+        Tensor(name="points", dtype="float64", shape=(None, 2)),
+        Tensor(name="flag", dtype="bool", shape=()),
+        FrameTensor(name="pose", dtype="int16", shape=(3,)),
     ]
     labels = [(0,), (), (0, 2) if multi_label else (2,), (1,)]
     clips = [_clip(n, each, multi_label) for n, each in enumerate(labels)]

@@ -1,15 +1,19 @@
 """The five transforms, in a pipeline of the user's own."""
 
+import functools
+import operator
 from dataclasses import replace
 
 import apache_beam as beam
 import pytest
 from apache_beam.metrics import MetricsFilter
 from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.testing.util import assert_that, equal_to
 
 from clipshard import pipeline
 from clipshard.records.dataset import load_info
 from clipshard.transforms import (
+    BuildDataset,
     DecodeClips,
     PlanShards,
     ReadManifest,
@@ -125,3 +129,91 @@ def test_a_mistyped_manifest_does_not_cost_the_old_dataset(reference):
     with pytest.raises(pipeline.ManifestError, match="typo"):
         run(engine(), [ReadManifest("typo.csv", overwrite=True), *rest])
     assert (reference / "dataset.json").exists()
+
+
+def snapshot(folder):
+    return {path: path.stat().st_mtime_ns for path in [folder, *folder.rglob("*")]}
+
+
+def composite(manifest, output, **options):
+    return [BuildDataset(manifest, output, **OPTIONS | options)]
+
+
+def five(manifest, output, **options):
+    return [ReadManifest(manifest, **OPTIONS | options), *stages(manifest, output)[1:]]
+
+
+@pytest.mark.parametrize("flags", [[], ["--direct_runner_bundle_repeat=1"]])
+def test_the_composite_writes_what_build_writes_and_gives_the_rejections(
+    manifest, reference, tmp_path, flags
+):
+    with engine(*flags) as p:
+        built = p | BuildDataset(manifest, tmp_path, **OPTIONS)
+        found = built.rejections | beam.Map(lambda each: (each.source, each.kind))
+        expected = [("labels.csv:11", "unreadable"), ("labels.csv:12", "missing")]
+        assert_that(found, equal_to(expected), label="rejections")
+        assert_that(built.output, equal_to([str(tmp_path)]), label="output")
+    assert shard_digests(tmp_path) == shard_digests(reference)
+    assert rejected_rows(tmp_path) == rejected_rows(reference)
+    assert not (tmp_path / ".clipshard").exists()
+
+
+def test_the_composite_takes_a_step(manifest, tmp_path):
+    def top_of_the_first(clip):
+        return [clip.replace(frames=clip.frames[:, :30])] if clip.id.startswith("0") else []
+
+    with engine() as p:
+        built = p | BuildDataset(manifest, tmp_path, transform=beam.FlatMap(top_of_the_first))
+        kinds = built.rejections | beam.Map(lambda each: each.kind)
+        assert_that(kinds, equal_to(["missing", "unreadable", *["filtered"] * 6]))
+    assert load_info(str(tmp_path)).schema.streams[0].shape == (30, 96, 3)
+    assert numbers_by_id(tmp_path)["0.mp4@200000-600000"] == list(range(5, 15))
+
+
+@pytest.mark.parametrize("steps", [composite, five])
+def test_a_dataset_is_overwritten_when_the_job_runs_and_not_before(
+    manifest, reference, tmp_path, steps
+):
+    pipeline.build(manifest, tmp_path, shards=3, fps=5)
+    (tmp_path / "notes.txt").write_text("mine")
+    before, p = snapshot(tmp_path), engine()
+    functools.reduce(operator.or_, steps(manifest, tmp_path, overwrite=True), p)
+    assert snapshot(tmp_path) == before
+    p.run().wait_until_finish()
+    assert shard_digests(tmp_path) == shard_digests(reference)
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize("steps", [composite, five])
+def test_a_stopped_build_is_overwritten_too(manifest, reference, tmp_path, steps):
+    with pytest.raises(pipeline.TooManyRejectedError):
+        pipeline.build(manifest, tmp_path, shards=2, fps=5, max_rejected=1)
+    run(engine(), steps(manifest, tmp_path, overwrite=True))
+    assert shard_digests(tmp_path) == shard_digests(reference)
+    assert [path.name for path in tmp_path.glob(".clipshard/*")] == ["lock"]
+
+
+@pytest.mark.parametrize("steps", [composite, five])
+def test_nobody_elses_files_are_replaced(manifest, tmp_path, steps):
+    (tmp_path / "train-00000-of-00002.tfrecord").write_text("mine")
+    with pytest.raises(pipeline.OutputError, match="not clipshard's"):
+        run(engine(), steps(manifest, tmp_path, overwrite=True))
+    assert len(list(tmp_path.iterdir())) == 1
+
+
+@pytest.mark.parametrize("steps", [composite, five])
+def test_a_dataset_that_appears_after_the_graph_is_built_is_kept(manifest, tmp_path, steps):
+    p = engine()
+    functools.reduce(operator.or_, steps(manifest, tmp_path), p)
+    pipeline.build(manifest, tmp_path, shards=2, fps=5)
+    before = shard_digests(tmp_path)
+    with pytest.raises(pipeline.OutputError, match="already holds a dataset"):
+        p.run().wait_until_finish()
+    assert shard_digests(tmp_path) == before
+
+
+def test_a_hopeless_manifest_does_not_cost_the_composite_its_old_dataset(reference):
+    before = snapshot(reference)
+    with pytest.raises(pipeline.ManifestError, match="1 of 1 row cannot be used"):
+        run(engine(), composite([{"video": "absent.mp4"}], reference, overwrite=True))
+    assert snapshot(reference) == before

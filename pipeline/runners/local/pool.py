@@ -4,13 +4,13 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Self
+from typing import Self
 
+from clipshard.beam_internals import Bundle, Outcome, ReadState
 from clipshard.pipeline.runners.failures import explain_failure
 from clipshard.records.writing.events import Observer, ProgressEvent
 
-from .bundles import Bundle, Failure, Outcome, ThreadWorker
-from .process import ProcessWorker
+from .workers import Failure, ProcessWorker, ThreadWorker
 
 _WATCH_SECONDS = 0.1
 _STOP_SECONDS = 5
@@ -29,7 +29,7 @@ class WorkerPool:
         self.size = size
         self._observer, self._watch = observer, watch
         self._has_ended = threading.Event()
-        self._waiting: queue.SimpleQueue[tuple[Bundle, Any] | None] = queue.SimpleQueue()
+        self._waiting: queue.SimpleQueue[tuple[Bundle, ReadState] | None] = queue.SimpleQueue()
         self._finished: queue.SimpleQueue[Outcome | BaseException] = queue.SimpleQueue()
         self._workers = [ProcessWorker() if in_processes else ThreadWorker() for _ in range(size)]
         self._threads = [
@@ -56,10 +56,10 @@ class WorkerPool:
         for thread in self._threads:
             thread.join(max(0, deadline - time.monotonic()))
 
-    def run(self, bundles: Sequence[Bundle], state: Any) -> Iterator[Outcome]:
+    def run(self, bundles: Sequence[Bundle], read_state: ReadState) -> Iterator[Outcome]:
         """Starts the bundles in order, yields them as they end, and raises the first failure."""
         for bundle in bundles:
-            self._waiting.put((bundle, state))
+            self._waiting.put((bundle, read_state))
         for _ in bundles:
             result = self._next_result()
             if isinstance(result, BaseException):
@@ -77,7 +77,7 @@ class WorkerPool:
     def _work(self, worker: ProcessWorker | ThreadWorker) -> None:
         try:
             while (task := self._waiting.get()) and not self._has_ended.is_set():
-                result = worker.run(*task, self._hear)
+                result = worker.run(*task, self._observe)
                 if isinstance(result, Failure):
                     raise explain_failure(result.traceback)
                 self._finished.put(result)
@@ -86,7 +86,7 @@ class WorkerPool:
         finally:
             worker.close()
 
-    def _hear(self, news: ProgressEvent) -> None:
+    def _observe(self, event: ProgressEvent) -> None:
         if self._has_ended.is_set():
             raise _StoppedError("the job was stopped")
-        self._observer(news)
+        self._observer(event)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 HELP = "turn videos and labels into sharded TFRecords"
 TAKES_BEAM_ARGS = True
-INTERRUPTED = "Stopped. The finished shards are kept: run the same command to carry on."
+INTERRUPTED = "Stopped. The finished work is kept: run the same command to carry on."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -45,12 +45,12 @@ def run(args: argparse.Namespace) -> int:
 
 def _describe(info: "DatasetInfo") -> Iterator[tuple[str, str]]:
     for name, split in info.splits.items():
-        frames = f"{plural(split.frames, 'frame')}, " if info.schema.video else ""
+        frames = f"{plural(split.frames, 'frame')}, " if info.schema.streams else ""
         size = f"{format_bytes(split.bytes)} in {plural(len(split.shards), 'shard')}"
         yield name, f"{plural(split.clips, 'clip')}, {frames}{size}"
-    if video := info.schema.video:
-        size = " x ".join(str(side or "varying") for side in (video.height, video.width))
-        yield "frames", f"{size}, {'rgb' if video.channels == 3 else 'gray'}, {video.encoding}"
+    for stream in info.schema.streams:
+        size = " x ".join(str(side or "varying") for side in (stream.height, stream.width))
+        yield "frames", f"{size}, {'rgb' if stream.channels == 3 else 'gray'}, {stream.encoding}"
     for title, names in vars(info.names).items():
         if names:
             several = "; several a clip" if title == "classes" and info.schema.multi_label else ""

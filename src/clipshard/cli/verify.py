@@ -54,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
     totals = [
         plural(shards, "shard"),
         plural(sum(split.clips for split in splits), "clip"),
-        *([frames + " decoded" * args.decode] if info.schema.video else []),
+        *([frames + " decoded" * args.decode] if info.schema.streams else []),
         format_bytes(sum(split.bytes for split in splits)),
     ]
     say(f"{name} is sound: {', '.join(totals)}")

@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 
 from clipshard.options.values import is_split_name
 from clipshard.storage.filesystem import File
+from clipshard.units import quote
 
 from . import limits
 
@@ -51,9 +52,7 @@ def is_blank(cell: Any) -> bool:
 
 
 def show(cell: Any) -> str:
-    """A value for a message: quoted, on one line, and short."""
-    spelled = repr(to_json(cell))
-    return spelled if len(spelled) <= 80 else spelled[:77] + "..."
+    return quote(to_json(cell))
 
 
 def text(cell: Any) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from clipshard.errors import ManifestError, OptionError
 from clipshard.options import Options
-from clipshard.records.fields import READER_KEYS
+from clipshard.records.fields.base import READER_KEYS
 
 # Each field, and its other names.
 FIELDS: dict[str, tuple[str, ...]] = {
@@ -49,7 +49,7 @@ def normal_name(header: object) -> str:
 
 
 def extra_names(options: Options) -> tuple[str, ...]:
-    return (*options.feature, *options.tensor, *options.frame_tensor)
+    return tuple(name for name, _ in options.kept_columns)
 
 
 def template_names(template: str | None) -> list[str]:

@@ -1,4 +1,4 @@
-"""A manifest's rows, and the clips that they add up to."""
+"""A manifest's rows."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -7,7 +7,6 @@ from typing import Any
 
 from clipshard.errors import Fault
 from clipshard.records.rejections import Rejection
-from clipshard.records.schema import Names, Schema
 from clipshard.records.spans import MICROSECONDS, Span, to_microseconds
 from clipshard.storage.filesystem import File
 
@@ -16,7 +15,7 @@ from .columns import FIELDS, normal_name
 
 WHOLE = Span()
 
-# The keys of `rejected.jsonl` that are not manifest fields. `formats.rejected` reads them back.
+# The keys of `rejected.jsonl` that are not manifest fields. `tables.rejected` reads them back.
 AS_WRITTEN = "video_as_written"
 ALSO_TRY = "video_also_try"
 TRIMMED_NAME = "video_trimmed_name"
@@ -28,7 +27,7 @@ _TAKEN = {*FIELDS, AS_WRITTEN, ALSO_TRY, TRIMMED_NAME, PLANNED, REPEAT, UNPARSED
 _TAKEN |= {"source", "reason", "reason_kind"}
 
 
-class _QuickToPickle:
+class QuickToPickle:
     """Pickles a dataclass with slots as a plain tuple, several times faster than its own way."""
 
     __slots__: tuple[str, ...] = ()
@@ -37,7 +36,7 @@ class _QuickToPickle:
         return _restore, (type(self), *[getattr(self, name) for name in self.__slots__])
 
 
-def _restore(kind: type[_QuickToPickle], *values: Any) -> _QuickToPickle:
+def _restore(kind: type[QuickToPickle], *values: Any) -> QuickToPickle:
     restored, assign = object.__new__(kind), object.__setattr__
     for name, value in zip(kind.__slots__, values, strict=True):
         assign(restored, name, value)
@@ -45,7 +44,7 @@ def _restore(kind: type[_QuickToPickle], *values: Any) -> _QuickToPickle:
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Row(_QuickToPickle):
+class Row(QuickToPickle):
     """One usable row of a manifest, whose files have been found.
 
     `source` is its `file:line`. `video` is the path as the manifest wrote it, and `file` what that
@@ -112,48 +111,6 @@ class Manifest:
     notes: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class PlannedClip(_QuickToPickle):
-    """One clip to be written, made of one or more `rows` of one video.
-
-    `has_frame_values` says that some of its values go by the frames' numbers in the video.
-    """
-
-    id: str
-    split: str
-    rows: tuple[Row, ...]
-    span: Span
-    labels: tuple[int, ...] = ()
-    label_names: tuple[str, ...] = ()
-    tokens: tuple[int, ...] = ()
-    has_frame_values: bool = False
-
-    def reject(self, fault: Fault) -> list[Rejection]:
-        """A rejection for each of the clip's rows, which would rebuild it with its id and split."""
-        plan = {"id": self.id, "split": self.split, PLANNED: True, REPEAT: None}
-        return [row.reject(fault, **plan) for row in self.rows]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Catalog:
-    """What a dataset will hold if every video decodes.
-
-    `rejections` are the rows that were usable alone but do not fit with the rest. The schema's
-    frame sizes, and its tensors' first dimensions, are `None` until the records are written.
-    """
-
-    entries: list[PlannedClip]
-    rejections: list[Rejection]
-    schema: Schema
-    names: Names
-    notes: tuple[str, ...] = ()
-
-    def count_rows(self, manifest: Manifest) -> int:
-        """All the rows of the manifest that this was made from, the rejected ones too."""
-        kept = sum(len(entry.rows) for entry in self.entries)
-        return kept + len(self.rejections) + len(manifest.rejections)
-
-
 def base_id(video: str, span: Span) -> str:
     """The default id of a clip, before any `#n`."""
     if span.end is None and not span.start:
@@ -163,12 +120,6 @@ def base_id(video: str, span: Span) -> str:
     return (
         f"{video}@{_microseconds(span.start)}-{'' if span.end is None else _microseconds(span.end)}"
     )
-
-
-def text_of(rows: tuple[Row, ...]) -> str:
-    """A clip's text. Only a timeline's rows can differ in it, and theirs are joined."""
-    texts = [row.text for row in rows if row.text]
-    return texts[0] if len(set(texts)) == 1 else " ".join(texts)
 
 
 def _spell_time(time: Fraction) -> int | float | str:

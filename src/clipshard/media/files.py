@@ -10,7 +10,7 @@ from clipshard import storage
 from clipshard.errors import FaultError, StorageError
 from clipshard.storage.filesystem import FILE_FAULTS, File
 
-from .protocol import ListFolder, ReadRange
+from .messages import ListFolder, ReadRange
 
 _BLOCK_BYTES = 128 << 10
 _MOST_READ_AHEAD = 64  # blocks

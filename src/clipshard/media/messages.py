@@ -3,16 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
-
 from clipshard.errors import Fault
 from clipshard.options import Options
-from clipshard.records.record import EncodedFrames
+from clipshard.records.parts import DecodedPart
 from clipshard.records.spans import Span
 from clipshard.storage.filesystem import File
-
-from .pictures import Pictures
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,36 +31,12 @@ class DecodeRequest:
         return sorted(indices, key=lambda n: (spans[n].end is None, spans[n].end or 0, n))
 
 
-@dataclass(frozen=True, kw_only=True)
-class Part:
-    """Consecutive frames of the clip `request.spans[span]`, after `first_frame` earlier ones.
-
-    `start_us` and `end_us` tile the clip's span, whose end is cut to the video's (`is_clamped`,
-    on the last part). `source_frames` and `source_length`, the frames' numbers in the video and
-    its count of frames, are there with `number_frames`. `audio` is `None` unless asked for.
-    """
-
-    span: int
-    part: int
-    first_frame: int
-    is_last: bool
-    start_us: int
-    end_us: int
-    frame_rate: float
-    timestamps_us: NDArray[np.int64]
-    frames: Pictures | EncodedFrames
-    source_frames: NDArray[np.int64] | None = None
-    source_length: int | None = None
-    audio: NDArray[np.float32] | None = None
-    is_clamped: bool = False
+# The index of a request's span, and its next part; or why its clip, earlier parts too, is void.
+Answer = tuple[int, DecodedPart | Fault]
 
 
-@dataclass(frozen=True)
-class Refusal:
-    """The clip `request.spans[span]` cannot be had. Any parts of it that came before are void."""
-
-    span: int
-    fault: Fault
+def is_final(result: DecodedPart | Fault) -> bool:
+    return isinstance(result, Fault) or result.is_last
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,3 +48,43 @@ class VideoFacts:
     height: int
     width: int
     has_audio: bool
+
+    def locate(self, span: Span) -> tuple[float, float]:
+        return span.in_seconds(self.frame_rate, self.seconds)
+
+
+@dataclass(frozen=True)
+class Probe:
+    """Asks for the `VideoFacts` of a video, or its `Fault`."""
+
+    video: File
+    options: Options
+
+
+@dataclass(frozen=True)
+class Command:
+    """One piece of work. With `is_verbose` FFmpeg's log is printed."""
+
+    work: DecodeRequest | Probe
+    is_verbose: bool
+
+
+@dataclass(frozen=True)
+class Heartbeat:
+    """The child has started, or is getting on."""
+
+
+@dataclass(frozen=True)
+class ReadRange:
+    """The child wants bytes of a remote file. It gets them, or the `OSError` about the file."""
+
+    path: str
+    offset: int
+    length: int
+
+
+@dataclass(frozen=True)
+class ListFolder:
+    """The child wants the files in a remote folder."""
+
+    path: str

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from clipshard.options import Options
-
-Size = tuple[int, int]
+from clipshard.pictures.geometry import Size
 
 
 @dataclass(frozen=True, kw_only=True)

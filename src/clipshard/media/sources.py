@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clipshard.errors import Fault
+from clipshard.pictures.ycbcr import Pixels
 
-from .pictures import Pixels
 from .sizes import Display
 
 FOREVER = 1 << 62  # later than any time

@@ -7,11 +7,10 @@ from fractions import Fraction
 from typing import Any, Literal, Self
 
 from clipshard.errors import OptionError
+from clipshard.records.codecs import ENCODINGS
 from clipshard.storage import redact
 
 from . import values as parse
-
-Encoding = Literal["jpeg", "png", "raw", "video"]
 
 # "input" and "records" options are stored with a dataset and compared on resume; `like` takes
 # over the "records" ones. "run" options change no byte of the output.
@@ -116,7 +115,7 @@ class Options:
         "crop|pad|stretch", "how a frame of another shape meets --size", default="crop"
     )
     color: Literal["rgb", "gray"] = _choice("rgb|gray", "stored channels", default="rgb")
-    encoding: Encoding = _choice("jpeg|png|raw|video", "how frames are stored", default="jpeg")
+    encoding: str = _choice("|".join(ENCODINGS), "how frames are stored", default="jpeg")
     quality: int = _option(
         "records", parse.whole(1, 100), "Q", "of jpeg and video, from 1 to 100", default=90
     )
@@ -200,6 +199,16 @@ class Options:
             for name, declaration in DECLARATIONS.items()
             if declaration.scope != "run"
         }
+
+    @property
+    def channels(self) -> int:
+        return 1 if self.color == "gray" else 3
+
+    @property
+    def kept_columns(self) -> list[tuple[str, str]]:
+        """Each column that is to become a field, as its name and the option that gives it."""
+        options = (key for key, declared in DECLARATIONS.items() if declared.parse is parse.names)
+        return [(name, option) for option in options for name in getattr(self, option)]
 
     @property
     def part_bytes(self) -> int:

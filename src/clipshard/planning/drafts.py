@@ -12,9 +12,11 @@ from clipshard.manifests.rows import Row, base_id
 from clipshard.options import Options
 from clipshard.records.rejections import Rejection
 
+from .clips import ClipRows
+
 
 @dataclass(slots=True)
-class DraftClip:
+class DraftClip(ClipRows):
     """A clip while the catalog is made. One with a `fault` will be rejected."""
 
     id: str

@@ -92,7 +92,7 @@ def _later_frame_labels(rejections: Sequence[Rejection]) -> set[str]:
 
 def _load_frame_labels(clips: Sequence[DraftClip]) -> list[frozenset[str]]:
     """The names in each clip's frame labels. Each file is read once."""
-    given = [clip.rows[0].frame_labels for clip in clips]
+    given = [clip.frame_labels for clip in clips]
     files = list(dict.fromkeys(each for each in given if isinstance(each, File)))
     loaded = dict(zip(files, _read_files(files), strict=True))
     none = frozenset[str]()

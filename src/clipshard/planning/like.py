@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from clipshard.errors import DatasetError, OptionError
 from clipshard.manifests.columns import list_names
 from clipshard.manifests.side_files import map_threaded
-from clipshard.records.dataset import DatasetInfo, load_index, load_info
-from clipshard.records.fields import Tensor
-from clipshard.records.schema import Names, Schema
+from clipshard.records.dataset import DatasetInfo, like_chain, load_index
+from clipshard.records.names import Names
+from clipshard.records.schema import Schema
 
 
 @dataclass(kw_only=True)
@@ -31,8 +31,7 @@ class BaseDataset:
         changed = [
             each.name
             for each in schema.fields
-            if (known := self.schema.field(each.name)) is None
-            or (known != each and not isinstance(each, Tensor))  # whose first dimension is open
+            if (known := self.schema.field(each.name)) is None or known.widened() != each.widened()
         ]
         if not changed:
             return []
@@ -43,23 +42,19 @@ class BaseDataset:
 
 def load_base(folder: str | None) -> BaseDataset:
     """The dataset in `folder`, with the clips of the datasets that it extends in turn."""
-    if folder is None:
-        return BaseDataset()
-    try:
-        info = load_info(folder)
-        base = BaseDataset(schema=info.schema, names=info.names)
-        _add_clips(base, folder, info)
-    except DatasetError as error:
-        raise OptionError(f"--like needs a dataset: {error}") from None
-    seen = {folder}
-    while (folder := info.options.get("like")) and folder not in seen:
-        seen.add(folder)
+    base = BaseDataset()
+    for link, (each, info) in enumerate(like_chain(folder)):
         try:
-            info = load_info(folder)
-            _add_clips(base, folder, info)
-        except DatasetError:
+            if isinstance(info, DatasetError):
+                raise info
+            if link == 0:
+                base.schema, base.names = info.schema, info.names
+            _add_clips(base, each, info)
+        except DatasetError as error:
+            if link == 0:
+                raise OptionError(f"--like needs a dataset: {error}") from None
             base.notes.append(
-                f"The --like dataset extends {folder}, which cannot be read: "
+                f"The --like dataset extends {each}, which cannot be read: "
                 "its ids are not skipped and its splits are not kept"
             )
     return base

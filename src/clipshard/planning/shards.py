@@ -1,18 +1,20 @@
-"""The plan: which shard each clip goes to, and its place there."""
+"""Which shard each clip goes to, and its place there."""
 
 import hashlib
 import heapq
 import json
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
 
-from clipshard.manifests.rows import PlannedClip
 from clipshard.options import Options
 from clipshard.records import layout
 from clipshard.records.schema import Schema
+
+from .catalog import Catalog
+from .clips import PlannedClip
 
 _TARGET_BYTES = 175_000_000
 _SMALL_JOB_SHARDS = 64  # enough to fill a many-core machine
@@ -24,78 +26,47 @@ _NOMINAL_RATE = 30  # only to size the runs of spans that are given in frames
 Run = tuple[PlannedClip, ...]
 
 
-class Place(NamedTuple):
-    """A clip is number `position` of the `total` planned for a shard. `plan` is `Shard.digest`."""
-
-    shard: str
-    plan: str
-    position: int
-    total: int
-
-
 @dataclass(frozen=True, kw_only=True)
-class Shard:
-    """The plan of one file. Its clips are those of its `runs`, in order.
-
-    A run is clips of one video, decoded in one pass. `digest` tells this plan from any other.
-    `done` are the positions of the clips that an earlier attempt wrote.
-    """
+class ShardPlan:
+    """All that it takes to write one file. A run is clips of one video, decoded in one pass."""
 
     name: str
     split: str
     runs: tuple[Run, ...]
-    digest: str
     schema: Schema
     frame_classes: tuple[str, ...]
-    done: frozenset[int] = frozenset()
+
+    @cached_property
+    def clips(self) -> list[PlannedClip]:
+        """In the file's order, which gives each its *position*."""
+        return [clip for run in self.runs for clip in run]
 
     @property
-    def entries(self) -> list[PlannedClip]:
-        return [entry for run in self.runs for entry in run]
-
-    def pending_runs(self) -> Iterator[list[tuple[Place, PlannedClip]]]:
-        total, first = sum(map(len, self.runs)), 0
-        for run in self.runs:
-            pending = [
-                (Place(self.name, self.digest, position, total), entry)
-                for position, entry in enumerate(run, first)
-                if position not in self.done
-            ]
-            first += len(run)
-            if pending:
-                yield pending
+    def digest(self) -> str:
+        return _digest(self.name, [clip.id for clip in self.clips])
 
 
-def plan_shards(
-    entries: Sequence[PlannedClip],
-    *,
-    sizes: Mapping[str, float],
-    schema: Schema,
-    frame_classes: tuple[str, ...],
-    options: Options,
-) -> list[Shard]:
+def plan_shards(catalog: Catalog, sizes: Mapping[str, float], options: Options) -> list[ShardPlan]:
     """Shuffled shards of even size, the largest first, so that workers finish together.
 
     `sizes` are the clips' likely bytes, by id. No shard is planned empty.
     """
     splits: dict[str, list[PlannedClip]] = defaultdict(list)
-    for entry in entries:
-        splits[entry.split].append(entry)
+    for clip in catalog.clips:
+        splits[clip.split].append(clip)
     total = sum(sizes.values())
-    planned: list[tuple[float, Shard]] = []
+    planned: list[tuple[float, ShardPlan]] = []
     for split, members in splits.items():
         runs = _cut_runs(members, options.shards)
-        split_size = sum(sizes[entry.id] for entry in members)
+        split_size = sum(sizes[clip.id] for clip in members)
         count = min(len(runs), options.shards or _shard_count(len(runs), split_size, total))
         for index, (size, dealt) in enumerate(_deal(runs, count, sizes, options.seed)):
-            name = layout.shard_name(split, index, count)
-            shard = Shard(
-                name=name,
+            shard = ShardPlan(
+                name=layout.shard_name(split, index, count),
                 split=split,
                 runs=dealt,
-                digest=_digest(name, [entry.id for run in dealt for entry in run]),
-                schema=schema,
-                frame_classes=frame_classes,
+                schema=catalog.schema,
+                frame_classes=catalog.frame_classes,
             )
             planned.append((size, shard))
     return [shard for _, shard in sorted(planned, key=lambda item: -item[0])]
@@ -106,11 +77,10 @@ def _shard_count(runs: int, size: float, total: float) -> int:
     return min(99_999, max(math.ceil(runs / runs_each), round(size / _TARGET_BYTES)))
 
 
-def _cut_runs(entries: Sequence[PlannedClip], shards: int | None) -> list[Run]:
+def _cut_runs(clips: Sequence[PlannedClip], shards: int | None) -> list[Run]:
     videos: dict[object, list[PlannedClip]] = defaultdict(list)
-    for entry in entries:
-        file = entry.rows[0].file
-        videos[(file.path, entry.span.unit) if file else entry.id].append(entry)
+    for clip in clips:
+        videos[(clip.file.path, clip.span.unit) if clip.file else clip.id].append(clip)
     # Shorter runs cost seeks, so they are used only to share out a job that has few.
     for seconds, enough in (
         (_RUN_SECONDS, max(_FEW_RUNS, shards or 0)),
@@ -119,7 +89,7 @@ def _cut_runs(entries: Sequence[PlannedClip], shards: int | None) -> list[Run]:
         runs = [run for clips in videos.values() for run in _runs_of_video(clips, seconds)]
         if len(runs) >= enough:
             return runs
-    return [(entry,) for entry in entries]
+    return [(clip,) for clip in clips]
 
 
 def _runs_of_video(clips: list[PlannedClip], seconds: int) -> Iterable[Run]:
@@ -140,7 +110,7 @@ def _deal(
 ) -> list[tuple[float, tuple[Run, ...]]]:
     """Gives each run, largest first, to the emptiest of `count` shards; then shuffles each."""
     shuffled = sorted(runs, key=lambda run: _digest(seed, run[0].id))
-    sizes = [sum(clip_sizes[entry.id] for entry in run) for run in shuffled]
+    sizes = [sum(clip_sizes[clip.id] for clip in run) for run in shuffled]
     heap: list[tuple[float, int, list[int]]] = [(0.0, index, []) for index in range(count)]
     for rank in sorted(range(len(shuffled)), key=lambda rank: -sizes[rank]):
         size, index, ranks = heap[0]

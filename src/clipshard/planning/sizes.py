@@ -1,103 +1,108 @@
-"""Guesses each clip's size in a shard, from the files' sizes and a look at a few videos.
+"""Estimates the bytes of a clip's records.
 
-A wrong guess makes shards uneven, and nothing else.
+The plan takes these figures as they are, since a wrong one only makes shards uneven. `check` scales
+them by what a few clips really took.
 """
 
 import hashlib
 import heapq
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from statistics import fmean
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from clipshard import storage
-from clipshard.manifests.rows import PlannedClip
 from clipshard.media.messages import VideoFacts
 from clipshard.media.sizes import stored_size
 from clipshard.media.worker import pool
 from clipshard.options import Options
 from clipshard.records import layout
-from clipshard.records.writing.events import tick
+from clipshard.records.codecs import codec_of
+from clipshard.records.schema import Schema
 from clipshard.storage.filesystem import File
+
+from .catalog import Catalog
+from .clips import PlannedClip
 
 _SAMPLE = 16
 _RECORD_BYTES = 500
-_BYTES_A_PIXEL = {"jpeg": 0.22, "png": 1.5, "raw": 3.0, "video": 0.03}  # in colour, quality 90
 
 
-class _Video(NamedTuple):
+class VideoSize(NamedTuple):
+    """`frame_bytes` is the likely size of one stored frame."""
+
     seconds: float
     frame_rate: float
     frame_bytes: float
 
+    @classmethod
+    def of(cls, facts: VideoFacts, options: Options) -> Self:
+        shape = *stored_size(facts.height, facts.width, options), options.channels
+        return cls(facts.seconds, facts.frame_rate, codec_of(options.encoding).frame_bytes(*shape))
 
-_TYPICAL = _Video(seconds=10, frame_rate=30, frame_bytes=20_000)
+    def bytes_of(self, seconds: float, schema: Schema, options: Options) -> float:
+        """Of a stretch of this length, with its sound."""
+        frames = options.num_frames or seconds * float(options.fps or self.frame_rate)
+        return frames * self.frame_bytes + seconds * sum(f.bytes_a_second for f in schema.fields)
 
 
-def guess_sizes(
-    entries: Sequence[PlannedClip], options: Options, folder: str | None
-) -> dict[str, float]:
-    """Bytes by clip id. A resumed build in `folder` gets the guesses that it began with."""
-    files = {row.video: row.file for entry in entries if (row := entry.rows[0]).video and row.file}
-    sample = _sample(files, options, folder) if len(entries) > 1 else {}
+_TYPICAL = VideoSize(seconds=10, frame_rate=30, frame_bytes=20_000)
+
+
+def guess_sizes(catalog: Catalog, options: Options, folder: str | None) -> dict[str, float]:
+    """Bytes by clip id, from the files' sizes and a look at a few videos.
+
+    A resumed build in `folder` gets the guesses that it began with.
+    """
+    files = {clip.video: clip.file for clip in catalog.clips if clip.video and clip.file}
+    sample = _sample(files, options, folder) if len(catalog.clips) > 1 else {}
     seen = {files[name]: video for name, video in sample.items()}
-    mean = _Video(*map(fmean, zip(*seen.values(), strict=True))) if seen else _TYPICAL
+    mean = VideoSize(*map(fmean, zip(*seen.values(), strict=True))) if seen else _TYPICAL
     mean_file_size = fmean(file.size for file in seen) if seen else 0
 
-    def video_of(file: File) -> _Video:
+    def video_of(file: File) -> VideoSize:
         if file in seen:
             return seen[file]
         if not file.size or not mean_file_size:  # a folder of images
             return mean
         return mean._replace(seconds=mean.seconds * file.size / mean_file_size)
 
-    def size_of(entry: PlannedClip) -> float:
-        row = entry.rows[0]
-        side_files = sum(value.size for value in row.extras.values() if isinstance(value, File))
-        footage = _footage_bytes(entry, video_of(row.file), options) if row.file else 0
-        return _RECORD_BYTES + side_files + footage
+    def size_of(clip: PlannedClip) -> float:
+        fixed = _RECORD_BYTES + sum(v.size for v in clip.extras.values() if isinstance(v, File))
+        if clip.file is None:
+            return fixed
+        video = video_of(clip.file)
+        start, end = clip.span.in_seconds(video.frame_rate, video.seconds)
+        return fixed + video.bytes_of(max(0.0, end - start), catalog.schema, options)
 
-    return {entry.id: size_of(entry) for entry in entries}
-
-
-def _footage_bytes(entry: PlannedClip, video: _Video, options: Options) -> float:
-    span = entry.span
-    scale = video.frame_rate if span.unit == "frames" else 1
-    end = video.seconds if span.end is None else float(span.end) / scale
-    seconds = max(0.0, end - float(span.start) / scale)
-    frames = options.num_frames or seconds * float(options.fps or video.frame_rate)
-    return frames * video.frame_bytes + seconds * (options.audio or 0) * 4
+    return {clip.id: size_of(clip) for clip in catalog.clips}
 
 
-def _sample(files: Mapping[str, File], options: Options, folder: str | None) -> dict[str, _Video]:
+def _sample(
+    files: Mapping[str, File], options: Options, folder: str | None
+) -> dict[str, VideoSize]:
     if folder is None:
         return _probe(files, options)
     # A video that timed out at first and opens now would change the plan, and void the work done.
     path = storage.join(folder, layout.WORK_FOLDER, layout.SAMPLE_FILE)
     try:
-        return {name: _Video(*each) for name, each in json.loads(storage.read_bytes(path)).items()}
+        stored = json.loads(storage.read_bytes(path))
+        return {name: VideoSize(*each) for name, each in stored.items()}
     except (FileNotFoundError, ValueError):
         sample = _probe(files, options)
     storage.write_bytes(path, [json.dumps(sample).encode()])
     return sample
 
 
-def _probe(files: Mapping[str, File], options: Options) -> dict[str, _Video]:
+def _probe(files: Mapping[str, File], options: Options) -> dict[str, VideoSize]:
     def rank(name: str) -> bytes:
         return hashlib.blake2b(ascii(name).encode(), digest_size=8).digest()
 
     with pool.lease() as decoder:
         names = heapq.nsmallest(_SAMPLE, files, key=rank)
-        probed = {name: decoder.probe(files[name], options, tick) for name in names}
+        probed = {name: decoder.probe(files[name], options) for name in names}
     return {
-        name: _Video(facts.seconds, facts.frame_rate, _frame_bytes(facts, options))
+        name: VideoSize.of(facts, options)
         for name, facts in probed.items()
         if isinstance(facts, VideoFacts) and facts.seconds > 0 and facts.frame_rate > 0
     }
-
-
-def _frame_bytes(facts: VideoFacts, options: Options) -> float:
-    height, width = stored_size(facts.height, facts.width, options)
-    is_lossy = options.encoding in ("jpeg", "video")
-    gray_share = 1 if options.color == "rgb" else 0.85 if is_lossy else 1 / 3
-    return height * width * _BYTES_A_PIXEL[options.encoding] * gray_share

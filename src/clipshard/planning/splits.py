@@ -5,13 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple
 
 from clipshard.manifests.columns import list_names
-from clipshard.manifests.rows import Row
 from clipshard.options import Options
 from clipshard.units import plural
 
+from .clips import ClipRows
 from .drafts import DraftClip
 from .like import BaseDataset
 
@@ -24,13 +24,6 @@ class Leak(NamedTuple):
     kind: Literal["video", "group"]
     name: str
     splits: tuple[str, ...]
-
-
-class Placed(Protocol):
-    @property
-    def rows(self) -> Sequence[Row]: ...
-    @property
-    def split(self) -> str | None: ...
 
 
 @dataclass(slots=True)
@@ -67,19 +60,19 @@ def assign_splits(clips: Sequence[DraftClip], options: Options, base: BaseDatase
     return [f"--split left {list_names(sorted(empty))} empty: {cause}"]
 
 
-def find_leaks(clips: Iterable[Placed], base: BaseDataset) -> list[Leak]:
+def find_leaks(clips: Iterable[ClipRows], base: BaseDataset) -> list[Leak]:
     first: dict[str, dict[str, str]] = {"video": {}, "group": {}}
     shared: dict[tuple[Literal["video", "group"], str], set[str]] = defaultdict(set)
     for clip in clips:
-        row, split = clip.rows[0], clip.split or DEFAULT_SPLIT
-        if row.file and row.video:
-            other = first["video"].setdefault(row.file.path, base.videos.get(row.video, split))
+        split = clip.split or DEFAULT_SPLIT
+        if clip.file and clip.video:
+            other = first["video"].setdefault(clip.file.path, base.videos.get(clip.video, split))
             if other != split:
-                shared["video", row.video] |= {split, other}
-        if row.group:
-            other = first["group"].setdefault(row.group, base.groups.get(row.group, split))
+                shared["video", clip.video] |= {split, other}
+        if clip.group:
+            other = first["group"].setdefault(clip.group, base.groups.get(clip.group, split))
             if other != split:
-                shared["group", row.group] |= {split, other}
+                shared["group", clip.group] |= {split, other}
     return [Leak(kind, name, tuple(sorted(splits))) for (kind, name), splits in shared.items()]
 
 
@@ -113,18 +106,19 @@ def _units(clips: Sequence[DraftClip], options: Options, base: BaseDataset) -> l
         return key
 
     def key_of(clip: DraftClip) -> str:
-        row = clip.rows[0]
-        return f"g{row.group}" if row.group else f"v{row.file.path}" if row.file else f"i{clip.id}"
+        if clip.group:
+            return f"g{clip.group}"
+        return f"v{clip.file.path}" if clip.file else f"i{clip.id}"
 
     for clip in clips:
-        if (row := clip.rows[0]).group and row.file:
-            leaders[leader(f"v{row.file.path}")] = leader(key_of(clip))
+        if clip.group and clip.file:
+            leaders[leader(f"v{clip.file.path}")] = leader(key_of(clip))
     units: dict[str, _Unit] = defaultdict(lambda: _Unit([]))
     for clip in clips:
-        unit, row = units[leader(key_of(clip))], clip.rows[0]
+        unit = units[leader(key_of(clip))]
         if clip.split is None:
             unit.clips.append(clip)
-        kept = base.groups.get(row.group or "") or base.videos.get(row.video or "")
+        kept = base.groups.get(clip.group or "") or base.videos.get(clip.video or "")
         unit.split = kept or unit.split or (clip.split if options.split else None)
     return [unit for unit in units.values() if unit.clips]
 
@@ -176,5 +170,5 @@ def _take(units: list[_Unit], quota: Fraction, most: int) -> list[_Unit]:
 
 
 def _hash(unit: _Unit, seed: int) -> bytes:
-    name = min(clip.rows[0].group or clip.rows[0].video or clip.id for clip in unit.clips)
+    name = min(clip.group or clip.video or clip.id for clip in unit.clips)
     return hashlib.blake2b(f"{seed}:{name}".encode(errors="surrogatepass"), digest_size=8).digest()

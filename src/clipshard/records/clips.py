@@ -9,15 +9,16 @@ from clipshard.errors import DatasetError
 from clipshard.storage.filesystem import FILE_FAULTS
 
 from . import framing
+from .example import SequenceExample
 from .index import IndexEntry
 from .record import Record
 from .schema import Schema
 
 
-def parse_part(data: bytes, entry: IndexEntry, part: int, schema: Schema) -> Record:
-    """The record in `data`, which is all the bytes that the index gives to that part of the clip.
+def unframe_part(data: bytes) -> bytes:
+    """The one record in `data`, which is all the bytes that the index gives to a part.
 
-    Raises `ValueError`, saying what is wrong, unless it is whole and is that very part.
+    Raises `ValueError`, saying what is wrong, unless it is whole.
     """
     try:
         payloads = list(framing.read_records(io.BytesIO(data), path=""))
@@ -27,9 +28,14 @@ def parse_part(data: bytes, entry: IndexEntry, part: int, schema: Schema) -> Rec
         raise ValueError(
             "it is not the size that the index gives" if data else "the file ends first"
         )
-    record = Record.from_bytes(payloads[0], schema)
-    if (record.id, record.part) != (entry.id, part):
-        raise ValueError(f"it holds part {record.part} of {record.id!r} instead")
+    return payloads[0]
+
+
+def parse_part(example: SequenceExample, entry: IndexEntry, part: int, schema: Schema) -> Record:
+    """Raises `ValueError` unless `example` is that very part of the clip."""
+    record = Record.from_example(example, schema)
+    if (record.id, record.part.number) != (entry.id, part):
+        raise ValueError(f"it holds part {record.part.number} of {record.id!r} instead")
     return record
 
 
@@ -44,7 +50,7 @@ def read_parts(
     for part in range(len(entry.parts)) if parts is None else parts:
         try:
             data = storage.read_bytes(path, offsets[part], entry.parts[part].bytes)
-            yield parse_part(data, entry, part, schema)
+            yield parse_part(SequenceExample.from_bytes(unframe_part(data)), entry, part, schema)
         except FileNotFoundError:
             raise DatasetError(f"{path} is missing; copy the dataset's whole folder") from None
         except FILE_FAULTS as error:

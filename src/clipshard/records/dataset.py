@@ -1,18 +1,19 @@
 """`dataset.json`: all that a reader needs to know of a dataset. It is written last."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 from clipshard import storage
-from clipshard.errors import DatasetError
+from clipshard.errors import DatasetError, UnknownKindError
 from clipshard.storage.filesystem import FILE_FAULTS
 
 from . import layout
 from .framing import Checksum
 from .index import IndexEntry, decode_index
-from .schema import Names, Schema
+from .names import Names
+from .schema import Schema
 
 FORMAT_VERSION = 1
 
@@ -126,9 +127,25 @@ def load_info(folder: str, read: ReadFile = storage.read_bytes) -> DatasetInfo:
         ) from None
     except FILE_FAULTS as error:
         raise DatasetError(f"cannot read {path}: {error.strerror}") from None
+    except UnknownKindError as error:
+        raise DatasetError(f"{folder} needs a newer clipshard: it has {error}") from None
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise DatasetError(f"{path} is damaged, or not clipshard's: {error!r}") from None
     return info
+
+
+def like_chain(folder: str | None) -> Iterator[tuple[str, DatasetInfo | DatasetError]]:
+    """The dataset in `folder`, the one that it extends, and so on, up to any that is unreadable."""
+    seen = set()
+    while folder and folder not in seen:
+        seen.add(folder)
+        try:
+            info = load_info(folder)
+        except DatasetError as error:
+            yield folder, error
+            return
+        yield folder, info
+        folder = info.options.get("like")
 
 
 def load_index(

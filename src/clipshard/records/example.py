@@ -26,14 +26,35 @@ class Feature(NamedTuple):
 class SequenceExample:
     context: dict[str, Feature] = field(default_factory=dict)
     lists: dict[str, list[Feature]] = field(default_factory=dict)
+    _last_keys: list[str] = field(default_factory=list, compare=False)
+    _last_bytes: int = field(default=0, compare=False)
 
-    def to_chunks(self, *, last: str | None = None) -> wire.Chunks:
-        """Serializes with the keys in order, so that equal examples give equal bytes.
+    def one(self, key: str) -> Any:
+        """The first value of a key of the context."""
+        return self.context[key].values[0]
 
-        The feature list `last` comes at the very end, which `starts_from_end` counts on.
+    def steps(self, key: str) -> list[Any]:
+        """The first value of each step of a feature list."""
+        return [step.values[0] for step in self.lists[key]]
+
+    def add_at_end(self, key: str, values: Sequence[bytes]) -> list[int]:
+        """Adds a list that is serialized after all others, but before those added so earlier.
+
+        Returns how many bytes before the example's end each of the values will start.
         """
+        self.lists[key] = [Feature("bytes", [value]) for value in values]
+        self._last_keys.insert(0, key)
+        starts, steps, sized = [], 0, wire.delimited_size
+        for size in map(len, reversed(values)):
+            starts.append(self._last_bytes + steps + size)
+            steps += sized(sized(sized(size)))
+        self._last_bytes += sized(sized(len(key.encode())) + sized(steps))
+        return starts[::-1]
+
+    def to_chunks(self) -> wire.Chunks:
+        """Serializes with the keys in order, so that equal examples give equal bytes."""
         context = {key: _feature(self.context[key]) for key in sorted(self.context)}
-        order = sorted(self.lists, key=lambda key: (key == last, key))
+        order = sorted(self.lists.keys() - self._last_keys) + self._last_keys
         lists = {key: wire.repeated(1, map(_feature, self.lists[key])) for key in order}
         return _map(1, context) + _map(2, lists)
 
@@ -65,21 +86,15 @@ def floats(*values: float) -> Feature:
 
 
 def strings(*values: str) -> Feature:
-    # A file name that is not UTF-8 keeps its bytes.
-    return Feature("bytes", [value.encode(errors="surrogateescape") for value in values])
+    return Feature("bytes", list(map(bytes_of, values)))
+
+
+def bytes_of(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")  # a file name that is not UTF-8 keeps its bytes
 
 
 def text_of(value: bytes) -> str:
     return value.decode(errors="surrogateescape")
-
-
-def starts_from_end(sizes: Sequence[int]) -> list[int]:
-    """How far before an example's end each string starts, in a last list of one string a step."""
-    starts, after = [], 0
-    for size in reversed(sizes):
-        starts.append(after + size)
-        after += wire.delimited_size(wire.delimited_size(wire.delimited_size(size)))
-    return starts[::-1]
 
 
 def _feature(feature: Feature) -> wire.Chunks:

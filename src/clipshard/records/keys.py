@@ -11,7 +11,7 @@ LABEL_TEXT = "clip/label/text"  # DMVR's name for LABEL_STRING
 FORMAT = "image/format"
 HEIGHT = "image/height"
 WIDTH = "image/width"
-CHANNELS = "image/channels"
+SHAPE = (HEIGHT, WIDTH, "image/channels")
 FRAME_RATE = "image/frame_rate"
 TEXT = "text/context/content"
 CAPTION = "caption/string"  # DMVR's name for TEXT
@@ -28,9 +28,6 @@ FRAMES = "image/encoded"
 TIMESTAMPS = "image/timestamp"
 FRAME_LABELS = "image/label/index"
 AUDIO = "WAVEFORM/feature/floats"
-
-# The value of FORMAT for each encoding.
-FORMATS = {"jpeg": b"JPEG", "png": b"PNG", "raw": b"RAW", "video": b"MP4"}
 
 
 def named(name: str, suffix: str, *, per_frame: bool = False) -> str:

@@ -12,7 +12,7 @@ INDEX_FOLDER = "index"
 WORK_FOLDER = ".clipshard"
 LOCK_FILE = "lock"
 BUILD_FILE = "build.json"
-ROWS_FILE = "rows"
+PLAN_SUFFIX = ".plan"
 SAMPLE_FILE = "sample.json"
 PIECE_SUFFIX = ".piece"
 RECEIPT_SUFFIX = ".receipt"
@@ -29,7 +29,7 @@ def index_path(folder: str, shard: str) -> str:
 
 
 def shard_of(name: str) -> str | None:
-    """The shard that an index, a piece or a receipt of this name belongs to."""
+    """The shard that an index or a work file of this name belongs to."""
     match = re.match(_SHARD_STEM, name)
     return match[0] + ".tfrecord" if match else None
 

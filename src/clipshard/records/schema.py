@@ -1,54 +1,72 @@
-"""What every record of a dataset holds, and the names behind its indices."""
+"""What every record of a dataset holds: streams of pictures, and fields."""
 
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
-from clipshard.options import Encoding
+from .codecs import codec_of
+from .codecs.base import Codec
+from .fields import field_from_json
+from .fields.base import Field
 
-from .fields import Field, field_from_json
+FIRST_STREAM = "video"
 
 
 @dataclass(frozen=True, kw_only=True)
-class VideoSpec:
-    """How frames are stored. A side is `None` where it differs between clips."""
+class Stream:
+    """A picture for each frame of a clip. A side is `None` where it differs between clips."""
 
-    encoding: Encoding
+    name: str = FIRST_STREAM
+    encoding: str
     channels: int
     height: int | None = None
     width: int | None = None
 
+    @property
+    def codec(self) -> Codec:
+        return codec_of(self.encoding)
+
+    @property
+    def prefix(self) -> str:
+        """What its keys in a record start with, by MediaSequence's rule."""
+        return "" if self.name == FIRST_STREAM else f"{self.name.upper()}/"
+
+    @property
+    def shape(self) -> tuple[int | None, int | None, int]:
+        return self.height, self.width, self.channels
+
 
 @dataclass(frozen=True, kw_only=True)
 class Schema:
-    """`video` is `None` in a dataset of tensors alone. `multi_label` is about the clips' labels."""
+    """A dataset of tensors alone has no `streams`. `multi_label` is about the clips' labels."""
 
-    video: VideoSpec | None
+    streams: tuple[Stream, ...] = ()
     multi_label: bool = False
     fields: tuple[Field, ...] = ()
 
     def field(self, name: str) -> Field | None:
         return next((field for field in self.fields if field.name == name), None)
 
+    def length_key(self, field: Field) -> str | None:
+        """The readers' key for the field's first dimension, unless another field has that name."""
+        return None if self.field(field.length_key or "") else field.length_key
+
     def to_json(self) -> dict[str, Any]:
+        others = {each["name"]: each for each in map(asdict, self.streams)}
+        for each in others.values():
+            del each["name"]
         return {
-            "video": asdict(self.video) if self.video else None,
+            FIRST_STREAM: others.pop(FIRST_STREAM, None),
+            **({"streams": others} if others else {}),
             "multi_label": self.multi_label,
             "fields": [field.to_json() for field in self.fields],
         }
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
-        return cls(
-            video=VideoSpec(**data["video"]) if data["video"] else None,
-            multi_label=data["multi_label"],
-            fields=tuple(map(field_from_json, data["fields"])),
-        )
-
-
-@dataclass(frozen=True, kw_only=True)
-class Names:
-    """`classes[i]` names label `i`, and so on. Token 0 is padding and the CTC blank, 1 unknown."""
-
-    classes: tuple[str, ...] = ()
-    frame_classes: tuple[str, ...] = ()
-    vocabulary: tuple[str, ...] = ()
+        """Raises `UnknownKindError` for an encoding or a kind of field that is not known here."""
+        described = {FIRST_STREAM: data[FIRST_STREAM], **data.get("streams", {})}
+        streams = tuple(Stream(name=name, **each) for name, each in described.items() if each)
+        for stream in streams:
+            codec_of(stream.encoding)
+        fields = tuple(map(field_from_json, data["fields"]))
+        return cls(streams=streams, multi_label=data["multi_label"], fields=fields)

@@ -29,6 +29,11 @@ class Span:
     def __reduce__(self) -> tuple[object, ...]:  # far quicker than a dataclass's own pickling
         return Span, (self.start, self.end, self.unit)
 
+    def in_seconds(self, frame_rate: float, length: float) -> tuple[float, float]:
+        """About where it starts and ends in a video of `length` seconds, which it may overrun."""
+        scale = (frame_rate or 1) if self.unit == "frames" else 1
+        return float(self.start) / scale, length if self.end is None else float(self.end) / scale
+
     def holds(
         self, timestamps_us: NDArray[np.int64], source_frames: NDArray[np.int64] | None
     ) -> NDArray[np.bool_]:

@@ -13,13 +13,12 @@ from numpy.typing import NDArray
 
 from clipshard import storage
 from clipshard.errors import DatasetError
-from clipshard.media.stored import decode_frames
 from clipshard.records.clips import read_parts
 from clipshard.records.dataset import DatasetInfo
-from clipshard.records.fields import Audio, Field, FrameLabels, Text
-from clipshard.records.record import Footage, Record
+from clipshard.records.fields.frame_labels import FrameLabels
+from clipshard.records.fields.text import Text
+from clipshard.records.record import Record
 from clipshard.text import shorten
-from clipshard.units import format_duration, plural
 
 from .sample import Pick
 
@@ -30,10 +29,8 @@ _MOST_PARTS = 6
 _MOST_LABELS = 12
 _MOST_FIELDS = 24
 _TEXT_CHARS = 600
-_SHOWN_VALUES = 8
 _LONG_SIDE = 256
 _QUALITY = 70
-_DECODED_BYTES = 32_000_000  # at a time
 
 
 class Card(NamedTuple):
@@ -76,13 +73,13 @@ def _read_clip(path: str, info: DatasetInfo, pick: Pick) -> Card:
     values, spans = [], []
     for record in read_parts(path, entry, schema, parts):
         values.append(record.values)
-        if footage := record.footage:
+        for stream in schema.streams[:1]:
             try:
-                frames += _frames(record, footage, _MOST_FRAMES // len(parts), info)
+                frames += _frames(record, stream.name, _MOST_FRAMES // len(parts), info)
             except ValueError as error:
                 raise DatasetError(f"{path}: {entry.id!r} does not decode: {error}") from None
-            spans += [footage.start_us / 1e6, footage.end_us / 1e6]
-    facts = _footage_facts(footage, spans[0], spans[-1], pick) if footage else []
+            spans += [record.part.start_us / 1e6, record.part.end_us / 1e6]
+    facts = _video_facts(record, spans[0], spans[-1], pick) if spans else []
     partly = f" (in {len(parts)} of {len(entry.parts)} parts)" * (len(parts) < len(entry.parts))
     text = ""
     for field in schema.fields[:_MOST_FIELDS]:
@@ -90,41 +87,35 @@ def _read_clip(path: str, info: DatasetInfo, pick: Pick) -> Card:
         if isinstance(field, Text):
             text = shorten(value, _TEXT_CHARS)
         elif not isinstance(field, FrameLabels):
-            note = partly if value is not values[0][field.name] else ""
-            facts.append((field.name, _summary(field, value) + note))
+            facts.append((field.name, field.describe(value) + partly * field.is_per_frame))
     facts = [(shorten(name, NAME_CHARS), shorten(fact, 2 * NAME_CHARS)) for name, fact in facts]
     steps = (step for each in values for step in each.get(FrameLabels.name, ()))
     frame_counts = Counter(label for step in steps for label in step or (-1,))
     return Card({"frames": frames, "text": text, "facts": facts}, frame_counts)
 
 
-def _footage_facts(footage: Footage, start: float, end: float, pick: Pick) -> list[tuple[str, str]]:
+def _video_facts(record: Record, start: float, end: float, pick: Pick) -> list[tuple[str, str]]:
     entry = pick.entry
     parts = f" in {len(entry.parts):,} parts" if len(entry.parts) > 1 else ""
     size = f"{entry.height} \N{MULTIPLICATION SIGN} {entry.width}"
     return [
-        *([("video", footage.data_path)] if footage.data_path != entry.id else []),
+        *([("video", record.data_path)] if record.data_path != entry.id else []),
         ("span", f"{start:.2f} to {end:.2f} s"),
-        ("frames", f"{entry.frames:,}{parts}, {size}, {footage.frame_rate:.4g} fps"),
+        ("frames", f"{entry.frames:,}{parts}, {size}, {record.part.frame_rate:.4g} fps"),
     ]
 
 
-def _frames(
-    record: Record, footage: Footage, count: int, info: DatasetInfo
-) -> Iterator[dict[str, Any]]:
-    stored = footage.frames
+def _frames(record: Record, stream: str, count: int, info: DatasetInfo) -> Iterator[dict[str, Any]]:
+    stored = record.streams[stream]
     indices = _spread(stored.count, count)
     labels = record.values.get(FrameLabels.name)
-    step = max(1, _DECODED_BYTES // (stored.height * stored.width * stored.channels))
-    for start in range(0, len(indices), step):
-        chosen = indices[start : start + step]
-        for index, pixels in zip(chosen, decode_frames(stored, chosen), strict=True):
-            yield {
-                "number": record.first_frame + index,
-                "seconds": footage.timestamps_us[index] / 1e6,
-                "labels": _names(labels[index], info.names.frame_classes) if labels else None,
-                "jpeg": _thumbnail(pixels),
-            }
+    for index, pixels in zip(indices, stored.decode_each(indices), strict=True):
+        yield {
+            "number": record.part.first_frame + index,
+            "seconds": record.part.timestamps_us[index] / 1e6,
+            "labels": _names(labels[index], info.names.frame_classes) if labels else None,
+            "jpeg": _thumbnail(pixels),
+        }
 
 
 def _thumbnail(pixels: NDArray[Any]) -> str:
@@ -137,27 +128,6 @@ def _thumbnail(pixels: NDArray[Any]) -> str:
     quality = _QUALITY if scale < 1.5 else 92
     jpeg = simplejpeg.encode_jpeg(np.ascontiguousarray(pixels), quality, colorspace, subsampling)
     return base64.b64encode(jpeg).decode()
-
-
-def _summary(field: Field, value: Any) -> str:
-    if isinstance(field, Audio):
-        if not len(value):
-            return "none"
-        seconds = format_duration(len(value) / field.sample_rate)
-        return f"{seconds} at {field.sample_rate:,} Hz, peak {np.abs(value).max():.2f}"
-    if isinstance(value, tuple):
-        return f"{plural(len(value), 'token')}{_first_values(np.array(value))}"
-    if isinstance(value, np.ndarray):
-        invalid = np.count_nonzero(~np.isfinite(value))
-        warning = f", {invalid:,} not finite" if invalid else ""
-        return f"{value.dtype} {list(value.shape)}{warning}{_first_values(value)}"
-    return f"{value:g}" if isinstance(value, float) else str(value)
-
-
-def _first_values(array: NDArray[Any]) -> str:
-    first = array.flat[:_SHOWN_VALUES].tolist()
-    shown = [str(value) if isinstance(value, int) else f"{value:.4g}" for value in first]
-    return ": " + ", ".join(shown + ["..."] * (array.size > _SHOWN_VALUES)) if shown else ""
 
 
 def _names(labels: Sequence[int], names: Sequence[str]) -> list[str]:

@@ -93,10 +93,12 @@ def _make_cards(
 def _totals(info: DatasetInfo) -> list[tuple[str, str]]:
     splits = info.splits.values()
     totals = [("clips", f"{sum(split.clips for split in splits):,}")]
-    if video := info.schema.video:
-        color = "gray" if video.channels == 1 else "RGB"
+    if info.schema.streams:
         totals.append(("frames", f"{sum(split.frames for split in splits):,}"))
-        totals.append(("stored as", f"{color} {video.encoding}"))
+    for stream in info.schema.streams:
+        totals.append(
+            ("stored as", f"{'gray' if stream.channels == 1 else 'RGB'} {stream.encoding}")
+        )
     totals.append(("on disk", format_bytes(sum(split.bytes for split in splits))))
     return [*totals, ("rejected", f"{sum(info.rejected.values()):,}")]
 

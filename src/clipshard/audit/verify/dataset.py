@@ -13,9 +13,10 @@ import numpy as np
 
 from clipshard import storage
 from clipshard.errors import DatasetError, StorageError
-from clipshard.records import keys, layout
-from clipshard.records.clips import parse_part
+from clipshard.records import layout
+from clipshard.records.clips import parse_part, unframe_part
 from clipshard.records.dataset import DatasetInfo, ShardInfo, SplitInfo, load_index
+from clipshard.records.example import SequenceExample
 from clipshard.records.framing import Checksum
 from clipshard.records.index import IndexEntry
 from clipshard.storage.filesystem import FILE_FAULTS
@@ -73,8 +74,6 @@ def verify_dataset(
                 yield from _check_class_counts(name, split, labels)
         yield from _check_ids(folder, id_hashes)
         yield from _check_listing(folder, info)
-        if (video := info.schema.video) and video.encoding not in keys.FORMATS:
-            yield f"dataset.json gives the encoding {video.encoding!r}, which is unknown"
     finally:
         verifier.stopped.set()
         pool.shutdown(cancel_futures=True)
@@ -153,12 +152,15 @@ class _Verifier:
 
     def _check_part(self, data: bytes, entry: IndexEntry, part: int, first_frame: int) -> list[str]:
         try:
-            record = parse_part(data, entry, part, self._info.schema)
+            example = SequenceExample.from_bytes(payload := unframe_part(data))
+            record = parse_part(example, entry, part, self._info.schema)
         except ValueError as error:
             return [str(error)]
         problems = list(check_record(record, entry, first_frame, self._info))
-        if self._decode and record.footage and not problems:
-            problems += check_decoding(record.footage.frames)
+        for stream in self._info.schema.streams:
+            problems += stream.codec.check(example, stream.prefix, payload)
+        if self._decode and not problems:
+            problems += check_decoding(record)
         return [f"it {problem}" for problem in problems]
 
 

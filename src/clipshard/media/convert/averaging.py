@@ -4,10 +4,9 @@ import av
 import cv2
 from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
 
-from clipshard.media.planes import planes_of
-from clipshard.media.sizes import Size
-
-from .colour import Plane
+from clipshard.pictures.geometry import Size
+from clipshard.pictures.planes import planes_of
+from clipshard.pictures.ycbcr import Plane
 
 # Chroma is halved until a linear step of less than this is left. For luma that would be faster
 # too, but loses up to 5 dB on detail.

@@ -2,15 +2,13 @@
 
 import functools
 from dataclasses import dataclass
-from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from clipshard.media.pictures import Picture, Pixels
+from clipshard.pictures.ycbcr import Plane, double
 
-Plane = NDArray[Any]
 Matrix = NDArray[np.float64]
 
 # The shares of red and blue in luma, by FFmpeg's AVColorSpace. Any other value means BT.601.
@@ -78,52 +76,6 @@ class Coding:
         shift = cv2.addWeighted(blue, from_blue, red, from_red, 128 - neutral)
         shift = double(shift, luma.shape, smooth=False)
         return cv2.addWeighted(luma, gain, shift, 1, offset + neutral - 128), new_blue, new_red
-
-
-def to_pixels(picture: Picture) -> Pixels:
-    """uint8 `[H, W, C]`, which may share memory with the picture."""
-    if len(picture) == 1:
-        return np.atleast_3d(picture[0])
-    luma, blue, red = picture
-    planes = cv2.merge([luma, double(red, luma.shape), double(blue, luma.shape)])
-    return np.asarray(cv2.cvtColor(planes, cv2.COLOR_YCrCb2RGB), np.uint8)
-
-
-def to_planes(picture: Picture) -> Picture:
-    """Any picture as `(Y, Cb, Cr)`."""
-    if len(picture) == 3:
-        return picture
-    (pixels,) = picture
-    if pixels.ndim == 2:
-        neutral = np.full([(side + 1) // 2 for side in pixels.shape], 128, np.uint8)
-        return pixels, neutral, neutral
-    luma, red, blue = cv2.split(cv2.cvtColor(pixels, cv2.COLOR_RGB2YCrCb))
-    return np.asarray(luma, np.uint8), halve(blue), halve(red)
-
-
-def double(chroma: Plane, size: tuple[int, ...], *, smooth: bool = True) -> Plane:
-    """A chroma plane at the `size` of its luma."""
-    height, width = chroma.shape
-    if smooth:
-        doubled = cv2.resize(chroma, (2 * width, 2 * height), interpolation=cv2.INTER_LINEAR)
-    else:  # several times as fast as INTER_NEAREST
-        doubled = cv2.merge([chroma, chroma]).reshape(height, -1).repeat(2, axis=0)
-    return doubled[: size[0], : size[1]]
-
-
-def halve(plane: Plane) -> Plane:
-    """The mean of each 2 x 2 block."""
-    plane = pad_to_even(plane)
-    height, width = plane.shape
-    return cv2.resize(plane, (width // 2, height // 2), interpolation=cv2.INTER_AREA)
-
-
-def pad_to_even(plane: Plane) -> Plane:
-    """`plane` with its last row or column repeated where their count is odd."""
-    rows, columns = plane.shape[0] % 2, plane.shape[1] % 2
-    if not rows and not columns:
-        return plane
-    return cv2.copyMakeBorder(plane, 0, rows, 0, columns, cv2.BORDER_REPLICATE)
 
 
 def _from_rgb(red: float, blue: float) -> Matrix:

@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from clipshard.media.pictures import Pixels
+from clipshard.pictures.ycbcr import Pixels, Plane
 
-from .colour import Coding, Plane
+from .colour import Coding
 
 PQ, HLG = 16, 18  # as AVColorTransferCharacteristics
 

@@ -10,15 +10,17 @@ from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoRef
 
 from clipshard.errors import FaultError
 from clipshard.media.limits import check_frame_size
-from clipshard.media.pictures import Picture, Pixels
-from clipshard.media.planes import deinterlace, planes_of
 from clipshard.media.sizes import Display, scaled_size, stored_size
 from clipshard.media.sources import DecodedImage
 from clipshard.options import Options
+from clipshard.pictures.geometry import Geometry
+from clipshard.pictures.planes import deinterlace, planes_of
+from clipshard.pictures.ycbcr import Picture, Pixels, Plane, double, halve
+from clipshard.records.codecs import codec_of
 
 from . import hdr
 from .averaging import resize_pixels, resize_planes
-from .colour import Coding, Plane, double, halve
+from .colour import Coding
 
 _BT2020 = 9  # as AVColorPrimaries, and as an AVColorSpace
 
@@ -26,7 +28,10 @@ _coding = functools.cache(Coding)  # which works out its matrices once
 
 
 class Shrinker:
-    """Makes pictures of one size from the frames of one video, whatever size those change to."""
+    """Makes pictures of one size from the frames of one video, whatever size those change to.
+
+    `geometry` leads from the picture that a player shows to the one that is made.
+    """
 
     def __init__(self, display: Display, options: Options) -> None:
         self._display = display
@@ -34,10 +39,13 @@ class Shrinker:
         scaled = scaled_size(*display.size, options)
         check_frame_size(*scaled, subject="its frames would be scaled to")
         self._scaled = (scaled[1], scaled[0]) if display.transposes else scaled
+        self._taken, self._filled = zip(*map(_centred, scaled, self._size), strict=True)
+        corner = (a.start - b.start for a, b in zip(self._taken, self._filled, strict=True))
+        self.geometry = Geometry.resize(display.size, scaled).then(Geometry.crop(*corner))
         is_turned = display.transposes or display.flips_rows or display.flips_columns
         self._is_rearranged = is_turned or scaled != self._size
         self._is_gray = options.color == "gray"
-        self._keeps_planes = self._is_gray or options.encoding in ("jpeg", "video")
+        self._keeps_planes = self._is_gray or codec_of(options.encoding).prefers_planes
         self._reformatter = VideoReformatter()
 
     def shrink(self, image: DecodedImage) -> Picture:
@@ -127,9 +135,8 @@ class Shrinker:
             plane = cv2.flip(plane, 0)
         if display.flips_columns:
             plane = cv2.flip(plane, 1)
-        source, target = zip(*map(_centred, plane.shape, self._size), strict=True)
         fitted = np.full((*self._size, *plane.shape[2:]), black, np.uint8)
-        fitted[target] = plane[source]
+        fitted[self._filled] = plane[self._taken]
         return fitted
 
 

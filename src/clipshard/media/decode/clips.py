@@ -1,19 +1,23 @@
 """Gathers one clip's frames as the video goes by, and cuts them into parts."""
 
+import math
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clipshard.errors import Fault, FaultError
 from clipshard.media.convert.shrinking import Shrinker
-from clipshard.media.encoding import encode_frames, encode_image
 from clipshard.media.limits import MAX_PAUSE_US
-from clipshard.media.messages import DecodeRequest, Part
-from clipshard.media.pictures import Picture, Pictures
+from clipshard.media.messages import Answer, DecodeRequest
 from clipshard.media.sizes import stored_size
 from clipshard.media.sources import FOREVER, FrameTable, Soundtrack, TimedFrame, VideoSource
-from clipshard.records.record import EncodedFrames
+from clipshard.pictures import Pictures
+from clipshard.records.codecs import codec_of
+from clipshard.records.codecs.base import EncodedFrames
+from clipshard.records.parts import DecodedPart
+from clipshard.records.schema import FIRST_STREAM
 from clipshard.records.spans import MICROSECONDS, sample_at
 
 from .selection import SLACK_US, Selection
@@ -32,45 +36,29 @@ class FrameEncoder:
         self.options, self.source, self._beat = request.options, source, beat
         self.table = table if request.number_frames else None
         self._shrinker = Shrinker(source.display, self.options)
-        self._encodes = request.encode
-        self._encodes_each = request.encode and self.options.encoding != "video"
-        self._height, self._width = stored_size(*source.display.size, self.options)
-        self._channels = 1 if self.options.color == "gray" else 3
-        frame_bytes = self._height * self._width * self._channels
-        self.frames_a_part = max(1, self.options.part_bytes // frame_bytes)
-        self._latest: tuple[int, Picture | bytes] = (-1, b"")
+        self.geometry = self._shrinker.geometry
+        self._codec = codec_of(self.options.encoding) if request.encode else None
+        self._shape = *stored_size(*source.display.size, self.options), self.options.channels
+        self.frames_a_part = max(1, self.options.part_bytes // math.prod(self._shape))
+        self._latest: tuple[int, Any] = (-1, None)
 
-    def make(self, timed: TimedFrame) -> Picture | bytes:
+    def prepare(self, timed: TimedFrame) -> Any:
+        """The frame as `pack` takes it."""
         if timed.time_us != self._latest[0]:
             if timed.image is None:
                 seconds = timed.time_us / MICROSECONDS
                 raise FaultError("damaged", f"its times are out of order near {seconds:.2f} s")
-            made: Picture | bytes
-            made = picture = self._shrinker.shrink(timed.image)
-            if self._encodes_each:
-                encoding, quality = self.options.encoding, self.options.quality
-                made = encode_image(picture, encoding=encoding, quality=quality)
+            picture = self._shrinker.shrink(timed.image)
+            made = self._codec.prepare(picture, self.options.quality) if self._codec else picture
             self._latest = timed.time_us, made
             self._beat()
         return self._latest[1]
 
-    def pack(self, frames: list[Picture | bytes], frame_rate: float) -> Pictures | EncodedFrames:
-        encoding, quality = self.options.encoding, self.options.quality
-        if self._encodes_each:
-            return EncodedFrames(
-                encoding=encoding,
-                count=len(frames),
-                height=self._height,
-                width=self._width,
-                channels=self._channels,
-                data=[frame for frame in frames if isinstance(frame, bytes)],
-            )
-        pictures = Pictures([frame for frame in frames if isinstance(frame, tuple)])
-        if not self._encodes:
-            return pictures
-        return encode_frames(
-            pictures, encoding=encoding, quality=quality, frame_rate=frame_rate, tick=self._beat
-        )
+    def pack(self, frames: list[Any], frame_rate: float) -> Pictures | EncodedFrames:
+        if self._codec is None:
+            return Pictures(frames)
+        data = self._codec.pack(frames, self.options.quality, frame_rate, self._beat)
+        return self._codec.hold(data, len(frames), self._shape)
 
 
 class ClipCollector:
@@ -79,7 +67,7 @@ class ClipCollector:
     def __init__(self, index: int, selection: Selection, encoder: FrameEncoder) -> None:
         self.index, self.selection, self._encoder = index, selection, encoder
         self.fault: Fault | None = None
-        self._frames: list[Picture | bytes] = []
+        self._frames: list[Any] = []
         self._times_us: list[int] = []
         self._parts = self._taken = 0
         self._start_us = selection.start_us  # of the part in hand
@@ -90,19 +78,19 @@ class ClipCollector:
         selection = self.selection
         return selection.tick_us(self._taken) if selection.is_sparse else selection.low_us
 
-    def offer(self, timed: TimedFrame) -> Iterator[Part]:
-        """Takes the frame as often as it should, and gives up each part that this fills."""
+    def offer(self, timed: TimedFrame) -> Iterator[Answer]:
+        """Takes the frame as often as it should, and yields each part that this fills."""
         try:
             for _ in range(self._count(timed)):
                 if len(self._frames) == self._encoder.frames_a_part:
-                    yield self._cut(timed.time_us, timed.time_us, is_last=False)
-                self._frames.append(self._encoder.make(timed))
+                    yield self.index, self._cut(timed.time_us, timed.time_us, is_last=False)
+                self._frames.append(self._encoder.prepare(timed))
                 self._times_us.append(timed.time_us)
                 self._taken += 1
         except FaultError as error:
             self.refuse(error.fault)
 
-    def finish(self, video_end_us: int) -> Part | Fault:
+    def finish(self, video_end_us: int) -> DecodedPart | Fault:
         """The last part. `video_end_us` is `FOREVER` unless the video has ended."""
         try:
             if self.fault is None and self._frames:
@@ -156,22 +144,21 @@ class ClipCollector:
 
     def _cut(
         self, end_us: int, sound_end_us: int, *, is_last: bool, is_clamped: bool = False
-    ) -> Part:
+    ) -> DecodedPart:
         encoder, table = self._encoder, self._encoder.table
-        times_us = np.array(self._times_us, np.int64)
         frame_rate = float(self.selection.rate or encoder.source.frame_rate)
-        part = Part(
-            span=self.index,
-            part=self._parts,
-            first_frame=self._taken - len(times_us),
+        part = DecodedPart(
+            number=self._parts,
+            first_frame=self._taken - len(self._times_us),
             is_last=is_last,
             start_us=self._start_us,
             end_us=max(end_us, self._start_us),
             frame_rate=frame_rate,
-            timestamps_us=times_us,
+            timestamps_us=self._times_us,
             audio=self._read_sound(self._times_us[0], sound_end_us),
-            frames=encoder.pack(self._frames, frame_rate),
-            source_frames=None if table is None else _numbers(table, times_us),
+            streams={FIRST_STREAM: encoder.pack(self._frames, frame_rate)},
+            geometry=encoder.geometry,
+            source_frames=None if table is None else _numbers(table, self._times_us),
             source_length=None if table is None else table.length,
             is_clamped=is_clamped,
         )
@@ -184,7 +171,7 @@ class ClipCollector:
             return None
         self._sound = self._sound or self._encoder.source.soundtrack(rate)
         if self._sound is None:
-            return np.empty(0, np.float32)
+            return None
         return self._sound.read(sample_at(start_us, rate), sample_at(end_us, rate))
 
     def _explain_emptiness(self, video_end_us: int) -> Fault:
@@ -194,6 +181,6 @@ class ClipCollector:
         return Fault("empty_span", f"the span starts past the video's end, at {seconds:.2f} s")
 
 
-def _numbers(table: FrameTable, times_us: NDArray[np.int64]) -> NDArray[np.int64]:
+def _numbers(table: FrameTable, times_us: list[int]) -> NDArray[np.int64]:
     places = np.searchsorted(table.times_us, times_us, side="right") - 1
     return np.asarray(places.clip(0), np.int64)

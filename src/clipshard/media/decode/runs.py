@@ -8,7 +8,7 @@ from contextlib import closing
 
 from clipshard.errors import Fault, FaultError
 from clipshard.media.files import Files
-from clipshard.media.messages import DecodeRequest, Part, Refusal, VideoFacts
+from clipshard.media.messages import Answer, DecodeRequest, VideoFacts, is_final
 from clipshard.media.sources import FOREVER, FrameTable, TimedFrame, VideoSource
 from clipshard.options import Options
 from clipshard.records.spans import MICROSECONDS, Span
@@ -24,18 +24,18 @@ _LOW_US = operator.attrgetter("selection.low_us")
 _last_table: dict[object, FrameTable] = {}  # a long video's next run need not be scanned again
 
 
-def decode_run(request: DecodeRequest, files: Files) -> Iterator[Part | Refusal]:
+def decode_run(request: DecodeRequest, files: Files) -> Iterator[Answer]:
     """Keeps the promises of `Decoder.decode`, in this process."""
     unfinished = set(range(len(request.spans)))
     try:
         with closing(open_source(request.video, request.options, files)) as source:
             for answer in _Run(request, source, files):
-                if isinstance(answer, Refusal) or answer.is_last:
-                    unfinished.remove(answer.span)
+                if is_final(answer[1]):
+                    unfinished.remove(answer[0])
                 yield answer
                 del answer  # or it would be held while the next part is made
     except FaultError as error:
-        yield from (Refusal(span, error.fault) for span in request.in_order_of_end(unfinished))
+        yield from ((span, error.fault) for span in request.in_order_of_end(unfinished))
 
 
 def probe_video(file: File, options: Options, files: Files) -> VideoFacts | Fault:
@@ -88,12 +88,12 @@ class _Run:
             clips.append(clip := ClipCollector(index, selection, encoder))
             if table and (fault := _numbering_fault(span, selection, table, request.number_frames)):
                 clip.refuse(fault)
-        # Ends that no video reaches are all one time to a selection, but still have an order.
+        # A selection treats any end past the longest video as infinity, so sort by span first.
         by_end = (clips[index] for index in request.in_order_of_end(range(len(clips))))
         self._unfinished = collections.deque(sorted(by_end, key=lambda clip: clip.selection.end_us))
         self._taking = sorted((clip for clip in clips if clip.fault is None), key=_LOW_US)
 
-    def __iter__(self) -> Iterator[Part | Refusal]:
+    def __iter__(self) -> Iterator[Answer]:
         try:
             timed_frames = self._source.timed_frames(self)
             while self._taking:
@@ -123,7 +123,7 @@ class _Run:
         clips = self._reached(time_us)
         return any(clip.selection.may_take(previous_us, time_us, next_us) for clip in clips)
 
-    def _offer(self, timed: TimedFrame) -> Iterator[Part]:
+    def _offer(self, timed: TimedFrame) -> Iterator[Answer]:
         for clip in self._reached(timed.end_us):
             yield from clip.offer(timed)
             if clip.fault is not None:
@@ -132,15 +132,13 @@ class _Run:
     def _reached(self, time_us: int) -> list[ClipCollector]:
         return self._taking[: bisect.bisect(self._taking, time_us, key=_LOW_US)]
 
-    def _finish(self, reached_us: int, video_end_us: int) -> Iterator[Part | Refusal]:
+    def _finish(self, reached_us: int, video_end_us: int) -> Iterator[Answer]:
         """Ends the clips that are over, in order."""
         while self._unfinished and self._unfinished[0].selection.high_us <= reached_us:
             clip = self._unfinished.popleft()
             if clip.fault is None:
                 self._taking.remove(clip)
-            outcome = clip.finish(video_end_us)
-            yield outcome if isinstance(outcome, Part) else Refusal(clip.index, outcome)
-            del outcome
+            yield clip.index, clip.finish(video_end_us)
 
 
 def _table_of(request: DecodeRequest, source: VideoSource, files: Files) -> FrameTable:

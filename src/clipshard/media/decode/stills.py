@@ -1,6 +1,5 @@
 """Arrays and folders of images as videos: evenly spaced frames that can be read in any order."""
 
-import io
 import math
 import re
 from abc import ABC, abstractmethod
@@ -16,10 +15,11 @@ from clipshard import storage
 from clipshard.errors import Fault, FaultError
 from clipshard.media.files import Files, OpenFile
 from clipshard.media.limits import MAX_PIXELS, check_frame_size
-from clipshard.media.pictures import Pixels
 from clipshard.media.sizes import Display
 from clipshard.media.sources import FOREVER, Demand, FrameTable, TimedFrame
+from clipshard.pictures.ycbcr import Pixels
 from clipshard.records.spans import MICROSECONDS, to_microseconds
+from clipshard.storage import npy
 from clipshard.storage.filesystem import File
 
 DEFAULT_RATE = Fraction(25)
@@ -178,13 +178,9 @@ class ImageFolder(_Stills):
 
 def _read_header(stream: OpenFile) -> tuple[tuple[int, ...], bool, int]:
     """A cube's shape, whether it is in Fortran order, and where its values start."""
-    head, formats = io.BytesIO(stream.read_at(0, 16384)), np.lib.format
-    try:
-        is_first = formats.read_magic(head)[0] == 1
-        read = formats.read_array_header_1_0 if is_first else formats.read_array_header_2_0
-        shape, is_fortran, dtype = read(head)
-    except Exception:  # NumPy lets the errors of Python's own parser through
-        raise FaultError("unreadable", "its .npy header is damaged") from None
+    if (header := npy.parse_header(stream.read_at(0, npy.HEADER_BYTES))) is None:
+        raise FaultError("unreadable", "its .npy header is damaged")
+    shape, is_fortran, dtype, offset = header
     has_frames = len(shape) == 3 or (len(shape) == 4 and shape[3] in (1, 3, 4))
     if dtype != np.uint8 or not has_frames or min(shape) <= 0:
         raise FaultError(
@@ -192,7 +188,7 @@ def _read_header(stream: OpenFile) -> tuple[tuple[int, ...], bool, int]:
             f"it is an array of {dtype} {list(shape)}; a video is uint8 [T, H, W, C] with "
             "1, 3 or 4 channels, and --tensor keeps any other array",
         )
-    return shape, is_fortran, head.tell()
+    return shape, is_fortran, offset
 
 
 def _list_images(files: list[File]) -> list[File]:

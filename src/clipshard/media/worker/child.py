@@ -13,7 +13,7 @@ import cv2
 from clipshard.errors import BuildError, StorageError
 from clipshard.media.decode.runs import decode_run, probe_video
 from clipshard.media.files import Files
-from clipshard.media.protocol import Command, Heartbeat, Probe
+from clipshard.media.messages import Command, Heartbeat, Probe
 from clipshard.storage import redact
 
 from .process import Link

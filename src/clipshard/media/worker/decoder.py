@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from typing import Any, Self
 
 import psutil
@@ -11,15 +11,23 @@ import psutil
 from clipshard import storage
 from clipshard.errors import BuildError, ClipshardError, Fault, FaultError
 from clipshard.media import limits
-from clipshard.media.messages import DecodeRequest, Part, Refusal, VideoFacts
-from clipshard.media.protocol import Command, Heartbeat, ListFolder, Probe, ReadRange
+from clipshard.media.messages import (
+    Answer,
+    Command,
+    DecodeRequest,
+    Heartbeat,
+    ListFolder,
+    Probe,
+    ReadRange,
+    VideoFacts,
+    is_final,
+)
 from clipshard.options import Options
+from clipshard.records.codecs.base import Tick
 from clipshard.storage.filesystem import FILE_FAULTS, File
 from clipshard.units import format_bytes
 
 from .process import Child, ChildEndedError, is_verbose
-
-Tick = Callable[[], None]
 
 _TICK_SECONDS = 0.2
 _START_SECONDS = 120  # a busy machine's imports are no fault of the video
@@ -71,15 +79,15 @@ class Decoder:
         if child is not None:
             child.kill()
 
-    def decode(self, request: DecodeRequest, tick: Tick = lambda: None) -> Iterator[Part | Refusal]:
-        """Ends every span with one last `Part` or one `Refusal`, in the order of their ends."""
+    def decode(self, request: DecodeRequest, tick: Tick = lambda: None) -> Iterator[Answer]:
+        """Ends every span with one last part or one fault, in the order of their ends."""
         parts_had = dict.fromkeys(range(len(request.spans)), 0)
         try:
             for is_retry in (False, True):
                 with self._surviving(is_retry):
                     yield from self._decode_rest(request, parts_had, tick)
         except FaultError as error:
-            yield from (Refusal(span, error.fault) for span in request.in_order_of_end(parts_had))
+            yield from ((span, error.fault) for span in request.in_order_of_end(parts_had))
 
     def probe(self, file: File, options: Options, tick: Tick = lambda: None) -> VideoFacts | Fault:
         """A quick look at a video, which decodes only its first frame."""
@@ -95,24 +103,24 @@ class Decoder:
 
     def _decode_rest(
         self, request: DecodeRequest, parts_had: dict[int, int], tick: Tick
-    ) -> Iterator[Part | Refusal]:
+    ) -> Iterator[Answer]:
         """Decodes the spans in `parts_had`, from the parts that it counts, and updates it."""
         if not (spans := list(parts_had)):
             return
         rest = dataclasses.replace(request, spans=tuple(request.spans[span] for span in spans))
         with self._asking(rest, tick) as answers:
             while parts_had:
-                answer = next(answers)
-                span = spans[answer.span]
-                if isinstance(answer, Refusal) or answer.is_last:
+                index, result = next(answers)
+                span = spans[index]
+                if is_final(result):
                     del parts_had[span]
-                elif answer.part == parts_had[span]:
+                elif result.number == parts_had[span]:
                     parts_had[span] += 1
                 else:
                     continue
                 self._is_busy = bool(parts_had)
-                yield dataclasses.replace(answer, span=span)
-                del answer  # or two parts would be held while the next arrives
+                yield span, result
+                del result  # or two parts would be held while the next arrives
 
     @contextlib.contextmanager
     def _surviving(self, is_retry: bool) -> Iterator[None]:

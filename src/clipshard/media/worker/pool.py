@@ -25,7 +25,14 @@ def release() -> None:
     global _holders
     with _lock:
         _holders -= 1
-        while _holders == 0 and _idle:
+        is_last = _holders == 0
+    if is_last:
+        close_idle()
+
+
+def close_idle() -> None:
+    with _lock:
+        while _idle:
             _idle.pop().close()
 
 

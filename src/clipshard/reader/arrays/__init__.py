@@ -1,5 +1,6 @@
 """`open_arrays`: a dataset's whole clips as NumPy arrays, with no TensorFlow."""
 
+import math
 import operator
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -12,11 +13,15 @@ from clipshard.errors import DatasetError, OptionError
 from clipshard.reader.core import checks
 from clipshard.reader.core.collection import Collection, Folder
 from clipshard.records.clips import read_parts
+from clipshard.records.codecs.base import EncodedFrames
+from clipshard.records.example import bytes_of
+from clipshard.records.fields.frame_labels import label_array
 from clipshard.records.index import IndexEntry
-from clipshard.records.record import Record
+from clipshard.records.schema import Schema
 from clipshard.units import format_bytes
 
-from .fields import Values, keys_of, values_of
+# Arrays, NumPy scalars, and `bytes` for strings: what `tf.data.Dataset.as_numpy_iterator` gives.
+Values = dict[str, Any]
 
 
 def open_arrays(
@@ -44,7 +49,7 @@ def open_arrays(
     if shuffle:
         seed = None if seed is None else checks.whole("seed", seed, 0)
         entropy = [np.random.SeedSequence(seed).generate_state(1)[0], shard[0] if shard else 0]
-    arrays = Arrays(collection, clips, _wanted(keys, keys_of(collection.schema)), entropy)
+    arrays = Arrays(collection, clips, _wanted(keys, _keys_of(collection.schema)), entropy)
     arrays.set_epoch(epoch)
     return arrays
 
@@ -94,37 +99,49 @@ class Arrays:
         return self._read(*self._clips[self._order[operator.index(index)]])
 
     def _read(self, path: str, entry: IndexEntry) -> Values:
-        video = self._room_for(entry) if "video" in self._keys else None
+        schema, names = self._schema, self._names
+        values: Values = {}
         timestamps: list[int] = []
         parts = []
-        for record in read_parts(path, entry, self._schema):
+        for record in read_parts(path, entry, schema):
             parts.append(record.values)
-            timestamps += record.footage.timestamps_us if record.footage else ()
-            if video is not None:
-                _decode_into(video, record, path)
-        values = values_of(entry, timestamps, parts, self._schema, self._names) | {"video": video}
+            timestamps += record.part.timestamps_us
+            for name in record.streams.keys() & self._keys:
+                frames, first = record.streams[name], record.part.first_frame
+                if name not in values:
+                    values[name] = _room_for(entry, frames)
+                try:
+                    values[name][first : first + frames.count] = frames.decode()
+                except ValueError as error:
+                    problem = f"{path} is damaged, in the clip {entry.id!r}: {error}"
+                    raise DatasetError(problem) from None
+        values |= {
+            "id": bytes_of(entry.id),
+            "label": label_array([entry.labels], len(names.classes), schema.multi_label)[0],
+            "timestamps": np.array(timestamps, np.int64),
+            "length": np.int32(len(timestamps)),
+            "mask": np.ones(len(timestamps), np.bool_),
+        }
+        for each in schema.fields:
+            values[each.name] = each.to_array(each.join([p[each.name] for p in parts]), names)
+            if key := schema.length_key(each):
+                values[key] = np.int32(len(values[each.name]))
         return {key: values[key] for key in self._keys}
 
-    def _room_for(self, entry: IndexEntry) -> NDArray[np.uint8]:
-        assert self._schema.video is not None
-        frames, channels = entry.frames, self._schema.video.channels
-        if (size := frames * entry.height * entry.width * channels) > psutil.virtual_memory().total:
-            raise OptionError(
-                f"the clip {entry.id!r} takes {format_bytes(size)} decoded, more than this "
-                "machine's memory; build shorter clips, or read it with open_dataset().windows()"
-            )
-        return np.empty((frames, entry.height, entry.width, channels), np.uint8)
+
+def _room_for(entry: IndexEntry, frames: EncodedFrames) -> NDArray[np.uint8]:
+    if (size := entry.frames * math.prod(frames.shape)) > psutil.virtual_memory().total:
+        raise OptionError(
+            f"the clip {entry.id!r} takes {format_bytes(size)} decoded, more than this "
+            "machine's memory; build shorter clips, or read it with open_dataset().windows()"
+        )
+    return np.empty((entry.frames, *frames.shape), np.uint8)
 
 
-def _decode_into(video: NDArray[np.uint8], record: Record, path: str) -> None:
-    from clipshard.media.stored import decode_frames  # OpenCV, which labels alone can do without
-
-    assert record.footage is not None
-    frames = record.footage.frames
-    try:
-        video[record.first_frame : record.first_frame + frames.count] = decode_frames(frames)
-    except ValueError as error:
-        raise DatasetError(f"{path} is damaged, in the clip {record.id!r}: {error}") from None
+def _keys_of(schema: Schema) -> list[str]:
+    keys = ["id", "label", *(stream.name for stream in schema.streams)]
+    keys += ["timestamps", "length", "mask"] if schema.streams else []
+    return keys + [key for f in schema.fields for key in (f.name, schema.length_key(f)) if key]
 
 
 def _wanted(keys: Any, available: list[str]) -> list[str]:

@@ -12,7 +12,8 @@ from clipshard.errors import DatasetError, OptionError
 from clipshard.records import layout
 from clipshard.records.dataset import DatasetInfo, ReadFile, ShardInfo, load_index, load_info
 from clipshard.records.index import IndexEntry
-from clipshard.records.schema import Names, Schema
+from clipshard.records.names import Names
+from clipshard.records.schema import Schema
 
 from .checks import share_of
 from .merging import ConflictError, merge_names, merge_schemas

@@ -2,8 +2,9 @@
 
 from dataclasses import asdict, replace
 
-from clipshard.records.fields import Field, Tensor
-from clipshard.records.schema import Names, Schema, VideoSpec
+from clipshard.records.fields.base import Field
+from clipshard.records.names import Names
+from clipshard.records.schema import Schema, Stream
 
 
 class ConflictError(Exception):
@@ -15,9 +16,11 @@ def merge_schemas(first: Schema, second: Schema) -> Schema:
     _same("multi_label", first.multi_label, second.multi_label)
     others = {field.name: field for field in second.fields}
     _same("the list of fields", sorted(field.name for field in first.fields), sorted(others))
+    _same("video", *("present" if each.streams else "absent" for each in (first, second)))
+    _same("the list of streams", *([s.name for s in each.streams] for each in (first, second)))
     return replace(
         first,
-        video=_merge_videos(first.video, second.video),
+        streams=tuple(map(_merge_streams, first.streams, second.streams)),
         fields=tuple(_merge_fields(field, others[field.name]) for field in first.fields),
     )
 
@@ -33,10 +36,7 @@ def merge_names(first: Names, second: Names) -> Names:
     return Names(**merged)
 
 
-def _merge_videos(first: VideoSpec | None, second: VideoSpec | None) -> VideoSpec | None:
-    if first is None or second is None:
-        _same("video", *("present" if spec else "absent" for spec in (first, second)))
-        return None
+def _merge_streams(first: Stream, second: Stream) -> Stream:
     _same("the encoding", first.encoding, second.encoding)
     _same("the number of channels", first.channels, second.channels)
     return replace(
@@ -47,19 +47,12 @@ def _merge_videos(first: VideoSpec | None, second: VideoSpec | None) -> VideoSpe
 
 
 def _merge_fields(first: Field, second: Field) -> Field:
-    if isinstance(first, Tensor) and isinstance(second, Tensor) and _rows_differ(first, second):
-        shape = (None, *first.shape[1:])
-        first, second = replace(first, shape=shape), replace(second, shape=shape)
+    if first != second and first.widened() == second.widened():
+        return first.widened()
     ours, theirs = first.to_json(), second.to_json()
     for aspect in ours:
         _same(f"the {aspect} of {first.name}", ours[aspect], theirs.get(aspect))
     return first
-
-
-def _rows_differ(first: Tensor, second: Tensor) -> bool:
-    """Whether the shapes differ in their first dimension and in nothing else."""
-    is_same_rank = len(first.shape) == len(second.shape)
-    return is_same_rank and first.shape != second.shape and first.shape[1:] == second.shape[1:]
 
 
 def _same(what: str, first: object, second: object) -> None:

@@ -4,14 +4,12 @@ The same arithmetic runs on NumPy arrays, to count and plan, and on tensors, to 
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 from numpy.typing import NDArray
-
-from clipshard.reader.tf.graphs import random_below
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,8 +48,8 @@ class Sampler:
         """The number of samples of a clip of `length` frames."""
         return length * 0 + 1
 
-    def start(self, number: tf.Tensor, length: tf.Tensor, draw: tf.Tensor) -> tf.Tensor:
-        """A sample's first frame. `draw` is the clip's random number in this epoch."""
+    def start(self, number: Any, length: Any, random_below: Callable[[Any], Any]) -> Any:
+        """A sample's first frame. `random_below` draws a number for this sample and epoch."""
         return number * 0
 
     def groups(self, first: int, last: int, cuts: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -76,10 +74,10 @@ class ClipSampler(Sampler):
     def count(self, length: Any) -> Any:
         return length * 0 + self.views
 
-    def start(self, number: tf.Tensor, length: tf.Tensor, draw: tf.Tensor) -> tf.Tensor:
+    def start(self, number: Any, length: Any, random_below: Callable[[Any], Any]) -> Any:
         slack = _at_least_zero(length - self.span)
         if self.random:
-            return random_below(slack + 1, tf.stack([draw, number]), tf.int64)
+            return random_below(slack + 1)
         if self.views == 1:
             return slack // 2
         return number * slack // (self.views - 1)
@@ -112,7 +110,7 @@ class WindowSampler(Sampler):
         needed = 1 if self.pads else self.reach
         return _at_least_zero((length - needed) // self.shift + 1)
 
-    def start(self, number: tf.Tensor, length: tf.Tensor, draw: tf.Tensor) -> tf.Tensor:
+    def start(self, number: Any, length: Any, random_below: Callable[[Any], Any]) -> Any:
         return number * self.shift
 
     def groups(self, first: int, last: int, cuts: NDArray[np.int64]) -> NDArray[np.int64]:

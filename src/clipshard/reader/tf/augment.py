@@ -8,9 +8,9 @@ from typing import Any
 import tensorflow as tf
 
 from clipshard.errors import OptionError
+from clipshard.graphs import Box, as_floats, random_below, resize, size_of
+from clipshard.pictures.geometry import Geometry
 from clipshard.reader.core import checks
-
-from .graphs import random_below, resize, size_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,26 +54,33 @@ class Augment:
 
     def __call__(self, video: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
         """Changes `[T, H, W, C]` frames, uint8 or floats from 0 to 1. `seed` is two integers."""
-        video = tf.convert_to_tensor(video)
+        return self._apply(tf.convert_to_tensor(video), seed)[0]
+
+    def _apply(self, video: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, Geometry]:
         crop, box, mirror, flip, brightness, contrast = tf.unstack(tf.random.split(seed, 6))
+        geometry = Geometry()
         if self.pad or self.crop is not None:
-            video = self._pad_and_crop(video, crop)
+            video, geometry = self._pad_and_crop(video, crop)
         if self.resized_crop is not None:
-            video = resize(self._box(video, box), *checks.sides("resized_crop", self.resized_crop))
+            video, step = self._crop_and_resize(video, box)
+            geometry = geometry.then(step)
         if self.flip_horizontal:
-            video = _maybe_reverse(video, 2, mirror)
+            video, step = _maybe_reverse(video, 2, mirror)
+            geometry = geometry.then(step)
         if self.flip_vertical:
-            video = _maybe_reverse(video, 1, flip)
+            video, step = _maybe_reverse(video, 1, flip)
+            geometry = geometry.then(step)
         if self.brightness or self.contrast:
             offset = _uniform(-self.brightness, self.brightness, brightness)
             video = _tone(video, offset, _uniform(1 - self.contrast, 1 + self.contrast, contrast))
-        return video
+        return video, geometry
 
-    def _pad_and_crop(self, video: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+    def _pad_and_crop(self, video: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, Geometry]:
         own = size_of(video, 1), size_of(video, 2)
         wanted = own if self.crop is None else checks.sides("crop", self.crop)
-        padded = _pad(video, self._margin(own[0], wanted[0]), self._margin(own[1], wanted[1]))
-        return _random_crop(padded, wanted[0], wanted[1], seed)
+        rows, columns = map(self._margin, own, wanted)
+        cropped, crop = _random_crop(_pad(video, rows, columns), wanted[0], wanted[1], seed)
+        return cropped, Geometry.crop(*as_floats(-rows, -columns)).then(crop)
 
     def _margin(self, own: Any, wanted: Any) -> Any:
         """`pad`, or as much more as a small frame among frames of many sizes needs for the crop."""
@@ -86,7 +93,7 @@ class Augment:
             )
         return self.pad
 
-    def _box(self, video: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+    def _crop_and_resize(self, video: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, Geometry]:
         area_seed, aspect_seed, place_seed = tf.unstack(tf.random.split(seed, 3))
         own = tf.cast(tf.shape(video)[1:3], tf.float32)
         area = _uniform(*self.area, area_seed) * own[0] * own[1]
@@ -94,16 +101,20 @@ class Augment:
         box = tf.sqrt(tf.stack([area / aspect, area * aspect]))
         box *= tf.minimum(1.0, tf.reduce_min(own / box))
         height, width = tf.unstack(tf.cast(tf.maximum(tf.round(box), 1.0), tf.int32))
-        return _random_crop(video, height, width, place_seed)
+        cropped, crop = _random_crop(video, height, width, place_seed)
+        size = checks.sides("resized_crop", self.resized_crop)
+        return resize(cropped, *size), crop.then(Geometry.resize(as_floats(height, width), size))
 
 
-def _random_crop(video: tf.Tensor, height: Any, width: Any, seed: tf.Tensor) -> tf.Tensor:
+def _random_crop(
+    video: tf.Tensor, height: Any, width: Any, seed: tf.Tensor
+) -> tuple[tf.Tensor, Geometry]:
     top_seed, left_seed = tf.unstack(tf.random.split(seed))
     top = random_below(size_of(video, 1) - height + 1, top_seed)
     left = random_below(size_of(video, 2) - width + 1, left_seed)
     known = [side if isinstance(side, int) else None for side in (height, width)]
-    cropped = tf.slice(video, [0, top, left, 0], [-1, height, width, -1])
-    return tf.ensure_shape(cropped, [video.shape[0], *known, video.shape[3]])
+    box = Box(top, left, height, width)
+    return tf.ensure_shape(box.cut(video), [video.shape[0], *known, video.shape[3]]), box.geometry
 
 
 def _pad(video: tf.Tensor, rows: Any, columns: Any) -> tf.Tensor:
@@ -114,7 +125,7 @@ def _pad(video: tf.Tensor, rows: Any, columns: Any) -> tf.Tensor:
     return tf.reshape(lines, [count, height + 2 * rows, width + 2 * columns, channels])
 
 
-def _maybe_reverse(video: tf.Tensor, axis: int, seed: tf.Tensor) -> tf.Tensor:
+def _maybe_reverse(video: tf.Tensor, axis: int, seed: tf.Tensor) -> tuple[tf.Tensor, Geometry]:
     def reverse() -> tf.Tensor:
         sizes = [size_of(video, each) for each in range(4)]
         folded = tf.reshape(
@@ -122,7 +133,9 @@ def _maybe_reverse(video: tf.Tensor, axis: int, seed: tf.Tensor) -> tf.Tensor:
         )
         return tf.reshape(tf.reverse(folded, [1]), sizes)
 
-    return tf.cond(random_below(2, seed) == 1, reverse, lambda: video)
+    draw, size = random_below(2, seed), as_floats(size_of(video, 1), size_of(video, 2))
+    flip = Geometry.flip(size, *as_floats(draw * (axis == 1), draw * (axis == 2)))
+    return tf.cond(draw == 1, reverse, lambda: video), flip
 
 
 def _tone(video: tf.Tensor, offset: tf.Tensor, factor: tf.Tensor) -> tf.Tensor:

@@ -10,9 +10,8 @@ import tensorflow as tf
 from numpy.typing import NDArray
 
 from clipshard.errors import OptionError
+from clipshard.graphs import Tensors, no_autograph, size_of
 from clipshard.reader.core import checks
-
-from .graphs import Tensors, no_autograph, size_of
 
 _MAX_PADDED_RANK = 5  # of what tf.data can pad
 

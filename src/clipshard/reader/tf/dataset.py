@@ -15,7 +15,7 @@ from clipshard.reader.core.table import ClipTable
 from .columns import columns_of
 from .gfiles import GFILES
 from .options import ReadKeywords, ReadOptions
-from .pixels import Framing, Pixels
+from .pixels import Framing, StreamReader
 from .views import View
 
 
@@ -106,7 +106,7 @@ class Dataset:
                 frames, at which each new group begins.
         """
         sampler = Sampler(size=self._fixed_length(split))
-        view = self._view(split, sampler, self._pixels(Framing(), dtype), keywords)
+        view = self._view(split, sampler, self._streams(Framing(), dtype), keywords)
         return replace(view, buckets=buckets).dataset()
 
     def clips(
@@ -136,7 +136,7 @@ class Dataset:
             crop=None if crop is None else checks.sides("crop", crop),
             random=random,
         )
-        pixels = self._pixels(framing, dtype)
+        streams = self._streams(framing, dtype)
         sampler = ClipSampler(
             size=checks.whole("num_frames", num_frames),
             stride=checks.whole("stride", stride),
@@ -144,7 +144,7 @@ class Dataset:
             random=random,
         )
         sampler = replace(sampler, pads=bool((self._table(split).frames < sampler.span).any()))
-        view = self._view(split, sampler, pixels, keywords)
+        view = self._view(split, sampler, streams, keywords)
         return replace(view, numbers_views=views is not None).dataset()
 
     def windows(
@@ -168,7 +168,7 @@ class Dataset:
                 Windows whose clip ends before that frame are left out.
             pad_end: Keep the windows that run past their clip's end, padded.
         """
-        pixels, schema = self._pixels(Framing(), dtype), self._collection.schema
+        streams, schema = self._streams(Framing(), dtype), self._collection.schema
         if horizon is not None and schema.field("frame_labels") is None:
             raise OptionError(
                 "horizon needs frame labels to take targets from, and this dataset has none; "
@@ -187,27 +187,28 @@ class Dataset:
                 f"a window needs {sampler.reach:,} frames, and the longest clip in {split} has "
                 f"{longest:,}; give a smaller size" + (", or pad_end" if horizon is None else "")
             )
-        columns = columns_of(schema, self._collection.names, has_target=horizon is not None)
-        return replace(self._view(split, sampler, pixels, keywords), columns=columns).dataset()
+        columns = columns_of(schema, self._collection.names, horizon)
+        return replace(self._view(split, sampler, streams, keywords), columns=columns).dataset()
 
     def examples(self, split: str = "train", **keywords: Unpack[ReadKeywords]) -> tf.data.Dataset:
         """The fields that a clip has one of: id, label, text, tokens, features and tensors.
 
         No frame is decoded. Here a function given as `augment` takes and returns the sample's dict.
         """
-        view = self._view(split, Sampler(), None, keywords)
-        columns = [column for column in view.columns if column.scope == "clip"]
+        view = self._view(split, Sampler(), [], keywords)
+        columns = [column for column in view.columns if not column.is_per_frame]
         return replace(view, table=view.table.first_parts(), columns=columns).dataset()
 
     def _view(
-        self, split: str, sampler: Sampler, pixels: Pixels | None, keywords: ReadKeywords
+        self, split: str, sampler: Sampler, streams: list[StreamReader], keywords: ReadKeywords
     ) -> View:
         return View(
             options=ReadOptions.of(keywords),
             table=self._table(split),
             sampler=sampler,
             columns=columns_of(self._collection.schema, self._collection.names),
-            pixels=pixels,
+            streams=streams,
+            fields=self._collection.schema.fields,
         )
 
     def _table(self, split: str) -> ClipTable:
@@ -222,10 +223,11 @@ class Dataset:
         length: int | None = asked.pop() if len(asked) == 1 else None
         return length if length and (self._table(split).frames == length).all() else None
 
-    def _pixels(self, framing: Framing, dtype: Any) -> Pixels:
-        if (spec := self._collection.schema.video) is None:
+    def _streams(self, framing: Framing, dtype: Any) -> list[StreamReader]:
+        if not (streams := self._collection.schema.streams):
             raise OptionError("this dataset has no video; read its fields with .examples()")
-        return Pixels(spec=spec, framing=framing, dtype=_pixel_type(dtype))
+        dtype = _pixel_type(dtype)
+        return [StreamReader(stream=each, framing=framing, dtype=dtype) for each in streams]
 
 
 def _resize(resize: checks.Size | None) -> checks.Size | None:

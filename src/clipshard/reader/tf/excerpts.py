@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from clipshard.graphs import Tensors, no_autograph, random_below
 from clipshard.reader.core.plan import PartMap, ReadPlan, Task
 from clipshard.reader.core.sampling import Sampler
 from clipshard.records import keys
 
 from .columns import Column
 from .gfiles import checked, read_records
-from .graphs import Tensors, no_autograph
 from .options import ReadOptions, fitting
-from .pixels import Pixels
+from .pixels import StreamReader
 
 _MAX_OPEN_TASKS = 16
 _RECORDS_A_TASK = 6  # that tf.data holds for each open task, with those it opens ahead
@@ -28,13 +28,13 @@ class Excerpt(NamedTuple):
     """What samples `first` to `last - 1` of a clip of `length` frames need; often the whole clip.
 
     `clip` and `frames` are the loaded columns by name, and `frames` begins at the clip's frame
-    `origin`. `parts` has an item a record. `draw` is the clip's random number in this epoch, and
-    `opening` the first of its samples that this reader takes.
+    `origin`. `parts` has an item a record, by stream. `draw` is the clip's random number in this
+    epoch, and `opening` the first of its samples that this reader takes.
     """
 
     clip: dict[str, Any]
     frames: Tensors
-    parts: Tensors
+    parts: dict[str, Tensors]
     origin: tf.Tensor
     length: tf.Tensor
     draw: tf.Tensor
@@ -45,12 +45,18 @@ class Excerpt(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class ExcerptReader:
-    """Reads `columns`, and with `pixels` the encoded frames as `frames["video"]`."""
+    """Reads `columns`, and the encoded frames of `streams`, each into `frames` by its name."""
 
     columns: list[Column]
-    pixels: Pixels | None
+    streams: list[StreamReader]
     sampler: Sampler
     plan: ReadPlan
+
+    def start(self, number: tf.Tensor, length: tf.Tensor, draw: tf.Tensor) -> tf.Tensor:
+        """The first frame of a clip's sample `number`."""
+        return self.sampler.start(
+            number, length, lambda limit: random_below(limit, tf.stack([draw, number]), tf.int64)
+        )
 
     def excerpts(self, options: ReadOptions, buffer_bytes: int) -> tf.data.Dataset:
         """In file order; or shuffled, through a buffer of at most `buffer_bytes`."""
@@ -74,8 +80,8 @@ class ExcerptReader:
         if self.plan.tasks.records.all():
             return self._records(path, task.offset, task.records, draw, self._sampled)
         is_run = task.records > 0
-        start = self.sampler.start(task.first, task.length, draw)
-        stop = self.sampler.start(task.last - 1, task.length, draw) + self.sampler.reach
+        start = self.start(task.first, task.length, draw)
+        stop = self.start(task.last - 1, task.length, draw) + self.sampler.reach
         frames = task.base + tf.stack([start, tf.minimum(stop, task.length) - 1])
         offset, count = _locate(self.plan.part_map, tf.maximum(frames, 0))
         offset, count = tf.where(is_run, task.offset, offset), tf.where(is_run, task.records, count)
@@ -106,31 +112,36 @@ class ExcerptReader:
             record = self._parse(checked(data, path), draw + number)
             start, stop, step = wanted(record)
             piece = _cut(record, start, stop)
-            if not self.pixels:
-                return piece
-            places = piece.frames["video"]
-            numbers = piece.origin + tf.range(tf.shape(places, tf.int64)[0])
-            images = self.pixels.fetch(data, places, (numbers - start) % step == 0)
-            return piece._replace(frames=piece.frames | {"video": images})
+            images = {}
+            for stream in (each.stream for each in self.streams):
+                places = piece.frames[stream.name]
+                numbers = piece.origin + tf.range(tf.shape(places, tf.int64)[0])
+                is_taken = (numbers - start) % step == 0
+                images[stream.name] = stream.codec.graph_fetch(data, places, is_taken)
+            return piece._replace(frames=piece.frames | images)
 
         return read_records(path, offset, count).map(no_autograph(share))
 
     def _parse(self, record: tf.Tensor, draw: tf.Tensor) -> Excerpt:
         """A record as if it were a whole clip, with the places of its images."""
-        context = self.pixels.features() if self.pixels else {}
+        context = {key: it for each in self.streams for key, it in each.features().items()}
         lists: dict[str, Any] = {}
         context[keys.PART_FIRST_FRAME] = tf.io.FixedLenFeature([], tf.int64)
         for column in self.columns:
-            (lists if column.scope == "frames" else context).update(column.features())
+            (lists if column.is_per_frame else context).update(column.features())
         in_context, in_lists = tf.io.parse_single_sequence_example(record, context, lists or None)
         parsed = in_context | in_lists
         clip, frames = (
-            {column.name: column.load(parsed) for column in self.columns if column.scope == scope}
-            for scope in ("clip", "frames")
+            {
+                each.name: each.load(parsed)
+                for each in self.columns
+                if each.is_per_frame == per_frame
+            }
+            for per_frame in (False, True)
         )
-        parts: Tensors = {}
-        if self.pixels:
-            frames["video"], parts = self.pixels.load(parsed)
+        parts = {}
+        for each in self.streams:
+            frames[each.stream.name], parts[each.stream.name] = each.load(parsed)
         zero = tf.constant(0, tf.int64)
         length = tf.size(frames["timestamps"], tf.int64) if frames else zero
         origin, last = parsed[keys.PART_FIRST_FRAME], self.sampler.count(length)
@@ -140,7 +151,7 @@ class ExcerptReader:
         """The frames that the samples of a whole clip take."""
         start, reach, step = tf.constant(0, tf.int64), clip.length, 1
         if self.sampler.is_single:
-            start = self.sampler.start(clip.first, clip.length, clip.draw)
+            start = self.start(clip.first, clip.length, clip.draw)
             reach, step = self.sampler.reach, self.sampler.step
         return start, start + reach, tf.constant(step, tf.int64)
 
@@ -171,7 +182,7 @@ def _join(task: Task, pieces: Excerpt, is_frame: tf.Tensor) -> Excerpt:
     return Excerpt(
         clip=tf.nest.map_structure(lambda values: values[0], pieces.clip),
         frames={name: tf.gather_nd(values, places) for name, values in pieces.frames.items()},
-        parts={name: values[:, 0] for name, values in pieces.parts.items()},
+        parts=tf.nest.map_structure(lambda values: values[:, 0], pieces.parts),
         origin=pieces.origin[0],
         length=task.length,
         draw=pieces.draw[0],

@@ -10,11 +10,11 @@ import tensorflow as tf
 from clipshard.errors import OptionError
 from clipshard.foreign.contents import SerializedTensor
 from clipshard.foreign.survey import Survey
+from clipshard.graphs import Tensors, no_autograph
 from clipshard.reader.core import checks
 
 from .batching import batch
 from .foreign_parsing import parse_record
-from .graphs import Tensors, no_autograph
 from .options import ReadKeywords, ReadOptions, fitting
 from .survey import Decoding, Pattern, survey_records
 

@@ -12,8 +12,7 @@ from clipshard.foreign.arrays import STORED_DTYPES, Array
 from clipshard.foreign.contents import ImageFile
 from clipshard.foreign.keys import FILLERS, Guess
 from clipshard.foreign.survey import BARE_KEY
-
-from .graphs import Tensors, no_autograph
+from clipshard.graphs import Tensors, no_autograph
 
 
 def parse_record(record: tf.Tensor, guesses: Sequence[Guess], *, is_bare: bool) -> Tensors:

@@ -14,13 +14,17 @@ import tensorflow as tf
 from numpy.typing import ArrayLike
 
 from clipshard.errors import OptionError
+from clipshard.graphs import Tensors, no_autograph
+from clipshard.pictures.geometry import Geometry
 from clipshard.reader.core import checks
 
 from .augment import Augment
 from .batching import Buckets, batch
-from .graphs import Tensors, no_autograph
 
 Keys = str | Sequence["Keys"] | Mapping[str, "Keys"]
+
+# By key, what moves a value when the first image is cropped, resized or flipped.
+Movers = Mapping[str, Callable[[Any, Geometry], Any]]
 
 _MAX_BUFFERED = 10_000  # elements: each costs memory and start-up time beyond its own bytes
 _PREFETCHED_BYTES = 64_000_000
@@ -118,6 +122,7 @@ class ReadOptions:
         *,
         count: int | None,
         images: Collection[str] = (),
+        movers: Movers | None = None,
         padding: Mapping[str, Any] | None = None,
         buckets: Buckets | None = None,
         has_short_strings: bool = False,
@@ -129,7 +134,7 @@ class ReadOptions:
         `has_short_strings`, shapes tell a sample's size.
         """
         if self.augment is not None:
-            samples = self._augmented(samples, self.augment, images)
+            samples = self._augmented(samples, self.augment, images, movers or {})
         if self.batch_size is not None:
             samples = batch(
                 samples,
@@ -148,15 +153,19 @@ class ReadOptions:
         if self.repeat:
             samples = samples.repeat(None if self.repeat is True else self.repeat)
         # A tuned buffer may grow to half of the machine's memory, so this one is fixed.
-        count = _prefetched(samples.element_spec) if has_short_strings else _MIN_PREFETCHED
-        return samples.prefetch(count).with_options(self._options())
+        depth = _prefetched(samples.element_spec) if has_short_strings else _MIN_PREFETCHED
+        return samples.prefetch(depth).with_options(self._options())
 
     def _elements(self, samples: int) -> int:
         size = self.batch_size or 1
         return samples // size if self.drop_remainder else -(-samples // size)
 
     def _augmented(
-        self, samples: tf.data.Dataset, augment: Callable[..., Any], images: Collection[str]
+        self,
+        samples: tf.data.Dataset,
+        augment: Callable[..., Any],
+        images: Collection[str],
+        movers: Movers,
     ) -> tf.data.Dataset:
         if not images and isinstance(augment, Augment):
             raise OptionError("Augment changes frames, and this view has none; leave it out")
@@ -168,6 +177,9 @@ class ReadOptions:
             changed = {key: _change(sample[key], change, seed) for key in images if key in sample}
             if isinstance(augment, Augment) and augment.brightness and "mask" in sample:
                 changed = {key: _blank(video, sample["mask"]) for key, video in changed.items()}
+            if isinstance(augment, Augment) and movers:
+                _, geometry = augment._apply(sample[next(iter(images))], seed)
+                changed |= {key: move(sample[key], geometry) for key, move in movers.items()}
             return sample | changed
 
         seeds = self.draws("augment").batch(2, drop_remainder=True)

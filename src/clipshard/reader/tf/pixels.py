@@ -1,33 +1,14 @@
 """Encoded frames to `[T, H, W, C]` tensors: only the frames, and the pixels, that are wanted."""
 
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import tensorflow as tf
-from numpy.typing import NDArray
 
+from clipshard.graphs import Box, Tensors, as_floats, random_below, resize
+from clipshard.pictures.geometry import Geometry
 from clipshard.records import keys
-from clipshard.records.record import EncodedFrames
-from clipshard.records.schema import VideoSpec
-
-from .graphs import Tensors, no_autograph, random_below, resize, size_of
-
-_MAX_UNROLLED = 32  # frames; an op a frame is faster than a loop, and slower to trace
-_PLACE_KEYS = (keys.IMAGE_STARTS, keys.IMAGE_SIZES)
-_JPEG_MARGIN = 2  # pixels
-_DCT = "INTEGER_ACCURATE"  # as every other JPEG library decodes; TensorFlow's default is rougher
-
-
-class Box(NamedTuple):
-    top: Any
-    left: Any
-    height: int
-    width: int
-
-    def cut(self, video: tf.Tensor) -> tf.Tensor:
-        return tf.slice(video, [0, self.top, self.left, 0], [-1, self.height, self.width, -1])
+from clipshard.records.schema import Stream
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +47,11 @@ class Framing:
             random_below(slack[0] + 1, seeds[0]), random_below(slack[1] + 1, seeds[1]), *self.crop
         )
 
+    def geometry(self, height: Any, width: Any, seed: tf.Tensor) -> Geometry:
+        scaled = self.scaled(height, width)
+        resized = Geometry.resize(as_floats(height, width), as_floats(*scaled))
+        return resized.then(box.geometry) if (box := self.box(*scaled, seed)) else resized
+
     def shape(self, height: int | None, width: int | None) -> tuple[int | None, int | None]:
         """The final size, as far as it is known while tracing."""
         if self.crop is not None:
@@ -78,55 +64,43 @@ class Framing:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Pixels:
-    """Loads and decodes one dataset's frames.
+class StreamReader:
+    """Loads and decodes one stream's frames.
 
-    An *image* is a frame's encoded bytes or, in the `video` encoding, its number in the clip. That
-    goes with `parts`, which then has each record's MP4.
+    An *image* is what the codec holds of a frame until it is decoded. `parts` stacks what the
+    images need of each of their records.
     """
 
-    spec: VideoSpec
+    stream: Stream
     framing: Framing
     dtype: tf.DType
 
     def features(self) -> dict[str, Any]:
-        """What to parse of the context. Parsing the frames would copy every one of them."""
-        context = {key: tf.io.FixedLenFeature([], tf.int64) for key in (keys.HEIGHT, keys.WIDTH)}
-        if self.spec.encoding == "video":
-            return context | {keys.MEDIA: tf.io.FixedLenFeature([], tf.string)}
-        return context | dict.fromkeys(_PLACE_KEYS, tf.io.RaggedFeature(tf.int64))
+        sides = dict.fromkeys(self._size_keys, tf.io.FixedLenFeature([], tf.int64))
+        return sides | self.stream.codec.graph_features(self.stream.prefix)
 
-    def load(self, parsed: dict[str, Any]) -> tuple[tf.Tensor, Tensors]:
-        """The places of a record's images, for `fetch`, and its item of `parts`."""
-        size = tf.cast(tf.stack([parsed[keys.HEIGHT], parsed[keys.WIDTH]]), tf.int32)
-        if self.spec.encoding != "video":
-            return tf.stack([parsed[key] for key in _PLACE_KEYS], 1), {"size": size[None]}
-        first, count = parsed[keys.PART_FIRST_FRAME], tf.size(parsed[keys.TIMESTAMPS], tf.int64)
-        part = {"size": size, "movie": parsed[keys.MEDIA], "span": tf.stack([first, first + count])}
-        return tf.range(first, first + count), {name: value[None] for name, value in part.items()}
-
-    def fetch(self, record: tf.Tensor, places: tf.Tensor, is_taken: tf.Tensor) -> tf.Tensor:
-        """The images at some of the record's places. Those that are not taken may be left empty."""
-        if self.spec.encoding == "video":
-            return places
-        starts, sizes = tf.unstack(places, axis=1)
-        return tf.strings.substr(record, -starts, sizes * tf.cast(is_taken, tf.int64))
+    def load(self, parsed: Tensors) -> tuple[tf.Tensor, Tensors]:
+        """The places of a record's images, for the codec to fetch, and its item of `parts`."""
+        places, part = self.stream.codec.graph_load(parsed, self.stream.prefix)
+        part["size"] = tf.cast(tf.stack([parsed[key] for key in self._size_keys]), tf.int32)
+        return places, {name: value[None] for name, value in part.items()}
 
     def size(self, parts: Tensors) -> tuple[Any, Any]:
         """The stored height and width: each an `int` if it is the same in every clip."""
-        return self.spec.height or parts["size"][0, 0], self.spec.width or parts["size"][0, 1]
+        return self.stream.height or parts["size"][0, 0], self.stream.width or parts["size"][0, 1]
 
     def decode(self, images: tf.Tensor, parts: Tensors, seed: tf.Tensor | None = None) -> tf.Tensor:
         """One or more `images` as framed `[T, H, W, C]` pixels. `seed` places a random crop."""
         size = self.size(parts)
         scaled = self.framing.scaled(*size)
         box = self.framing.box(*scaled, seed)
+        codec, stored = self.stream.codec, (images, parts, (*size, self.stream.channels))
 
         def as_stored() -> tf.Tensor:
-            return self._decode(images, parts, box)
+            return codec.graph_decode(*stored) if box is None else codec.graph_crop(*stored, box)
 
         def resized() -> tf.Tensor:
-            video = resize(self._decode(images, parts, None), *scaled)
+            video = resize(codec.graph_decode(*stored), *scaled)
             return video if box is None else box.cut(video)
 
         if self.framing == Framing(random=self.framing.random):
@@ -135,67 +109,13 @@ class Pixels:
             video = as_stored() if scaled == size else resized()
         else:
             video = tf.cond(tf.reduce_all(tf.equal(scaled, size)), as_stored, resized)
-        sides = self.framing.shape(self.spec.height, self.spec.width)
-        video = tf.ensure_shape(video, [images.shape[0], *sides, self.spec.channels])
+        sides = self.framing.shape(self.stream.height, self.stream.width)
+        video = tf.ensure_shape(video, [images.shape[0], *sides, self.stream.channels])
         return video if self.dtype == tf.uint8 else tf.cast(video, self.dtype) / 255
 
-    def _decode(self, images: tf.Tensor, parts: Tensors, box: Box | None) -> tf.Tensor:
-        channels = self.spec.channels
-        if self.spec.encoding == "jpeg":
-            return _decode_jpegs(images, channels, self.size(parts)[1], box)
-        if self.spec.encoding == "png":
-            video = _each(images, lambda image: tf.io.decode_png(image, channels))
-        elif self.spec.encoding == "raw":
-            video = tf.io.decode_raw(images, tf.uint8)
-        else:
-            inputs = [images, parts["movie"], parts["span"], parts["size"]]
-            video = tf.numpy_function(self._decode_movies, inputs, tf.uint8, stateful=False)
-        video = tf.reshape(video, [size_of(images), *self.size(parts), channels])
-        return video if box is None else box.cut(video)
-
-    def _decode_movies(
-        self, numbers: NDArray[np.int64], movies: Any, spans: Any, sizes: Any
-    ) -> NDArray[np.uint8]:
-        from clipshard.media.stored import decode_frames  # only this encoding needs PyAV
-
-        pieces = []
-        for movie, (first, stop), (height, width) in zip(movies, spans, sizes, strict=True):
-            if len(wanted := numbers[(numbers >= first) & (numbers < stop)]):
-                frames = EncodedFrames(
-                    encoding="video",
-                    count=int(stop - first),
-                    height=int(height),
-                    width=int(width),
-                    channels=self.spec.channels,
-                    data=[movie],
-                )
-                pieces.append(decode_frames(frames, (wanted - first).tolist()))
-        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
-
-
-def _decode_jpegs(images: tf.Tensor, channels: int, width: Any, box: Box | None) -> tf.Tensor:
-    if box is None:
-        return _each(images, partial(tf.io.decode_jpeg, channels=channels, dct_method=_DCT))
-    # libjpeg takes a window's sides for the picture's, and gets the colour there a little wrong.
-    left = tf.maximum(box.left - _JPEG_MARGIN, 0)
-    right = tf.minimum(box.left + box.width + _JPEG_MARGIN, width)
-    window = tf.stack([box.top, left, box.height, right - left])
-    decode = partial(
-        tf.io.decode_and_crop_jpeg, crop_window=window, channels=channels, dct_method=_DCT
-    )
-    return box._replace(top=0, left=box.left - left).cut(_each(images, decode))
-
-
-def _each(images: tf.Tensor, decode: Any) -> tf.Tensor:
-    count = images.shape[0]
-    if count is not None and count <= _MAX_UNROLLED:
-        frames: list[tf.Tensor] = []
-        for image in tf.unstack(images):
-            # One after the other: samples run in parallel, and handing frames to threads costs.
-            with tf.control_dependencies(frames[-1:]):
-                frames.append(decode(image))
-        return tf.stack(frames)
-    return tf.map_fn(no_autograph(decode), images, fn_output_signature=tf.uint8)
+    @property
+    def _size_keys(self) -> list[str]:
+        return [self.stream.prefix + key for key in (keys.HEIGHT, keys.WIDTH)]
 
 
 def _are_known(*sides: Any) -> bool:

@@ -1,14 +1,16 @@
 """Excerpts to decoded samples."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import tensorflow as tf
 
-from .columns import Take
+from clipshard.graphs import Take, Tensors, no_autograph
+from clipshard.records.fields.base import Field
+
 from .excerpts import Excerpt, ExcerptReader
-from .graphs import Tensors, no_autograph
 from .options import ReadOptions, fitting
+from .pixels import StreamReader
 
 # A shuffled batch of windows is drawn from this many excerpts: as many as fit, within these limits.
 _LEAST_OPEN_EXCERPTS = 20
@@ -17,10 +19,14 @@ _MOST_OPEN_EXCERPTS = 256
 
 @dataclass(frozen=True, kw_only=True)
 class Samples:
-    """Makes dicts with the `wanted` keys from what `source` reads."""
+    """Makes dicts with the `wanted` keys from what `source` reads.
+
+    The `spatial` fields follow the framing of the first stream.
+    """
 
     source: ExcerptReader
     wanted: Collection[str]
+    spatial: Sequence[Field]
 
     def stream(self, options: ReadOptions, parallel: int = tf.data.AUTOTUNE) -> tf.data.Dataset:
         """One epoch. Each sample is shuffled while it is still encoded, and decoded by itself."""
@@ -32,17 +38,24 @@ class Samples:
         )
 
     def sample(
-        self, excerpt: Excerpt, number: tf.Tensor, video: tf.Tensor | None = None
+        self, excerpt: Excerpt, number: tf.Tensor, decoded: Tensors | None = None
     ) -> Tensors:
-        """The clip's sample `number`. `video` is its real frames, if they are decoded already."""
+        """The clip's sample `number`. `decoded` has its real frames, if they are at hand."""
         take = self._take(excerpt, number)
+        seed = tf.stack([excerpt.draw, -1 - number])  # the sample's start has (draw, number)
         sample = {"view": tf.cast(number, tf.int32)}
         for column in self.source.columns:
-            sample |= column.give(getattr(excerpt, column.scope)[column.name], take)
-        if self.source.pixels:
-            sample["video"] = (
-                self._video(excerpt, number, take) if video is None else take.fit(video)
+            loaded = excerpt.frames if column.is_per_frame else excerpt.clip
+            sample |= column.give(loaded[column.name], take)
+        for reader in self.source.streams:
+            name = reader.stream.name
+            sample[name] = (
+                take.fit(decoded[name]) if decoded else _decode(reader, excerpt, take, seed)
             )
+        for each in self.spatial:
+            first = self.source.streams[0]
+            geometry = first.framing.geometry(*first.size(excerpt.parts[first.stream.name]), seed)
+            sample[each.name] = each.move(sample[each.name], geometry)
         return {key: value for key, value in sample.items() if key in self.wanted}
 
     def _numbered(self, options: ReadOptions) -> tf.data.Dataset:
@@ -61,24 +74,21 @@ class Samples:
 
     def _take(self, excerpt: Excerpt, number: tf.Tensor) -> Take:
         sampler = self.source.sampler
-        start = sampler.start(number, excerpt.length, excerpt.draw) - excerpt.origin
+        start = self.source.start(number, excerpt.length, excerpt.draw) - excerpt.origin
         stop = tf.minimum(start + sampler.span, excerpt.length - excerpt.origin)
-        target = start + (sampler.reach - 1)
-        return Take(start, stop, sampler.stride, sampler.size, sampler.pads, target)
+        return Take(start, stop, sampler.stride, sampler.size, sampler.pads)
 
-    def _video(self, excerpt: Excerpt, number: tf.Tensor, take: Take) -> tf.Tensor:
-        pixels = self.source.pixels
-        assert pixels is not None
-        images = take.pick(excerpt.frames["video"])
-        seed = tf.stack([excerpt.draw, -1 - number])  # the sample's start has (draw, number)
 
-        def full() -> tf.Tensor:
-            return pixels.decode(tf.ensure_shape(images, [take.size]), excerpt.parts, seed)
+def _decode(reader: StreamReader, excerpt: Excerpt, take: Take, seed: tf.Tensor) -> tf.Tensor:
+    images, parts = take.pick(excerpt.frames[reader.stream.name]), excerpt.parts[reader.stream.name]
 
-        def short() -> tf.Tensor:
-            return take.fit(pixels.decode(images, excerpt.parts, seed))
+    def full() -> tf.Tensor:
+        return reader.decode(tf.ensure_shape(images, [take.size]), parts, seed)
 
-        return tf.cond(take.count == take.size, full, short) if take.pads else full()
+    def short() -> tf.Tensor:
+        return take.fit(reader.decode(images, parts, seed))
+
+    return tf.cond(take.count == take.size, full, short) if take.pads else full()
 
 
 def excerpt_limit(options: ReadOptions) -> int:

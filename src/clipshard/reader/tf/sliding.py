@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from clipshard.graphs import Tensors, no_autograph
 from clipshard.reader.core.sampling import WindowSampler
 
 from .excerpts import Excerpt
-from .graphs import Tensors, no_autograph
 from .options import ReadOptions
-from .pixels import Pixels
+from .pixels import StreamReader
 from .samples import Samples
 
 _BLOCK_BYTES = 8_000_000  # of newly decoded pixels
@@ -22,13 +22,13 @@ _MAX_BLOCK_FRAMES = 256
 
 
 class _Block(NamedTuple):
-    """Windows `first` to `last - 1`. Their frames are `shared` earlier ones and then `video`."""
+    """Windows `first` to `last - 1`. The frames are `shared` earlier ones, then `decoded`."""
 
     excerpt: Excerpt
     first: tf.Tensor
     last: tf.Tensor
     shared: tf.Tensor
-    video: tf.Tensor
+    decoded: Tensors
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +37,6 @@ class Sliding:
 
     samples: Samples
     sampler: WindowSampler
-    pixels: Pixels
     frame_bytes: int
 
     def stream(self, options: ReadOptions) -> tf.data.Dataset:
@@ -45,9 +44,10 @@ class Sliding:
         blocks = excerpts.flat_map(no_autograph(self._firsts)).map(
             no_autograph(self._decode), tf.data.AUTOTUNE
         )
-        nothing = tf.zeros(
-            [side or 0 for side in blocks.element_spec.video.shape], self.pixels.dtype
-        )
+        nothing = {
+            name: tf.zeros([side or 0 for side in spec.shape], spec.dtype)
+            for name, spec in blocks.element_spec.decoded.items()
+        }
         return blocks.scan(nothing, no_autograph(_take_over)).flat_map(no_autograph(self._windows))
 
     @property
@@ -66,14 +66,10 @@ class Sliding:
         overlap = tf.minimum(excerpt.length - start, span - shift)
         shared = tf.cast(first > excerpt.opening, tf.int64) * ((overlap + step - 1) // step)
         start += shared * step
-        images = excerpt.frames["video"][start - excerpt.origin : stop - excerpt.origin : step]
-        shape = [0, *self.pixels.size(excerpt.parts), self.pixels.spec.channels]
-        video = tf.cond(
-            tf.size(images) > 0,  # padded windows at a clip's end may bring no new frame
-            lambda: self.pixels.decode(images, excerpt.parts),
-            lambda: tf.zeros(shape, self.pixels.dtype),
-        )
-        return _Block(excerpt, first, last, shared, video)
+        taken = slice(start - excerpt.origin, stop - excerpt.origin, step)
+        streams = self.samples.source.streams
+        decoded = {each.stream.name: _decode_frames(each, excerpt, taken) for each in streams}
+        return _Block(excerpt, first, last, shared, decoded)
 
     def _windows(self, block: _Block) -> tf.data.Dataset:
         step = self.sampler.step  # a block holds one frame in this many
@@ -82,15 +78,28 @@ class Sliding:
 
         def window(number: tf.Tensor) -> Tensors:
             start = (number - block.first) * shift
-            video = block.video[start : start + span : stride]
-            return self.samples.sample(block.excerpt, number, video)
+            frames = {k: v[start : start + span : stride] for k, v in block.decoded.items()}
+            return self.samples.sample(block.excerpt, number, frames)
 
         return tf.data.Dataset.range(block.first, block.last).map(no_autograph(window))
 
 
-def _take_over(before: tf.Tensor, block: _Block) -> tuple[tf.Tensor, _Block]:
-    # Between clips nothing is shared, and the reshape gives that nothing the new clip's size.
-    shape = tf.concat([[block.shared], tf.shape(block.video, tf.int64)[1:]], 0)
-    shared = tf.reshape(before[tf.shape(before, tf.int64)[0] - block.shared :], shape)
-    video = tf.ensure_shape(tf.concat([shared, block.video], 0), block.video.shape)
-    return video, block._replace(video=video)
+def _decode_frames(reader: StreamReader, excerpt: Excerpt, taken: slice) -> tf.Tensor:
+    images, parts = excerpt.frames[reader.stream.name][taken], excerpt.parts[reader.stream.name]
+    shape = [0, *reader.size(parts), reader.stream.channels]
+    return tf.cond(
+        tf.size(images) > 0,  # padded windows at a clip's end may bring no new frame
+        lambda: reader.decode(images, parts),
+        lambda: tf.zeros(shape, reader.dtype),
+    )
+
+
+def _take_over(before: Tensors, block: _Block) -> tuple[Tensors, _Block]:
+    def extend(old: tf.Tensor, new: tf.Tensor) -> tf.Tensor:
+        # Between clips nothing is shared, and the reshape gives that nothing the new clip's size.
+        shape = tf.concat([[block.shared], tf.shape(new, tf.int64)[1:]], 0)
+        shared = tf.reshape(old[tf.shape(old, tf.int64)[0] - block.shared :], shape)
+        return tf.ensure_shape(tf.concat([shared, new], 0), new.shape)
+
+    decoded = tf.nest.map_structure(extend, before, block.decoded)
+    return decoded, block._replace(decoded=decoded)

@@ -5,11 +5,18 @@ import re
 from collections.abc import Collection
 
 from clipshard import storage
-from clipshard.errors import DatasetError, OutputError
+from clipshard.errors import DatasetError, OptionError, OutputError
+from clipshard.options import Options
 from clipshard.records import layout
-from clipshard.records.dataset import load_info
+from clipshard.records.dataset import like_chain, load_info
 
 _CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
+
+
+def output_folder(output: str | os.PathLike[str]) -> str:
+    if not os.fspath(output):
+        raise OptionError("the output is empty; give a folder")
+    return storage.absolute(output)
 
 
 def names_in(folder: str) -> list[str]:
@@ -23,8 +30,17 @@ def names_in(folder: str) -> list[str]:
     return [name for name in names if name not in _CLUTTER]
 
 
-def refuse_unless_empty(folder: str) -> None:
-    if names := names_in(folder):
+def refuse_if_unusable(folder: str, options: Options) -> None:
+    """Raises `OutputError` unless a job that does not resume may write there. Changes nothing."""
+    refuse_if_extended(folder, options.like)
+    if options.overwrite:
+        _own_files(folder, None)
+    else:
+        refuse_unless_empty(folder)
+
+
+def refuse_unless_empty(folder: str, *, ignore_work: bool = False) -> None:
+    if names := [n for n in names_in(folder) if not (ignore_work and n == layout.WORK_FOLDER)]:
         held = f"other files, such as {names[0]}"
         held = "an unfinished build" if layout.WORK_FOLDER in names else held
         held = "a dataset" if layout.INFO_FILE in names else held
@@ -36,23 +52,28 @@ def refuse_unless_empty(folder: str) -> None:
 
 def refuse_if_extended(folder: str, like: str | None) -> None:
     """A build may not replace the dataset that it extends, nor one that that one extends."""
-    seen = set()
-    while like is not None and like not in seen:
-        if _identity(like) == _identity(folder):
-            raise OutputError(f"--like builds on the dataset in {folder}; give a new output folder")
-        seen.add(like)
-        try:
-            like = load_info(like).options.get("like")
-        except DatasetError:
-            return
+    if any(_identity(each) == _identity(folder) for each, _ in like_chain(like)):
+        raise OutputError(f"--like builds on the dataset in {folder}; give a new output folder")
 
 
-def clear_folder(folder: str, splits: Collection[str] | None = None) -> None:
+def clear_folder(
+    folder: str, splits: Collection[str] | None = None, *, keep_work: bool = False
+) -> None:
     """Removes a dataset, finished or not, and leaves all other files and the lock.
 
     Removes nothing if a new dataset, of these `splits` if they are known, could take the name of
-    one of those other files.
+    one of those other files. `keep_work` is for a job that has begun: it leaves the work files.
     """
+    files = _own_files(folder, splits)
+    build = storage.join(folder, layout.WORK_FOLDER, layout.BUILD_FILE)
+    # In this order, so that what an interruption leaves is no dataset and can still be cleared.
+    storage.delete([storage.join(folder, layout.INFO_FILE)])
+    for paths in (*files, [build] if keep_work else _work_files(folder)):
+        storage.delete(paths)
+
+
+def _own_files(folder: str, splits: Collection[str] | None) -> tuple[list[str], list[str]]:
+    """Our files at the top of the folder, and our indexes."""
     indexes = [
         file.path
         for file in storage.list_folder(storage.join(folder, layout.INDEX_FOLDER))
@@ -70,10 +91,12 @@ def clear_folder(folder: str, splits: Collection[str] | None = None) -> None:
                 f"{storage.join(folder, name)} is not clipshard's, and the dataset could replace "
                 "it. Move it, or choose another output folder"
             )
-    # In this order, so that what an interruption leaves is no dataset and can still be cleared.
-    storage.delete([storage.join(folder, layout.INFO_FILE)])
-    storage.delete(storage.join(folder, n) for n in names if n in ours or _is_draft(n))
-    storage.delete(indexes + work)
+    return [storage.join(folder, n) for n in names if n in ours or _is_draft(n)], indexes
+
+
+def remove_work(folder: str) -> None:
+    """Removes the work files but for the lock, and then their folder if it is empty."""
+    storage.delete([*_work_files(folder), storage.join(folder, layout.WORK_FOLDER)])
 
 
 def remove_leftovers(folder: str) -> None:

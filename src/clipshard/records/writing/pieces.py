@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from clipshard import storage
 from clipshard.errors import BuildError
-from clipshard.planning.shards import Place
 from clipshard.records.framing import Checksum, frame
 
-from .receipts import Receipt, RecordInfo, piece_path
+from .receipts import Place, Receipt, RecordInfo, piece_path
 
 _BLOCK_BYTES = 256 << 10
 
@@ -22,17 +21,11 @@ class PieceWriter:
         self._name = f"{place.shard}.{uuid.uuid4().hex}"
         self._upload = storage.create(piece_path(folder, self._name))
         self._checksum = Checksum()
-        self._stubs: list[RecordInfo] = []
+        self._records: list[RecordInfo] = []
         self._footers: dict[tuple[int, int], bytes] = {}
-        self._next: tuple[int, int] | None = (0, 0)  # until a record comes out of turn
 
-    @property
-    def is_whole_shard(self) -> bool:
-        """Whether it holds every planned clip, in order."""
-        return self._next == (self._place.total, 0)
-
-    def append(self, payload: Sequence[bytes], stub: RecordInfo) -> None:
-        chunks, key = frame(*payload), (stub.position, stub.part)
+    def append(self, payload: Sequence[bytes], info: RecordInfo) -> None:
+        chunks, key = frame(*payload), (info.position, info.part)
         if key in self._footers:
             if self._footers[key] != chunks[-1]:
                 raise BuildError(
@@ -44,9 +37,7 @@ class PieceWriter:
             self._upload.write(block)
             self._checksum.update(block)
         self._footers[key] = chunks[-1]
-        self._stubs.append(stub)
-        following = (stub.position + 1, 0) if stub.is_last else (stub.position, stub.part + 1)
-        self._next = following if key == self._next else None
+        self._records.append(info)
 
     def finish(self) -> Receipt:
         self._upload.finish()
@@ -55,7 +46,7 @@ class PieceWriter:
             plan=self._place.plan,
             piece=self._name,
             checksum=str(self._checksum),
-            stubs=self._stubs,
+            records=self._records,
         )
         receipt.save(self._folder)
         return receipt

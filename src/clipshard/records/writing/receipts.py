@@ -17,12 +17,22 @@ from clipshard.records.framing import Checksum
 
 from .events import tick
 
-FRAME_SHAPE = "video"  # no field can have this name
 _CHUNK_BYTES = 8 << 20
 
 
+class Place(NamedTuple):
+    """The clip at `position` in a shard. `plan` is the digest of the shard's plan."""
+
+    shard: str
+    plan: str
+    position: int
+
+
 class RecordInfo(NamedTuple):
-    """One record of the clip at `position`. `bytes` includes the framing."""
+    """One record of the clip at `position`. `bytes` includes the framing.
+
+    `shapes` are those of its streams' frames, and of the fields that tell theirs.
+    """
 
     position: int
     part: int
@@ -35,17 +45,17 @@ class RecordInfo(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Receipt:
-    """The piece named `piece` holds `stubs`, in order. `plan` is its shard's digest."""
+    """The piece named `piece` holds `records`, in order. `plan` is its shard's digest."""
 
     shard: str
     plan: str
     piece: str
     checksum: str
-    stubs: Sequence[RecordInfo]
+    records: Sequence[RecordInfo]
 
     @property
     def bytes(self) -> int:
-        return sum(stub.bytes for stub in self.stubs)
+        return sum(info.bytes for info in self.records)
 
     def save(self, folder: str) -> None:
         storage.write_bytes(receipt_path(folder, self.piece), [json.dumps(vars(self)).encode()])
@@ -63,7 +73,7 @@ class Located(NamedTuple):
 
     receipt: Receipt
     offset: int
-    stub: RecordInfo
+    info: RecordInfo
 
 
 def piece_path(folder: str, piece: str) -> str:
@@ -77,7 +87,7 @@ def receipt_path(folder: str, piece: str) -> str:
 def load_receipt(folder: str, piece: str) -> Receipt | None:
     try:
         data = json.loads(storage.read_bytes(receipt_path(folder, piece)))
-        return Receipt(**data | {"stubs": [RecordInfo(*stub) for stub in data["stubs"]]})
+        return Receipt(**data | {"records": [RecordInfo(*info) for info in data["records"]]})
     except (FileNotFoundError, ValueError):  # a power cut can leave a renamed file empty
         return None
 
@@ -95,7 +105,7 @@ def load_receipts(folder: str, plans: Collection[str]) -> dict[str, list[Receipt
     kept = defaultdict(list)
     threads = ThreadPoolExecutor(8)
     try:
-        for receipt in threads.map(load, list_pieces(folder)):
+        for receipt in threads.map(load, _list_pieces(folder)):
             tick()
             if receipt:
                 kept[receipt.shard].append(receipt)
@@ -104,7 +114,7 @@ def load_receipts(folder: str, plans: Collection[str]) -> dict[str, list[Receipt
     return kept
 
 
-def list_pieces(folder: str) -> list[str]:
+def _list_pieces(folder: str) -> list[str]:
     """The names of the pieces that have a file, a receipt or both."""
     files = storage.list_folder(storage.join(folder, layout.WORK_FOLDER))
     return sorted({
@@ -122,15 +132,15 @@ def discard_pieces(folder: str, pieces: Sequence[str]) -> None:
 def whole_clips(receipts: Iterable[Receipt]) -> dict[int, list[Located]]:
     """The parts of each clip that has them all, by position. Of two copies, one is taken."""
     found: dict[int, dict[int, Located]] = defaultdict(dict)
-    for receipt in sorted(receipts, key=lambda receipt: (-len(receipt.stubs), receipt.piece)):
+    for receipt in sorted(receipts, key=lambda receipt: (-len(receipt.records), receipt.piece)):
         offset = 0
-        for stub in receipt.stubs:
-            found[stub.position].setdefault(stub.part, Located(receipt, offset, stub))
-            offset += stub.bytes
+        for info in receipt.records:
+            found[info.position].setdefault(info.part, Located(receipt, offset, info))
+            offset += info.bytes
     return {
         position: [parts[part] for part in range(len(parts))]
         for position, parts in sorted(found.items())
-        if max(parts) == len(parts) - 1 and parts[max(parts)].stub.is_last
+        if max(parts) == len(parts) - 1 and parts[max(parts)].info.is_last
     }
 
 

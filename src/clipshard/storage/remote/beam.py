@@ -9,6 +9,7 @@ from typing import IO, Any
 from apache_beam.io.filesystem import BeamIOError, CompressionTypes, FileSystem
 from apache_beam.options.pipeline_options import PipelineOptions
 
+from clipshard.beam_internals import list_files
 from clipshard.storage.filesystem import File
 
 from .store import Diagnosis
@@ -36,8 +37,8 @@ class BeamStore:
         if self._system.has_dirs() and not self._system.exists(folder):
             return
         seen = set()
-        # The public `match` takes a glob. Where folders are prefixes, this lists all below too.
-        for found in self._system._list(f"{folder}/"):
+        # Where folders are prefixes, this lists all below too.
+        for found in list_files(self._system, f"{folder}/"):
             name, slash, _ = found.path.removeprefix(f"{folder}/").partition("/")
             if name and name not in seen:
                 seen.add(name)
@@ -95,6 +96,6 @@ class BeamStore:
     def _has_contents(self, path: str) -> bool:
         """Beam shows a real folder as it shows an empty file."""
         try:
-            return bool(self._system.has_dirs()) and any(self._system._list(f"{path}/"))
+            return bool(self._system.has_dirs()) and any(list_files(self._system, f"{path}/"))
         except BeamIOError:
             return False

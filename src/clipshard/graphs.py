@@ -1,0 +1,96 @@
+"""Small helpers for building TensorFlow graphs, which load it only when they are called."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from clipshard.lazy import tf
+from clipshard.pictures.geometry import Geometry
+
+Tensors = dict[str, Any]
+
+
+class Take(NamedTuple):
+    """The frames `start:stop:stride` of an excerpt, padded to `size` if the view `pads`."""
+
+    start: tf.Tensor
+    stop: tf.Tensor
+    stride: int
+    size: int | None
+    pads: bool
+
+    @property
+    def count(self) -> Any:
+        """The number of real frames: an `int` if it is known while tracing."""
+        if self.size is not None and not self.pads:
+            return self.size
+        return tf.cast((self.stop - self.start + self.stride - 1) // self.stride, tf.int32)
+
+    def pick(self, values: tf.Tensor) -> tf.Tensor:
+        return values[self.start : self.stop : self.stride]
+
+    def fit(self, picked: tf.Tensor, fill: Any = 0) -> tf.Tensor:
+        if self.size is not None and self.pads:
+            return pad_to(picked, self.size, fill)
+        return tf.ensure_shape(picked, [self.size, *picked.shape[1:]])
+
+
+class Box(NamedTuple):
+    top: Any
+    left: Any
+    height: Any
+    width: Any
+
+    @property
+    def geometry(self) -> Geometry:
+        return Geometry.crop(*as_floats(self.top, self.left))
+
+    def cut(self, video: tf.Tensor) -> tf.Tensor:
+        return tf.slice(video, [0, self.top, self.left, 0], [-1, self.height, self.width, -1])
+
+
+def no_autograph(function: Callable[..., Any]) -> Any:
+    """`function` for tf.data to trace as it is. AutoGraph would spend seconds rewriting it."""
+    return tf.autograph.experimental.do_not_convert(lambda *arguments: function(*arguments))
+
+
+def size_of(tensor: tf.Tensor, axis: int = 0) -> Any:
+    """The size of an axis: an `int` where it is known while tracing, else an int32 tensor."""
+    known = tensor.shape[axis]
+    return tf.shape(tensor)[axis] if known is None else known
+
+
+def as_floats(first: Any, second: Any) -> tuple[tf.Tensor, tf.Tensor]:
+    """A size or a point as a `Geometry` takes it."""
+    return tf.cast(first, tf.float32), tf.cast(second, tf.float32)
+
+
+def pad_to(values: tf.Tensor, size: int, fill: Any = 0) -> tf.Tensor:
+    """`values` lengthened along its first axis, with `fill`, to a static `size`."""
+    widths = [[0, size - tf.shape(values)[0]]] + [[0, 0]] * (values.shape.rank - 1)
+    padded = tf.pad(values, widths, constant_values=tf.constant(fill, values.dtype))
+    return tf.ensure_shape(padded, [size, *values.shape[1:]])
+
+
+def resize(video: tf.Tensor, height: Any, width: Any) -> tf.Tensor:
+    """`[T, H, W, C]` frames at another size, antialiased, in their own dtype."""
+    count, rows, columns, channels = (size_of(video, axis) for axis in range(4))
+
+    def convert(pixels: tf.Tensor) -> tf.Tensor:
+        return tf.cast(tf.round(pixels) if video.dtype.is_integer else pixels, video.dtype)
+
+    def enlarge() -> tf.Tensor:  # needs no antialiasing, and is several times as fast without
+        return convert(tf.image.resize(video, (height, width)))
+
+    def shrink() -> tf.Tensor:  # twice as fast with the frames as the channels of one image
+        image = tf.reshape(tf.transpose(video, [1, 2, 0, 3]), [rows, columns, count * channels])
+        image = convert(tf.image.resize(image, (height, width), antialias=True))
+        return tf.transpose(tf.reshape(image, [height, width, count, channels]), [2, 0, 1, 3])
+
+    return tf.cond(tf.logical_and(height >= rows, width >= columns), enlarge, shrink)
+
+
+def random_below(limit: Any, seed: tf.Tensor, dtype: Any = "int32") -> tf.Tensor:
+    """A whole number from 0 to `limit - 1`."""
+    return tf.random.stateless_uniform([], seed, 0, limit, dtype)

@@ -1,0 +1,90 @@
+"""Digests of a build's inputs, by which a later build knows that nothing has changed.
+
+Finished datasets hold them, so the text that is hashed is part of the format. It looks like Python,
+but is spelled out here: no class's name or `repr` goes into it.
+"""
+
+import hashlib
+from collections.abc import Iterable
+
+import numpy as np
+
+from clipshard.manifests.rows import Row
+from clipshard.records.names import Names
+from clipshard.records.schema import Schema
+from clipshard.records.spans import Span
+from clipshard.storage.filesystem import File
+
+from .catalog import Catalog
+
+
+def digests_of(catalog: Catalog) -> dict[str, str]:
+    """Each key says, for a person, what its digest covers."""
+    clips = catalog.clips
+    return {
+        "the clips or their splits": _digest(
+            (clip.id, clip.split, _span(clip.span), clip.video, clip.group) for clip in clips
+        ),
+        "the classes or the schema": _digest([_names(catalog.names), _schema(catalog.schema)]),
+        "the labels, text or tensors": _digest(
+            (clip.labels, clip.tokens, *map(_annotations, clip.rows)) for clip in clips
+        ),
+        "the videos' sizes or times of change": _digest(_content(clip.file) for clip in clips),
+        "the rows left out": _digest(each.kind for each in catalog.rejections),
+    }
+
+
+class _Spelled(str):
+    """Text that is hashed as it stands, without quotes."""
+
+    __slots__ = ()
+    __repr__ = str.__str__
+
+
+def _call(name: str, /, **values: object) -> _Spelled:
+    return _Spelled(f"{name}({', '.join(f'{key}={item!r}' for key, item in values.items())})")
+
+
+def _span(span: Span) -> _Spelled:
+    start, end = (
+        None if time is None else f"Fraction({time.numerator}, {time.denominator})"
+        for time in (span.start, span.end)
+    )
+    return _Spelled(f"Span(start={start}, end={end}, unit={span.unit!r})")
+
+
+def _names(names: Names) -> _Spelled:
+    return _call(
+        "Names",
+        classes=names.classes,
+        frame_classes=names.frame_classes,
+        vocabulary=names.vocabulary,
+    )
+
+
+def _schema(schema: Schema) -> _Spelled:
+    stored = schema.to_json()
+    video = stored["video"] and _call("VideoSpec", **stored["video"])
+    fields = (_call(each.pop("kind").title().replace("_", ""), **each) for each in stored["fields"])
+    return _call("Schema", **stored | {"video": video, "fields": tuple(fields)})
+
+
+def _annotations(row: Row) -> object:
+    others = map(_content, (row.frame_labels, *row.extras.values()))
+    return row.labels, _span(row.span), row.text, *others
+
+
+def _content(value: object) -> object:
+    """Plain values that stand for all of `value`, and do not say where a file lies."""
+    if isinstance(value, File):
+        return value.size, value.modified
+    if isinstance(value, np.ndarray):
+        return value.dtype.str, value.shape, value.tobytes()
+    return value
+
+
+def _digest(values: Iterable[object]) -> str:
+    digest = hashlib.blake2b(digest_size=12)
+    for value in values:
+        digest.update(ascii(value).encode())
+    return digest.hexdigest()

@@ -1,0 +1,55 @@
+"""What the manifest gives each field of a clip, with the names of labels turned into indices."""
+
+import functools
+import operator
+from itertools import takewhile
+from typing import Any
+
+import numpy as np
+
+from clipshard.manifests import cells
+from clipshard.manifests.side_files import read_frame_labels
+from clipshard.options import Options
+from clipshard.records.fields.base import Field
+from clipshard.records.fields.frame_labels import FrameLabels, LabelledSpans, LabelList
+from clipshard.records.fields.text import Text
+from clipshard.records.fields.tokens import Tokens
+from clipshard.records.schema import Schema
+from clipshard.storage.filesystem import File
+
+from .classes import Classes
+from .clips import PlannedClip
+
+
+def load_fields(
+    clip: PlannedClip, schema: Schema, frame_classes: tuple[str, ...], options: Options
+) -> dict[Field, Any]:
+    """Each field with the result of its `load`. Reads side files, and raises `FaultError`."""
+    given = {**clip.extras, Text.name: clip.text, Tokens.name: clip.tokens}
+    if schema.field(FrameLabels.name):
+        classes = _classes(frame_classes)
+        is_timeline = options.timeline
+        labels = _spans(clip, classes, options) if is_timeline else _list(clip, classes, options)
+        given[FrameLabels.name] = labels
+    return {field: field.load(given.get(field.name)) for field in schema.fields}
+
+
+def _spans(clip: PlannedClip, classes: Classes, options: Options) -> LabelledSpans:
+    spans = [(row.span, set(map(classes.index, row.labels)) - {-1}) for row in clip.rows]
+    return LabelledSpans(spans, classes.index(cells.name(options.background or "")))
+
+
+def _list(clip: PlannedClip, classes: Classes, options: Options) -> LabelList | None:
+    names, blank = clip.frame_labels, 0
+    if isinstance(names, File):
+        names = _read_labels(names)
+        blank = len(list(takewhile(operator.not_, reversed(names))))
+    if names is None:
+        return None
+    indices = {name: classes.index(name) for name in set(names)}
+    return LabelList(np.array([indices[name] for name in names], np.int64), blank)
+
+
+# The clips of one video come one after another, and share these.
+_classes = functools.lru_cache(maxsize=4)(Classes)
+_read_labels = functools.lru_cache(maxsize=4)(read_frame_labels)

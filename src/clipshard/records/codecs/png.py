@@ -1,0 +1,37 @@
+"""A PNG a frame."""
+
+import contextlib
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from clipshard.graphs import Tensors, size_of
+from clipshard.lazy import cv2, tf
+from clipshard.pictures.ycbcr import Picture, Pixels, to_pixels
+
+from .base import ImageCodec, map_images
+
+
+class Png(ImageCodec):
+    format = b"PNG"
+    bytes_a_pixel = 1.5
+
+    def prepare(self, picture: Picture, quality: int) -> bytes:
+        pixels = to_pixels(picture)
+        ordered = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.shape[2] == 3 else pixels
+        return cv2.imencode(".png", ordered)[1].tobytes()
+
+    def decode_image(self, image: bytes, shape: tuple[int, int, int]) -> Pixels:
+        mode = cv2.IMREAD_COLOR_RGB if shape[2] == 3 else cv2.IMREAD_GRAYSCALE
+        with contextlib.suppress(cv2.error):
+            if (pixels := cv2.imdecode(np.frombuffer(image, np.uint8), mode)) is not None:
+                return np.atleast_3d(np.asarray(pixels, np.uint8))
+        raise ValueError("not a whole PNG image")
+
+    def graph_decode(self, images: Any, parts: Tensors, shape: tuple[Any, Any, int]) -> Any:
+        pixels = map_images(partial(tf.io.decode_png, channels=shape[2]), images)
+        return tf.reshape(pixels, [size_of(images), *shape])
+
+
+CODEC = Png()

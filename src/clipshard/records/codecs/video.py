@@ -1,0 +1,68 @@
+"""A small H.264 MP4 a record. In a graph, a frame's *image* is its number in the clip."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from clipshard.graphs import Tensors, size_of
+from clipshard.lazy import tf
+from clipshard.pictures import Pictures
+from clipshard.pictures.ycbcr import Pixels, to_pixels
+from clipshard.records import keys
+from clipshard.records.example import Feature, SequenceExample
+
+from .base import Codec, EncodedFrames, Tick
+
+
+class Video(Codec):
+    format = b"MP4"
+    bytes_a_pixel = 0.03
+    gray_share = 0.85
+    prefers_planes = True
+
+    def pack(self, prepared: list[Any], quality: int, frame_rate: float, tick: Tick) -> list[bytes]:
+        from clipshard.pictures.mp4 import write_mp4  # loads FFmpeg
+
+        return [write_mp4(Pictures(prepared), quality=quality, frame_rate=frame_rate, tick=tick)]
+
+    def decode(self, frames: EncodedFrames, indices: list[int]) -> Iterator[tuple[int, Pixels]]:
+        from clipshard.pictures.mp4 import read_mp4
+
+        if len(frames.data) != 1:
+            raise ValueError(f"it holds {len(frames.data)} MP4 files, not 1")
+        for index, planes in read_mp4(frames.data[0], frames.count, indices):
+            pixels = to_pixels(planes if frames.channels == 3 else planes[:1])
+            height, width, _ = pixels.shape  # which were padded to be even
+            yield index, pixels[: height - frames.height % 2, : width - frames.width % 2]
+
+    def write_data(self, data: Sequence[bytes], example: SequenceExample, prefix: str) -> None:
+        example.context[prefix + keys.MEDIA] = Feature("bytes", data)
+
+    def read_data(self, example: SequenceExample, prefix: str) -> Sequence[bytes]:
+        return [example.one(prefix + keys.MEDIA)]
+
+    def graph_features(self, prefix: str) -> dict[str, Any]:
+        return {prefix + keys.MEDIA: tf.io.FixedLenFeature([], tf.string)}
+
+    def graph_load(self, parsed: Tensors, prefix: str) -> tuple[Any, Tensors]:
+        first = parsed[keys.PART_FIRST_FRAME]
+        stop = first + tf.size(parsed[keys.TIMESTAMPS], tf.int64)
+        kept = {"movie": parsed[prefix + keys.MEDIA], "span": tf.stack([first, stop])}
+        return tf.range(first, stop), kept
+
+    def graph_decode(self, images: Any, parts: Tensors, shape: tuple[Any, Any, int]) -> Any:
+        inputs = [images, parts["movie"], parts["span"], tf.stack(shape)]
+        pixels = tf.numpy_function(self._decode_movies, inputs, tf.uint8, stateful=False)
+        return tf.reshape(pixels, [size_of(images), *shape])
+
+    def _decode_movies(self, numbers: Any, movies: Any, spans: Any, shape: Any) -> Pixels:
+        pieces = []
+        for movie, (first, stop) in zip(movies, spans.tolist(), strict=True):
+            if len(wanted := numbers[(numbers >= first) & (numbers < stop)]):
+                frames = self.hold([movie], stop - first, shape.tolist())
+                pieces.append(frames.decode((wanted - first).tolist()))
+        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+
+
+CODEC = Video()

@@ -1,0 +1,173 @@
+"""What a kind of field is. The build, both readers, `verify`, `info` and `preview` follow from it.
+
+The `graph_` methods run while the tf.data reader is traced.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clipshard.errors import FaultError
+from clipshard.graphs import Take, Tensors
+from clipshard.pictures.geometry import Geometry
+from clipshard.records.example import SequenceExample
+from clipshard.records.names import Names
+from clipshard.records.parts import DecodedPart
+
+# The keys that readers give; a user's feature or tensor may not take one of these names.
+READER_KEYS = frozenset({
+    "audio", "audio_length", "frame_labels", "id", "label", "length", "mask", "target", "text",
+    "timestamps", "token_length", "tokens", "video", "view",
+})  # fmt: skip
+KINDS: dict[str, type["Field"]] = {}
+_SHOWN_VALUES = 8
+
+
+class ManifestColumn(NamedTuple):
+    """A column that `option`, such as `tensor`, names. `values` are those of its filled cells."""
+
+    name: str
+    option: str
+    values: list[Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Field(ABC):
+    """A value that every record of a dataset has. `name` is its key in the readers.
+
+    A subclass's dataclass fields are what `dataset.json` keeps of it.
+
+    Attributes:
+        is_per_frame: Whether it is cut with the frames. Otherwise each record repeats it.
+        is_spatial: Whether it holds places in the first stream's pictures, and so has a `move`.
+        is_general: Whether it takes any column of its option that no other kind does.
+        padding: What fills it up in a sample and in a batch, if not zeros.
+    """
+
+    kind: ClassVar[str]
+    is_per_frame: ClassVar[bool] = False
+    is_spatial: ClassVar[bool] = False
+    is_general: ClassVar[bool] = False
+    padding: ClassVar[int | None] = None
+    name: str
+
+    def __init_subclass__(cls) -> None:
+        if "kind" in vars(cls):
+            KINDS[cls.kind] = cls
+
+    def to_json(self) -> dict[str, Any]:
+        return {"kind": self.kind, **asdict(self)}
+
+    # Building
+
+    @classmethod
+    def from_column(cls, column: ManifestColumn, notes: list[str]) -> "Field | None":
+        """The field that stores the column, if this kind takes it. It may add to the `notes`."""
+        return None
+
+    @property
+    def bytes_a_second(self) -> int:
+        """Its weight in a shard, beyond that of the side file that it comes from."""
+        return 0
+
+    def load(self, given: Any) -> Any:
+        """Checks what the manifest gives for one clip. It and `cut` may raise `FaultError`."""
+        return given
+
+    def needs_frame_numbers(self, loaded: Any) -> bool:
+        """Whether `cut` needs the part's `source_frames`, which cost a pass over the video."""
+        return False
+
+    def cut(self, loaded: Any, part: DecodedPart) -> Any:
+        """The value of the record that holds `part`."""
+        return loaded
+
+    def move(self, value: Any, geometry: Geometry) -> Any:
+        """The value, an array or a tensor, for the picture that `geometry` leads to."""
+        return value
+
+    def remark(self, loaded: Any, last: DecodedPart) -> str | None:
+        """What the summary should say of a clip, with `{clips}` for the count of such clips."""
+        return None
+
+    def shape_of(self, value: Any) -> tuple[int, ...] | None:
+        """A record's shape, if the schema is to learn it through `narrowed`."""
+        return None
+
+    def narrowed(self, shape: tuple[int | None, ...]) -> Self:
+        """The field with the dimensions on which all the records agree."""
+        return self
+
+    def widened(self) -> Self:
+        """The field without what `narrowed` added, in which datasets may differ."""
+        return self
+
+    # Records
+
+    @abstractmethod
+    def write(self, value: Any, example: SequenceExample) -> None: ...
+
+    @abstractmethod
+    def read(self, example: SequenceExample) -> Any: ...
+
+    def join(self, parts: Sequence[Any]) -> Any:
+        """A whole clip's value from its parts' values."""
+        return np.concatenate(parts) if self.is_per_frame else parts[0]
+
+    def check(self, value: Any, frames: int) -> str | None:
+        """For `verify`: what is wrong with the value of a record of so many frames."""
+        if self.is_per_frame and len(value) != frames:
+            return f"has {len(value)} steps of {self.name} for {frames} frames"
+        return None
+
+    def describe(self, value: Any) -> str:
+        """For `preview`: a clip's value in a few words."""
+        array = np.asarray(value)
+        invalid = np.count_nonzero(~np.isfinite(array))
+        warning = f", {invalid:,} not finite" if invalid else ""
+        return f"{array.dtype} {list(array.shape)}{warning}{first_values(array)}"
+
+    # Readers
+
+    @property
+    def length_key(self) -> str | None:
+        """The key for its first dimension, if a batch pads that."""
+        return None
+
+    def to_array(self, value: Any, names: Names) -> Any:
+        """A clip's value as `graph_value` gives it, in NumPy. A string is `bytes`."""
+        return value
+
+    @abstractmethod
+    def graph_features(self) -> dict[str, Any]:
+        """What to parse: features of the context, or feature lists if it `is_per_frame`."""
+
+    def graph_load(self, parsed: Tensors) -> Any:
+        """A form that can be buffered. Per frame, it is one tensor with an item a frame."""
+        (key,) = self.graph_features()
+        return parsed[key]
+
+    def graph_value(self, loaded: Any, take: Take, names: Names) -> Any:
+        """Its value in the sample of the frames that `take` picks."""
+        return take.fit(take.pick(loaded), self.padding or 0) if self.is_per_frame else loaded
+
+
+def take_frames(array: Any, part: DecodedPart, subject: str, unit: str) -> NDArray[Any]:
+    """The part's items of an array, or an `ArrayFile`, that has one for each source frame."""
+    if array.shape[0] != part.source_length:
+        raise FaultError(
+            "mismatch",
+            f"{subject} {array.shape[0]} {unit}, and the video has {part.source_length} frames; "
+            "give one for each frame of the whole video",
+        )
+    return np.asarray(array[part.source_frames])
+
+
+def first_values(array: NDArray[Any]) -> str:
+    first = array.flat[:_SHOWN_VALUES].tolist()
+    shown = [str(value) if isinstance(value, int) else f"{value:.4g}" for value in first]
+    return ": " + ", ".join(shown + ["..."] * (array.size > _SHOWN_VALUES)) if shown else ""

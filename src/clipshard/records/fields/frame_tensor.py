@@ -1,0 +1,67 @@
+"""An array `[T, *shape]`, from a `--frame-tensor` column, stored as one step a frame."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clipshard.graphs import Take
+from clipshard.lazy import tf
+from clipshard.records import keys
+from clipshard.records.example import SequenceExample, ints
+from clipshard.records.names import Names
+from clipshard.records.numbers import array_type, fit_array, graph_unpack, pack_array, unpack_array
+from clipshard.records.parts import DecodedPart
+from clipshard.storage.npy import ArrayFile
+
+from .base import Field, ManifestColumn, take_frames
+
+
+@dataclass(frozen=True, kw_only=True)
+class FrameTensor(Field):
+    kind = "frame_tensor"
+    is_per_frame = True
+    is_general = True
+    dtype: str
+    shape: tuple[int, ...]
+
+    @property
+    def key(self) -> str:
+        return keys.named(self.name, "bytes", per_frame=True)
+
+    @classmethod
+    def from_column(cls, column: ManifestColumn, notes: list[str]) -> Field | None:
+        if column.option != "frame_tensor":
+            return None
+        dtype, shape = array_type(column.values)
+        return cls(name=column.name, dtype=dtype, shape=shape[1:])
+
+    def load(self, given: Any) -> ArrayFile | NDArray[Any]:
+        return fit_array(self.name, given, self.dtype, (None, *self.shape))
+
+    def needs_frame_numbers(self, loaded: Any) -> bool:
+        return True
+
+    def cut(self, loaded: ArrayFile | NDArray[Any], part: DecodedPart) -> NDArray[Any]:
+        return take_frames(loaded, part, f"{self.name} has", "slices")
+
+    def write(self, value: NDArray[Any], example: SequenceExample) -> None:
+        example.lists[self.key] = [pack_array(step, self.dtype) for step in value]
+        example.context[keys.named(self.name, "dimensions", per_frame=True)] = ints(*self.shape)
+
+    def read(self, example: SequenceExample) -> NDArray[Any]:
+        steps = example.steps(self.key)
+        return unpack_array(b"".join(steps), self.dtype, (len(steps), *self.shape))
+
+    def graph_features(self) -> dict[str, Any]:
+        return {self.key: tf.io.FixedLenSequenceFeature([], tf.string)}
+
+    def graph_value(self, loaded: Any, take: Take, names: Names) -> Any:
+        # Padded as bytes, which works alike for every dtype and rank.
+        zeros = bytes(math.prod(self.shape) * np.dtype(self.dtype).itemsize)
+        steps = take.fit(take.pick(loaded), zeros)
+        flat = graph_unpack(self.name, steps, self.dtype)
+        array = tf.reshape(flat, [tf.shape(steps)[0], *self.shape])
+        return tf.ensure_shape(array, [take.size, *self.shape])

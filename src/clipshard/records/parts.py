@@ -1,0 +1,50 @@
+"""A part: the consecutive frames of a clip that one record holds."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clipshard.pictures import Pictures
+from clipshard.pictures.geometry import Geometry
+
+from .codecs.base import EncodedFrames
+
+CLAMPED = "{clips} ran past the end of the video, and got cut there"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Part:
+    """The clip's part `number`, after `first_frame` earlier frames. `Part()` has no video.
+
+    Times are microseconds from the video's first frame. The parts' `start_us` and `end_us` tile
+    the clip's span.
+    """
+
+    number: int = 0
+    first_frame: int = 0
+    start_us: int = 0
+    end_us: int = 0
+    frame_rate: float = 0.0
+    timestamps_us: Sequence[int] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class DecodedPart(Part):
+    """A part with its frames, by stream, and with what only the decoder knows of it.
+
+    Attributes:
+        is_clamped: On a last part, that the span's end was cut to the video's.
+        geometry: From the picture that a player shows to the one that is stored.
+        source_frames: The frames' numbers among the video's `source_length`, if asked for.
+        audio: The sound, if it was asked for and the video has any.
+    """
+
+    streams: Mapping[str, Pictures | EncodedFrames] = field(default_factory=dict)
+    is_last: bool = True
+    is_clamped: bool = False
+    geometry: Geometry = field(default_factory=Geometry)
+    source_frames: NDArray[np.int64] | None = None
+    source_length: int | None = None
+    audio: NDArray[np.float32] | None = None

@@ -1,0 +1,185 @@
+"""Makes a shard's file and index from its pieces. Safe to repeat, and to run twice at once."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, pairwise
+
+from clipshard import storage
+from clipshard.errors import BuildError, Fault, StorageError
+from clipshard.planning.clips import PlannedClip
+from clipshard.planning.shards import ShardPlan
+from clipshard.records import layout
+from clipshard.records.dataset import ShardInfo
+from clipshard.records.framing import Checksum
+from clipshard.records.index import IndexEntry, PartSize, encode_index
+from clipshard.records.rejections import Rejection
+from clipshard.records.schema import Schema
+
+from .events import tick
+from .receipts import (
+    Located,
+    Receipt,
+    RecordInfo,
+    discard_pieces,
+    load_receipt,
+    piece_path,
+    read_chunks,
+    receipt_path,
+    whole_clips,
+)
+
+_FILTERED = Fault("filtered", "filtered: the step after DecodeClips dropped it, or a part of it")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Committed:
+    """A finished shard. `shapes` are the distinct ones written, as (name, shape)."""
+
+    split: str
+    info: ShardInfo
+    labels: Counter[int]
+    shapes: set[tuple[str, tuple[int, ...]]]
+    remarks: Counter[str]
+    rejections: list[Rejection]
+
+
+def commit_shard(
+    folder: str, plan: ShardPlan, receipts: Sequence[Receipt], faults: Mapping[int, Fault]
+) -> Committed:
+    """Keeps each clip that arrived whole, once and in its place, and rejects all the others.
+
+    `faults` are by position. A clip can have one and be whole, if only one attempt timed out.
+    """
+    whole = whole_clips(receipts)
+    kept = [(plan.clips[at], [each.info for each in parts]) for at, parts in whole.items()]
+    index = encode_index(_index(kept, plan.schema))
+    receipt = _one_piece(folder, plan, receipts, list(chain(*whole.values())))
+    discard_pieces(folder, [other.piece for other in receipts if other.piece != receipt.piece])
+    _rename_piece(folder, receipt)
+    storage.write_bytes(layout.index_path(folder, plan.name), [index])
+    shard = ShardInfo(
+        name=plan.name,
+        clips=len(whole),
+        records=len(receipt.records),
+        frames=sum(info.frames for info in receipt.records),
+        bytes=receipt.bytes,
+        checksum=receipt.checksum,
+        index_checksum=str(Checksum(index)),
+    )
+    return Committed(
+        split=plan.split,
+        info=shard,
+        labels=Counter(label for clip, _ in kept for label in set(clip.labels)),
+        shapes={(name, tuple(s)) for info in receipt.records for name, s in info.shapes.items()},
+        remarks=Counter(remark for info in receipt.records for remark in info.remarks),
+        rejections=[
+            rejection
+            for at, clip in enumerate(plan.clips)
+            if at not in whole
+            for rejection in clip.reject(faults.get(at, _FILTERED))
+        ],
+    )
+
+
+def _rename_piece(folder: str, receipt: Receipt) -> None:
+    """Gives the piece its shard's name, unless it has that already."""
+    final = storage.join(folder, receipt.shard)
+    if receipt.locate(folder) == final:
+        return
+    try:
+        storage.rename(piece_path(folder, receipt.piece), final)
+    except (StorageError, FileNotFoundError):
+        if receipt.locate(folder) != final:  # else another attempt got there first
+            raise
+
+
+def _one_piece(
+    folder: str, shard: ShardPlan, receipts: Sequence[Receipt], records: list[Located]
+) -> Receipt:
+    """A piece that holds just `records`, in order: one of those that came, or else a merge."""
+    infos = [record.info for record in records]
+    if records and list(records[0].receipt.records) == infos and _is_one_range(records):
+        return records[0].receipt
+    # Named after its sources, so that a repeat finds it even when they have been deleted.
+    sources = " ".join(sorted({receipt.piece for receipt in receipts}))
+    name = f"{shard.name}.{hashlib.blake2b(sources.encode(), digest_size=16).hexdigest()}"
+    if merged := load_receipt(folder, name):
+        return merged
+    checksum = Checksum()
+    try:
+        storage.write_bytes(piece_path(folder, name), _copy(folder, records, checksum))
+    except (StorageError, FileNotFoundError):
+        if merged := load_receipt(folder, name):  # another attempt finished, and tidied up
+            return merged
+        raise
+    merged = Receipt(
+        shard=shard.name, plan=shard.digest, piece=name, checksum=str(checksum), records=infos
+    )
+    merged.save(folder)
+    return merged
+
+
+def _is_one_range(records: Sequence[Located]) -> bool:
+    return all(_follows(*pair) for pair in pairwise(records))
+
+
+def _follows(first: Located, second: Located) -> bool:
+    return second.receipt is first.receipt and second.offset == first.offset + first.info.bytes
+
+
+def _copy(folder: str, records: Sequence[Located], checksum: Checksum) -> Iterator[bytes]:
+    ranges: list[list[Located]] = []
+    for record in records:
+        if not ranges or not _follows(ranges[-1][-1], record):
+            ranges.append([])
+        ranges[-1].append(record)
+    sources = {each[0].receipt.piece: each[0].receipt for each in ranges}
+    paths = {piece: receipt.locate(folder) for piece, receipt in sources.items()}
+    for adjacent in ranges:
+        piece, missing = adjacent[0].receipt.piece, sum(each.info.bytes for each in adjacent)
+        if path := paths[piece]:
+            for chunk in read_chunks(path, adjacent[0].offset, missing):
+                tick()
+                checksum.update(chunk)
+                missing -= len(chunk)
+                yield chunk
+        if missing:
+            raise StorageError(f"{piece_path(folder, piece)} was removed or cut during the job")
+    # A source can lie under the shard's name, which another attempt may have given to its own
+    # merge meanwhile. It would have deleted the sources' receipts first.
+    for piece in sources:
+        if not storage.stat(receipt_path(folder, piece)):
+            raise StorageError(f"{receipt_path(folder, piece)} was removed during the job")
+
+
+def _index(
+    clips: Iterable[tuple[PlannedClip, list[RecordInfo]]], schema: Schema
+) -> Iterator[IndexEntry]:
+    offset = 0
+    for clip, parts in clips:
+        shapes = [_frame_shape(clip, parts, stream.name) for stream in schema.streams]
+        height, width, *_ = shapes[0] if shapes else (0, 0)
+        indexed = IndexEntry(
+            id=clip.id,
+            offset=offset,
+            parts=tuple(PartSize(part.bytes, part.frames) for part in parts),
+            labels=clip.labels,
+            height=height,
+            width=width,
+            video=clip.video,
+            group=clip.group,
+        )
+        offset += indexed.bytes
+        yield indexed
+
+
+def _frame_shape(clip: PlannedClip, parts: list[RecordInfo], stream: str) -> tuple[int, ...]:
+    shape, *others = sorted({tuple(part.shapes[stream]) for part in parts})
+    if others:
+        raise BuildError(
+            f"the step after DecodeClips gave the parts of clip {clip.id!r} frames of "
+            f"different shapes, {shape} and {others[0]}; give them all one size"
+        )
+    return shape

@@ -1,0 +1,108 @@
+"""The last step of a job: `rejected.jsonl`, the verdict, and then `dataset.json`."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from clipshard import storage
+from clipshard.errors import BuildError, TooManyRejectedError
+from clipshard.options import Options
+from clipshard.planning.plan import DatasetPlan
+from clipshard.records import layout
+from clipshard.records.dataset import DatasetInfo, SplitInfo
+from clipshard.records.rejections import (
+    Rejection,
+    count_against_limit,
+    describe_rejections,
+    save_rejections,
+)
+from clipshard.records.schema import Schema, Stream
+from clipshard.units import plural
+
+from .commit import Committed
+from .folder import remove_work
+
+
+def publish_dataset(
+    folder: str,
+    plan: DatasetPlan,
+    shards: Iterable[Committed],
+    options: Options,
+    inputs: Mapping[str, Any],
+) -> list[Rejection]:
+    """Returns all the rejections. If they are too many it raises, and keeps the work."""
+    shards = sorted(shards, key=lambda shard: shard.info.name)
+    rejections = plan.rejections + [each for shard in shards for each in shard.rejections]
+    save_rejections(folder, rejections)
+    limit = options.rejection_limit(plan.rows)
+    if count_against_limit(rejections) > limit:
+        raise too_many_rejected(folder, rejections, limit)
+    if not any(shard.info.clips for shard in shards):
+        raise TooManyRejectedError(
+            f"no clip is left, so there is no dataset\n{describe_rejections(rejections)}".strip()
+        )
+    remarks: Counter[str] = sum((shard.remarks for shard in shards), Counter())
+    notes = [r.format(clips=plural(remarks[r], "clip")) for r in sorted(remarks, reverse=True)]
+    info = DatasetInfo(
+        schema=_as_written(plan.schema, shards),
+        names=plan.names,
+        splits={
+            split: _split_info([s for s in shards if s.split == split], len(plan.names.classes))
+            for split in sorted(
+                {s.split for s in shards}, key=lambda split: (split != "train", split)
+            )
+        },
+        options=options.stored(),
+        inputs=inputs,
+        rejected=dict(Counter(rejection.kind for rejection in rejections).most_common()),
+        notes=(*plan.notes, *notes),
+    )
+    info.save(folder)
+    remove_work(folder)
+    return rejections
+
+
+def too_many_rejected(
+    folder: str, rejections: Sequence[Rejection], limit: int, extent: str = ""
+) -> TooManyRejectedError:
+    return TooManyRejectedError(
+        f"{plural(count_against_limit(rejections), 'row')} rejected{extent}, and "
+        f"--max-rejected allows {limit:,}\n{describe_rejections(rejections)}\n"
+        f"They are listed in {storage.join(folder, layout.REJECTED_FILE)}. To go on without them, "
+        "run again with a higher --max-rejected, such as 20%; the finished work is kept"
+    )
+
+
+def _split_info(shards: Sequence[Committed], classes: int) -> SplitInfo:
+    labels: Counter[int] = Counter()
+    for shard in shards:
+        labels.update(shard.labels)
+    return SplitInfo(
+        shards=tuple(shard.info for shard in shards),
+        class_counts=tuple(labels[label] for label in range(classes)),
+    )
+
+
+def _as_written(schema: Schema, shards: Sequence[Committed]) -> Schema:
+    """`schema` with every dimension filled in that all the records agree on."""
+    shapes = defaultdict(set)
+    for shard in shards:
+        for name, shape in shard.shapes:
+            shapes[name].add(shape)
+
+    def common(name: str) -> tuple[int | None, ...]:
+        dimensions = zip(*shapes[name], strict=True)
+        return tuple(sizes[0] if len(set(sizes)) == 1 else None for sizes in dimensions)
+
+    def filled(stream: Stream) -> Stream:
+        height, width, channels = common(stream.name)
+        if channels is None:
+            raise BuildError(
+                "the step after DecodeClips gave some clips gray frames and others colour ones; "
+                "give them all the same channels"
+            )
+        return replace(stream, height=height, width=width, channels=channels)
+
+    fields = (f.narrowed(common(f.name)) if f.name in shapes else f for f in schema.fields)
+    return replace(schema, streams=tuple(map(filled, schema.streams)), fields=tuple(fields))

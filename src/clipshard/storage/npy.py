@@ -1,0 +1,87 @@
+"""`.npy` files, read in pieces and never unpickled. A bad one raises `FaultError`."""
+
+import io
+import math
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from clipshard import storage
+from clipshard.errors import FaultError
+
+from .filesystem import FILE_FAULTS, File
+
+HEADER_BYTES = 16384  # at most; NumPy refuses a longer one
+_LARGEST_GAP = 2**16  # bytes between wanted slices that cost less to read than to skip
+
+
+def parse_header(head: bytes) -> tuple[tuple[int, ...], bool, np.dtype[Any], int] | None:
+    """The shape, whether it is in Fortran order, the dtype and where the values start."""
+    stream = io.BytesIO(head)
+    try:
+        is_first = npy.read_magic(stream)[0] == 1
+        read = npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0
+        return *read(stream), stream.tell()
+    except Exception:  # NumPy lets the errors of Python's own parser through
+        return None
+
+
+@dataclass(frozen=True)
+class ArrayFile:
+    """An `.npy` file of numbers, of which only the header has been read."""
+
+    path: str
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    is_fortran: bool
+    offset: int
+
+    @classmethod
+    def open(cls, file: File) -> Self:
+        if (header := parse_header(_read(file.path, 0, HEADER_BYTES))) is None:
+            reason = f"{file.path} is not a .npy file; save the array with numpy.save"
+            raise FaultError("unreadable", reason)
+        shape, is_fortran, dtype, offset = header
+        if dtype.kind not in "biufc" or dtype.char in "gG" or min(shape, default=0) < 0:
+            reason = f"{file.path} holds {dtype} values; save an array of plain numbers or bools"
+            raise FaultError("unreadable", reason)
+        if offset + math.prod(shape) * dtype.itemsize > file.size:
+            raise FaultError("truncated", f"{file.path} is too short for its shape {shape}")
+        return cls(file.path, dtype, shape, is_fortran, offset)
+
+    def read(self) -> NDArray[Any]:
+        values = self._values(0, math.prod(self.shape))
+        return values.reshape(self.shape, order="F" if self.is_fortran else "C")
+
+    def __getitem__(self, indices: NDArray[np.int64]) -> NDArray[Any]:
+        """The slices at `indices`, reading little else."""
+        step = math.prod(self.shape[1:])
+        if self.is_fortran or not step or not len(indices):  # no slice lies in one piece
+            return self.read()[indices]
+        wanted, order = np.unique(indices, return_inverse=True)
+        gaps = (np.diff(wanted) - 1) * step * self.dtype.itemsize
+        pieces = []
+        for run in np.split(wanted, np.flatnonzero(gaps > _LARGEST_GAP) + 1):
+            first, count = int(run[0]), int(run[-1] - run[0]) + 1
+            block = self._values(first * step, count * step).reshape(count, *self.shape[1:])
+            pieces.append(block[run - first])
+        return np.concatenate(pieces)[order]
+
+    def _values(self, first: int, count: int) -> NDArray[Any]:
+        size = self.dtype.itemsize
+        data = _read(self.path, self.offset + first * size, count * size)
+        if len(data) < count * size:
+            raise FaultError("truncated", f"{self.path} is too short for its shape {self.shape}")
+        return np.frombuffer(data, self.dtype)
+
+
+def _read(path: str, offset: int, length: int) -> bytes:
+    try:
+        return storage.read_bytes(path, offset, length)
+    except FileNotFoundError:
+        raise FaultError("missing", f"there is no file at {path}") from None
+    except FILE_FAULTS as error:
+        raise FaultError("unreadable", f"cannot read {path}: {error.strerror}") from None

@@ -1,0 +1,80 @@
+"""`BuildDataset`: the whole job as one transform."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.pvalue import PBegin, PCollection
+
+from clipshard.errors import OptionError
+from clipshard.manifests.read import read_manifest
+from clipshard.manifests.sources import Source
+from clipshard.planning.catalog import make_catalog
+from clipshard.planning.config import resolve_options
+from clipshard.planning.plan import pack, store_plan
+from clipshard.records.writing.folder import output_folder
+
+from .decode import Decode
+from .plan import ListShards
+from .read import SourceStep
+from .serialize import serializing
+from .steps import Job
+from .write import DatasetOutputs, Write
+
+
+class BuildDataset(beam.PTransform[PBegin, Any]):
+    """Builds a dataset from `source` in the folder `output`, as `pipeline.build` would.
+
+    `transform` is a step on `Clip`s, and `options` are those of `pipeline.build`. The result has
+    two PCollections, which are filled once the dataset is finished: `output`, with its folder, and
+    `rejections`, with a `pipeline.Rejection` for each row that was left out.
+
+    A folder that is not empty is refused when the transform is applied. With `overwrite=True`,
+    clipshard's own files in it are removed instead, once the job has its plan.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        output: str | os.PathLike[str],
+        *,
+        transform: beam.PTransform[Any, Any] | None = None,
+        **options: object,
+    ) -> None:
+        super().__init__()
+        check_transform(transform)
+        self._source, self._folder = source, output_folder(output)
+        self._transform, self._options = transform, resolve_options(options)
+
+    def expand(self, begin: PBegin) -> DatasetOutputs:
+        job = Job.of(begin.pipeline, self._options)
+        planning = beam.ParDo(_PlanSources(job, self._source, self._folder))
+        plan = begin | beam.Impulse() | "ReadManifest" >> planning.with_output_types(bytes)
+        return follow_plan(plan, job, self._folder, self._transform)
+
+
+def follow_plan(plan: PCollection[bytes], job: Job, folder: str, transform: Any) -> DatasetOutputs:
+    """Applies the steps from one packed `Stored[DatasetPlan]` to the finished dataset."""
+    job = replace(job, encodes_early=transform is None)
+    shards, *sides = plan | "PlanShards" >> ListShards(job, folder)
+    clips, faults = shards | "DecodeClips" >> Decode(job)
+    if transform is not None:
+        clips = clips | "Transform" >> transform
+    records = clips | "SerializeClips" >> serializing(job.options.quality)
+    outputs: DatasetOutputs = (records, *sides, faults) | "WriteShards" >> Write(job, folder)
+    return outputs
+
+
+def check_transform(transform: object) -> None:
+    if transform is not None and not isinstance(transform, beam.PTransform):
+        raise OptionError(f"transform is {transform!r}; give a Beam step, as in beam.Map(step)")
+
+
+class _PlanSources(SourceStep):
+    def process(self, _: bytes) -> Iterator[bytes]:
+        options = self.job.options
+        catalog = make_catalog(read_manifest(self.source, options), options)
+        catalog.refuse_if_hopeless(options)
+        yield pack(store_plan(catalog, options, self.folder))
