@@ -10,7 +10,8 @@ from .ycbcr import Plane
 
 def planes_of(frame: av.VideoFrame, dtype: DTypeLike = np.uint8) -> list[Plane]:
     """`[H, W]` for each component of a planar frame: views, unless it is stored bottom up."""
-    return [_pixels_of(plane, dtype) for plane in frame.planes]
+    views = (_rows_of(plane, dtype)[:, : plane.width] for plane in frame.planes)
+    return [view if view.strides[0] > 0 else view.copy() for view in views]
 
 
 def deinterlace(frame: av.VideoFrame, *, keep_bottom: bool) -> av.VideoFrame:
@@ -41,13 +42,6 @@ def _progressive_copy(frame: av.VideoFrame) -> av.VideoFrame:
         width = min(abs(source.line_size), target.line_size)
         _rows_of(target, np.uint8)[:, :width] = _rows_of(source, np.uint8)[:, :width]
     return copy
-
-
-def _pixels_of(plane: VideoPlane, dtype: DTypeLike) -> Plane:
-    if plane.line_size < 0:
-        return _rows_of(plane, dtype)[:, : plane.width].copy()
-    strides = plane.line_size, np.dtype(dtype).itemsize
-    return np.ndarray((plane.height, plane.width), dtype, memoryview(plane), 0, strides)
 
 
 def _rows_of(plane: VideoPlane, dtype: DTypeLike) -> Plane:

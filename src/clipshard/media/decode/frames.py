@@ -109,7 +109,7 @@ class FrameDecoder:
             self._spoil(frame, slot.trouble)
         if slot.packet is None:
             return
-        frame.may_be_skipped = not (slot.is_shown and self._wants(slot)) and self._may_skip(slot)
+        frame.may_be_skipped = self._may_skip(slot) and not (slot.is_shown and self._wants(slot))
         if frame.may_be_skipped != self._is_skipping:
             self._is_skipping = frame.may_be_skipped
             self._codec.skip_frame = "NONREF" if self._is_skipping else "DEFAULT"

@@ -28,8 +28,7 @@ class Timeline:
             self.zero = max(self.zero, (head[1].time or 0) - track.period)
 
     def to_us(self, time: int) -> int:
-        time_us = (time - self.zero + 500) // 1000
-        return 0 if time_us < 0 else time_us if time_us < _LATEST_US else _LATEST_US
+        return min(max(0, (time - self.zero + 500) // 1000), _LATEST_US)
 
     def to_file_time(self, time_us: int) -> int:
         return self.zero + 1000 * time_us

@@ -128,15 +128,14 @@ class Container:
         )
 
     def _demux(self, stream: av.stream.Stream) -> Iterator["Packet | None"]:
-        count = count_errors if self.kind in _ONLY_LOGS_LOSS else lambda: 0
-        errors = count()
+        errors = count_errors()
         for packet in self._container.demux(stream):
             self.file.check()
-            if count() > errors and self._has_complained():
+            if self.kind in _ONLY_LOGS_LOSS and count_errors() > errors and self._has_complained():
                 yield None
             if packet.size:
                 yield packet
-            errors = count()
+            errors = count_errors()
 
     def _has_complained(self) -> bool:
         """Whether the last error in the log is the demuxer's, and not a codec parser's."""
