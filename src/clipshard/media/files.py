@@ -1,6 +1,7 @@
 """How the decoder's process reaches bytes: local ones by itself, remote ones through its parent."""
 
 import contextlib
+import functools
 import io
 import os
 from collections.abc import Callable, Iterator
@@ -9,24 +10,22 @@ from typing import Any, BinaryIO
 from clipshard import storage
 from clipshard.errors import FaultError, StorageError
 from clipshard.storage.filesystem import FILE_FAULTS, File
+from clipshard.storage.remote.stream import BlockCache, RangeReader
 
 from .messages import ListFolder, ReadRange
-
-_BLOCK_BYTES = 128 << 10
-_MOST_READ_AHEAD = 64  # blocks
-_CACHED_BLOCKS = 384
 
 
 class Files:
     """The files of one job. What is wrong with one raises `FaultError` or `StorageError`.
 
-    `ask` takes a wish to the parent and returns its answer. `beat` tells it of progress.
+    `ask` sends a read request to the parent process and returns the reply. `beat` sends it a
+    heartbeat.
     """
 
     def __init__(self, *, ask: Callable[[object], Any], beat: Callable[[], None]) -> None:
         self._ask = ask
         self.beat = beat
-        self._blocks: dict[tuple[str, int], bytes] = {}  # the least recently used first
+        self._cache: BlockCache = {}  # shared, since a video is opened several times
 
     def refresh(self, file: File) -> File:
         """`file` as it is now, where looking costs no request."""
@@ -44,32 +43,21 @@ class Files:
             return storage.list_folder(path)
 
     def open(self, file: File) -> "OpenFile":
-        if storage.is_remote(file.path):
-            return OpenFile(io.BufferedReader(_RemoteFile(file, self)), file.size, self.beat)
-        with _file_faults():
-            return OpenFile(storage.open_read(file.path), file.size, self.beat)
+        if not storage.is_remote(file.path):
+            with _file_faults():
+                return OpenFile(storage.open_read(file.path), file.size, self.beat)
+        fetch = functools.partial(self._read_range, file.path)
+        reader = RangeReader(file.path, file.size, fetch, cache=self._cache, eager=False)
+        return OpenFile(io.BufferedReader(reader), file.size, self.beat)
 
-    def block(self, file: File, number: int, read_ahead: Callable[[], int]) -> bytes:
-        """A block of a remote file. If it must be fetched, `read_ahead()` blocks are."""
-        if (file.path, number) not in self._blocks:
-            self._fetch_blocks(file, number, read_ahead())
-        block = self._blocks[file.path, number] = self._blocks.pop((file.path, number))
-        return block
-
-    def _fetch_blocks(self, file: File, first: int, count: int) -> None:
-        count = next((n for n in range(count) if (file.path, first + n) in self._blocks), count)
-        offset = first * _BLOCK_BYTES
-        length = min(count * _BLOCK_BYTES, file.size - offset)
-        data = self._fetch(ReadRange(file.path, offset, length))
+    def _read_range(self, path: str, offset: int, length: int) -> bytes:
+        data: bytes = self._fetch(ReadRange(path, offset, length))
         if len(data) != length:
-            raise StorageError(f"{storage.redact(file.path)} got shorter while it was being read")
-        for number, start in enumerate(range(0, length, _BLOCK_BYTES), first):
-            self._blocks[file.path, number] = data[start : start + _BLOCK_BYTES]
-        while len(self._blocks) > _CACHED_BLOCKS:
-            del self._blocks[next(iter(self._blocks))]
+            raise StorageError(f"{storage.redact(path)} got shorter while it was being read")
+        return data
 
-    def _fetch(self, wish: object) -> Any:
-        answer = self._ask(wish)
+    def _fetch(self, request: object) -> Any:
+        answer = self._ask(request)
         if isinstance(answer, OSError):
             raise answer
         return answer
@@ -127,41 +115,6 @@ class OpenFile:
 
     def close(self) -> None:
         self._file.close()
-
-
-class _RemoteFile(io.RawIOBase):
-    """Fetches twice as much each time while reading goes straight on, and little after a jump."""
-
-    def __init__(self, file: File, files: Files) -> None:
-        self._file, self._files = file, files
-        self._position = 0
-        self._fetched = range(0)
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._file.size)[whence]
-        return self._position
-
-    def readinto(self, buffer: Any) -> int:
-        if self._position >= self._file.size:
-            return 0
-        number, start = divmod(self._position, _BLOCK_BYTES)
-        block = self._files.block(self._file, number, lambda: self._read_ahead(number))
-        data = memoryview(block)[start : start + len(buffer)]
-        buffer[: len(data)] = data
-        self._position += len(data)
-        return len(data)
-
-    def _read_ahead(self, number: int) -> int:
-        goes_on = self._fetched.stop <= number <= self._fetched.stop + 1
-        count = min(2 * len(self._fetched), _MOST_READ_AHEAD) if goes_on else 0
-        self._fetched = range(number, number + max(count, 2))
-        return len(self._fetched)
 
 
 @contextlib.contextmanager
