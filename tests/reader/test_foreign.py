@@ -218,3 +218,13 @@ def test_other_file_systems_are_reached_through_tensorflow():
     assert_same_records(reader.open_records("ram://foreign/*.tfrecord").examples(), rows)
     with pytest.raises(DatasetError, match="cannot open nowhere://"):
         reader.open_records("nowhere://a/*.tfrecord")
+
+
+def test_a_key_that_gives_a_size_may_itself_be_cast(tmp_path):
+    images = [np.ones(shape, np.uint8) for shape in [(2, 3), (4, 5)]]
+    write(
+        tmp_path / "a", [example({"h": len(x), "w": len(x[0]), "x": x.tobytes()}) for x in images]
+    )
+    decode = {"h": {"dtype": "float32"}, "x": {"dtype": "uint8", "shape": ("h", "w")}}
+    rows = listed(reader.open_records(tmp_path / "a", decode=decode).examples())
+    assert [(row["h"], np.shape(row["x"])) for row in rows] == [([2.0], (2, 3)), ([4.0], (4, 5))]

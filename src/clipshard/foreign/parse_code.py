@@ -1,6 +1,7 @@
 """The source of a `tf.io` function that parses surveyed files.
 
-Keys and paths come from the files, so they enter the code only as literals, by `repr`.
+`inspect` prints it and `open_records` runs it. Keys and paths come from the files, so they must
+enter the code only as literals, by `repr`.
 """
 
 import math
@@ -25,19 +26,29 @@ def decode_each(decode, values, shape, dtype):
 
 def parse_code(survey: Survey) -> str:
     """A module that defines `parse(record)`, giving a dict of tensors, and a `dataset` of them."""
+    return "\n".join([parse_function(survey), "", "", *_reading(survey), ""])
+
+
+def parse_function(survey: Survey) -> str:
+    """A module that defines `parse(record)` alone, and opens no file."""
     guesses = survey.guesses()
     lines = ["import tensorflow as tf", ""]
     if any(guess.content and guess.has_many_items for guess in guesses):
         lines += _DECODE_EACH.split("\n")
+    # Decoding replaces a value, so the keys that give other keys' sizes are decoded last.
+    sizes = [
+        size for each in guesses if isinstance(each.content, Array) for size in each.dimensions
+    ]
+    size_keys = {size.key for size in sizes if isinstance(size, SizeKey)}
+    in_order = sorted(guesses, key=lambda guess: guess.key in size_keys)
     body = [
         *_parsing(survey, guesses),
-        *(line for guess in guesses for line in _decoding(guess)),
+        *(line for guess in in_order for line in _decoding(guess)),
         "return {",
         *(f"    {guess.name!r}: {_result(guess)}," for guess in guesses),
         "}",
     ]
-    lines += ["", "def parse(record):", *_indented(body), "", "", *_reading(survey)]
-    return "\n".join(lines) + "\n"
+    return "\n".join([*lines, "", "def parse(record):", *_indented(body)])
 
 
 def _parsing(survey: Survey, guesses: list[Guess]) -> list[str]:
@@ -101,8 +112,11 @@ def _decoded(guess: Guess, value: str) -> str:
         return f"tf.io.decode_image({value}, {guess.item[2]}, {dtype}, expand_animations=False)"
     if not isinstance(guess.content, Array):
         return f"tf.io.parse_tensor({value}, {dtype})"
-    flat = f"tf.io.decode_raw({value}, {dtype})" if guess.kind == "bytes" else value
-    return f"tf.reshape({flat}, [{', '.join(map(_size, guess.dimensions))}])"
+    if guess.kind == "bytes":
+        value = f"tf.io.decode_raw({value}, {dtype})"
+    elif guess.dtype != STORED_DTYPES[guess.kind]:
+        value = f"tf.cast({value}, {dtype})"
+    return f"tf.reshape({value}, [{', '.join(map(_size, guess.dimensions))}])"
 
 
 def _size(dimension: int | SizeKey) -> str:

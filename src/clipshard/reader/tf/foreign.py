@@ -9,12 +9,13 @@ import tensorflow as tf
 
 from clipshard.errors import OptionError
 from clipshard.foreign.contents import SerializedTensor
+from clipshard.foreign.parse_code import parse_function
 from clipshard.foreign.survey import Survey
 from clipshard.graphs import Tensors, no_autograph
 from clipshard.reader.core import checks
 
 from .batching import batch
-from .foreign_parsing import parse_record
+from clipshard.graphs import Tensors, no_autograph
 from .options import ReadKeywords, ReadOptions, fitting
 from .survey import Decoding, Pattern, survey_records
 
@@ -67,7 +68,7 @@ class Records:
 
     def __init__(self, survey: Survey, images: Collection[str] | None) -> None:
         self._files = survey.files
-        self._is_bare = survey.layout == "bare"
+        self._code = parse_function(survey)
         self._guesses = {guess.name: guess for guess in survey.guesses()}
         self._lengths = {
             name + _LENGTH: name
@@ -215,8 +216,12 @@ class Records:
         return options.mix(samples, fitting(sizes, options.buffer_bytes), "records"), len(share)
 
     def _parser(self, wanted: Collection[str]) -> Any:
+        """Runs the code that `inspect` prints. TensorFlow prunes the decoding of unused keys."""
+        module: dict[str, Any] = {}
+        exec(self._code, module)
+
         def parse(record: tf.Tensor) -> Tensors:
-            tensors = parse_record(record, list(self._guesses.values()), is_bare=self._is_bare)
+            tensors = module["parse"](record)
             tensors |= {name: tf.shape(tensors[key])[0] for name, key in self._lengths.items()}
             return {name: tensors[name] for name in wanted}
 
