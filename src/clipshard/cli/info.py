@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from clipshard import storage
 from clipshard.options import Options, flag_of
 from clipshard.records import layout
+from clipshard.text import printable
 from clipshard.units import format_bytes, plural
 
 from .terminal import say
@@ -68,7 +69,7 @@ def _describe(info: "DatasetInfo") -> Iterator[tuple[str, str]]:
 
 
 def _listed(names: Sequence[str]) -> str:
-    first = [n if n.isprintable() and n.strip() else repr(n) for n in names[:_NAMES_SHOWN]]
+    first = map(printable, names[:_NAMES_SHOWN])
     return f"{len(names):,}: {', '.join(first)}{', ...' if len(names) > _NAMES_SHOWN else ''}"
 
 
