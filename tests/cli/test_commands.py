@@ -1,4 +1,5 @@
 import io
+import itertools
 import json
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import pytest
 
 from clipshard.cli.progress import ProgressDisplay
 from clipshard.pipeline import Progress
+from clipshard.text import printable
 from tests.support.builds import write_corpus
 from tests.support.videos import write_video
 
@@ -70,6 +72,19 @@ def test_a_file_name_cannot_drive_the_terminal(tmp_path):
     assert "[2Jclear.mp4" in errors
 
 
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("a\x1b[2J\r\nb\x9b", r"a\x1b[2J\r\nb\x9b"),
+        ("\u202e4pm.a\udce9", r"\u202e4pm.a\udce9"),
+        ("走る\u3000می\u200cدود", "走る\u3000می\u200cدود"),
+        (" ", "' '"),
+    ],
+)
+def test_controls_are_escaped_and_any_script_is_kept(text, shown):
+    assert printable(text) == shown
+
+
 def test_the_demo_builds_and_reads_back(tmp_path):
     done = clipshard("demo", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
@@ -101,8 +116,8 @@ def test_a_log_gets_a_plain_line_now_and_then():
 
 
 def test_a_terminal_gets_one_bar_that_is_wiped_at_the_end(monkeypatch):
-    monkeypatch.setenv("COLUMNS", "100")
+    monkeypatch.setattr("tqdm.std.time", itertools.count().__next__)  # it limits its redraws
     shown = show(Terminal())
     assert "\n" not in shown
-    assert f"\r[{'#' * 10}{'.' * 14}] 40/100 clips" in shown
+    assert "\r[####......] 40/100 clips" in shown
     assert shown.split("\r")[-2].isspace()

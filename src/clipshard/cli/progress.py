@@ -1,64 +1,62 @@
 """Shows a build's progress: a live bar on a terminal, and a line now and then elsewhere."""
 
-import shutil
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Self, TextIO
+from typing import TYPE_CHECKING, Any, Self, TextIO
 
 from clipshard.units import format_duration
 
 if TYPE_CHECKING:
     from clipshard.pipeline import Progress
 
-_BAR_WIDTH = 24
-_SECONDS_A_REDRAW = 0.1
 _SECONDS_A_LINE = 5  # at first; lines come less often as a job goes on
 _MOST_SECONDS_A_LINE = 60
+
+
+def progress_bar(stream: TextIO, text: str, **options: Any) -> Any:
+    """A bar followed by `text`, a tqdm format. Drawn only on a terminal, and wiped on `close`."""
+    from tqdm import tqdm
+
+    style = {"bar_format": "[{bar}] " + text, "ascii": ".#", "dynamic_ncols": True}
+    return tqdm(file=stream, disable=None, leave=False, miniters=0, **style, **options)
 
 
 class ProgressDisplay:
     def __init__(self, stream: TextIO, clock: Callable[[], float] = time.monotonic) -> None:
         self._stream, self._clock = stream, clock
-        self._is_live = stream.isatty()
+        self._bar: Any = None
         self._started: float | None = None
         self._due = 0.0
-        self._drawn = self._resumed = 0
+        self._resumed = 0
         self._has_shown_end = False
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._drawn:
-            self._write("\r" + " " * self._drawn + "\r")
+        if self._bar is not None:
+            self._bar.close()
 
     def show(self, progress: "Progress") -> None:
         now = self._clock()
         if self._started is None or progress.resumed > self._resumed:  # checking is not decoding
             self._started, self._resumed = now, progress.resumed
-        is_end = progress.done >= progress.total
-        if (now < self._due and not is_end) or self._has_shown_end:
-            return
-        self._has_shown_end, seconds = is_end, now - self._started
-        text = _describe(progress, seconds)
-        if self._is_live:
-            self._due = now + _SECONDS_A_REDRAW
-            self._redraw(text, progress.done / progress.total)
-        else:
+        seconds, is_end = now - self._started, progress.done >= progress.total
+        if self._stream.isatty():
+            self._draw(progress, _describe(progress, seconds))
+        elif (now >= self._due or is_end) and not self._has_shown_end:
             self._due = now + min(_MOST_SECONDS_A_LINE, max(_SECONDS_A_LINE, seconds / 10))
-            self._write(text + "\n")
+            self._has_shown_end = is_end
+            print(_describe(progress, seconds), file=self._stream, flush=True)
 
-    def _redraw(self, text: str, share: float) -> None:
-        columns = shutil.get_terminal_size().columns - 1
-        width = min(_BAR_WIDTH, columns - len(text) - 3)
-        bar = f"[{'#' * round(min(1, share) * width):.<{width}}] " if width > 4 else ""
-        line = (bar + text)[:columns].ljust(min(self._drawn, columns))
-        self._drawn = len(line)
-        self._write("\r" + line)
-
-    def _write(self, text: str) -> None:
-        self._stream.write(text)
-        self._stream.flush()
+    def _draw(self, progress: "Progress", text: str) -> None:
+        done = min(progress.done, progress.total)
+        if self._bar is None:
+            self._bar = progress_bar(
+                self._stream, "{desc}", desc=text, initial=done, total=progress.total
+            )
+        self._bar.desc = text
+        self._bar.update(done - self._bar.n)
 
 
 def _describe(progress: "Progress", seconds: float) -> str:

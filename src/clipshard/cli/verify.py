@@ -1,12 +1,13 @@
 """`clipshard verify DIR`"""
 
 import argparse
-import itertools
 import sys
 
 from clipshard.errors import OptionError
+from clipshard.text import printable
 from clipshard.units import format_bytes, plural
 
+from .progress import progress_bar
 from .terminal import say
 
 HELP = "check every shard and index of a dataset against its dataset.json"
@@ -25,7 +26,6 @@ def run(args: argparse.Namespace) -> int:
     from clipshard import storage
     from clipshard.audit.verify.dataset import verify_dataset
     from clipshard.records.dataset import load_info
-    from clipshard.text import printable
 
     if args.workers is not None and args.workers < 1:
         raise OptionError(f"--workers is {args.workers}; give 1 or more")
@@ -33,19 +33,14 @@ def run(args: argparse.Namespace) -> int:
     info = load_info(folder)
     splits = info.splits.values()
     shards = sum(len(split.shards) for split in splits)
-    done = itertools.count(1)
     problems = 0
-    for problem in verify_dataset(
-        folder,
-        info,
-        decode=args.decode,
-        workers=args.workers,
-        on_shard=lambda: _show_status(f"checked {next(done):,} of {plural(shards, 'shard')}"),
-    ):
-        _show_status("")
-        print(printable(problem), flush=True)
-        problems += 1
-    _show_status("")
+    with progress_bar(sys.stderr, "{n:,}/{total:,} shards checked", total=shards) as bar:
+        for problem in verify_dataset(
+            folder, info, decode=args.decode, workers=args.workers, on_shard=bar.update
+        ):
+            bar.clear()
+            print(printable(problem), flush=True)
+            problems += 1
     name = storage.redact(args.folder)
     if problems:
         say(f"{name} is damaged: {plural(problems, 'problem')}. Copy it again, or rebuild it.")
@@ -59,8 +54,3 @@ def run(args: argparse.Namespace) -> int:
     ]
     say(f"{name} is sound: {', '.join(totals)}")
     return 0
-
-
-def _show_status(text: str) -> None:
-    if sys.stderr.isatty():
-        print(f"\r{text:<40}\r", end="", file=sys.stderr, flush=True)
