@@ -237,12 +237,7 @@ def test_a_bad_row_is_rejected_with_its_place_and_the_rest_kept(
         ("m.csv", "a.mp4,0,5,cat\n", "add a first line"),
         ("m.txt", "a.mp4 0.5 2.5 cat\n", "add a first line"),
         ("m.txt", "raw 300 1\n", "--format list or --format rawframes"),
-        (
-            "m.csv",
-            "video,label\na.mp4,бегать\n".encode("cp1251"),
-            "m.csv:2 .* save the file as UTF-8",
-        ),
-        ("m.csv", "video,label\na.mp4,é\n".encode() + b"a.mp4,\xe9\n", "m.csv:3 .* UTF-8"),
+        ("m.csv", "video,label\na.mp4,あ、\n".encode("shift_jis"), "m.csv:2 .* --text-encoding"),
         ("m.csv", bytes(range(32)) * 9, "not a text file"),
         ("m.csv.gz", gzip.compress(CSV.encode(), mtime=0)[:-9], "damaged gzip"),
         ("m.json", '[{"video": "a.mp4"},\n]', "m.json:2 is not valid JSON"),

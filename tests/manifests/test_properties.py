@@ -15,6 +15,7 @@ from clipshard.errors import ManifestError, OptionError
 from clipshard.manifests import cells
 from clipshard.manifests.class_files import read_classes, read_tokens
 from clipshard.manifests.columns import FIELDS
+from clipshard.manifests.text import TextReader
 from clipshard.planning.config import resolve_options
 from clipshard.records.rejections import save_rejections
 
@@ -101,6 +102,6 @@ def test_any_content_gives_rows_or_a_clear_error(folder, content, name):
         assert found.clips or found.rejections
     for load in (read_classes, read_tokens):
         with contextlib.suppress(ManifestError):
-            assert load(str(path))
+            assert load(str(path), TextReader())
     with contextlib.suppress(ManifestError, OptionError):
         assert resolve_options({"config": path}).config == str(path)

@@ -2,6 +2,7 @@ import pytest
 
 from clipshard.errors import ManifestError, OptionError
 from clipshard.manifests.class_files import read_classes
+from clipshard.manifests.text import TextReader
 from clipshard.records.fields.audio import Audio
 from clipshard.records.fields.text import Text
 from clipshard.records.fields.tokens import Tokens
@@ -94,7 +95,7 @@ def test_a_class_file_names_numbers_and_codes(plan, tmp_path, content, labels, n
 )
 def test_a_broken_class_file_is_refused(tmp_path, content, message):
     with pytest.raises(ManifestError, match=message):
-        read_classes(str(write(tmp_path / "c.txt", content)))
+        read_classes(str(write(tmp_path / "c.txt", content)), TextReader())
 
 
 def test_rows_that_differ_only_in_label_are_one_clip(plan):

@@ -10,6 +10,7 @@ from clipshard.records.fields.scalar import Scalar
 from clipshard.records.fields.tensor import Tensor
 from clipshard.records.parts import DecodedPart
 from clipshard.records.writing.assembling import RecordAssembler
+from clipshard.storage.npy import HEADER_BYTES
 from tests.manifests.helpers import catalog, has_note, touch, write
 
 

@@ -12,7 +12,7 @@ from clipshard.errors import ManifestError
 
 from . import cells, limits
 from .columns import normal_name
-from .text import is_json, parse_json, read_text, split_lines
+from .text import TextReader, is_json, parse_json, split_lines
 
 _LONGEST_LINE = 10_000
 _COMMENT = re.compile(r"# [^\W\d]")
@@ -29,9 +29,9 @@ class ClassFile(NamedTuple):
     first: int = 0
 
 
-def read_classes(path: str) -> ClassFile:
+def read_classes(path: str, texts: TextReader) -> ClassFile:
     """Takes a name a line, `index name` or `name index` lines, a CSV file, or JSON."""
-    text = read_text(path)
+    text = texts.read(path)
     if is_json(text):
         pairs = _from_json(path, parse_json(path, text))
     else:
@@ -43,9 +43,9 @@ def read_classes(path: str) -> ClassFile:
         raise ManifestError(f"{path} has a class that is not a name; give a flat list") from None
 
 
-def read_tokens(path: str) -> tuple[str, ...]:
+def read_tokens(path: str, texts: TextReader) -> tuple[str, ...]:
     """A token a line, or JSON. A line of one space is the space."""
-    text = read_text(path)
+    text = texts.read(path)
     if is_json(text) and not re.match(r"\s*[\[{]\n.\n", text):
         pairs = sorted(_from_json(path, parse_json(path, text)), key=lambda pair: pair[0])
         tokens = [str(token) for _, token in pairs]

@@ -22,6 +22,7 @@ from .tables.folders import read_folder
 from .tables.objects import read_data_frame, read_dicts
 from .tables.rejected import is_rejected_file, read_rejected
 from .tables.table import Origin, Table
+from .text import TextReader
 
 __all__ = ["Source", "read_manifest"]
 
@@ -34,14 +35,14 @@ def read_manifest(source: Source, options: Options) -> Manifest:
     is no clip. Raises `ManifestError` for a source that cannot be used at all.
     """
     _check_options(options)
-    finder = Finder()
+    finder, texts = Finder(), TextReader(options.text_encoding)
     remarks: Counter[str] = Counter()
     repeats: Counter[str] = Counter()
     rows: list[Row] = []
     rejections: list[Rejection] = []
     parts = expand(source, finder)
     for part in parts:
-        origin, table = _open(part, _origin_of(part, options, finder, remarks))
+        origin, table = _open(part, _origin_of(part, options, finder, texts, remarks))
         if not table.columns:
             continue
         parser = RowParser(origin, table, part.split, repeats)
@@ -54,7 +55,7 @@ def read_manifest(source: Source, options: Options) -> Manifest:
         if parser.unused and not table.preset:
             unused = list_names(parser.unused)
             remarks[f"Columns not used: {unused}. --column and --feature take them in"] += 1
-    notes = tuple(_spell(remark, count) for remark, count in remarks.items() if count)
+    notes = (*texts.notes(), *(_spell(each, count) for each, count in remarks.items() if count))
     if not rows and not rejections:
         names = list_names([part.name for part in parts])
         raise ManifestError(". ".join((f"there are no rows in {names}", *notes)))
@@ -76,14 +77,22 @@ def _check_options(options: Options) -> None:
         raise OptionError(f"--format is {options.format!r}; give one of {', '.join(names)}")
 
 
-def _origin_of(part: SourceItem, options: Options, finder: Finder, remarks: Counter[str]) -> Origin:
+def _origin_of(
+    part: SourceItem, options: Options, finder: Finder, texts: TextReader, remarks: Counter[str]
+) -> Origin:
     is_file = isinstance(part.content, File)
     path = part.content.path if is_file else storage.absolute(part.name)
     root = storage.absolute(options.video_root or storage.parent(path))
     if is_file and part.content.is_folder:
         root = path
     return Origin(
-        path=path, name=part.name, root=root, options=options, finder=finder, remarks=remarks
+        path=path,
+        name=part.name,
+        root=root,
+        options=options,
+        finder=finder,
+        texts=texts,
+        remarks=remarks,
     )
 
 

@@ -10,7 +10,7 @@ from clipshard.storage.npy import ArrayFile
 
 from . import cells
 from .finder import suffix_of
-from .text import read_text
+from .text import TextReader
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -25,12 +25,12 @@ def map_threaded(load: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
             yield from pool.map(load, items[first : first + 8 * _THREADS])
 
 
-def read_frame_labels(file: File) -> tuple[str, ...]:
+def read_frame_labels(file: File, texts: TextReader) -> tuple[str, ...]:
     """A label a line, where an empty line is no label; or a one-dimensional `.npy`."""
     try:
         if suffix_of(file.path) == ".npy":
             return cells.frame_labels(ArrayFile.open(file).read().tolist())
-        text = read_text(file.path).removesuffix("\n")
+        text = texts.read(file.path).removesuffix("\n")
         is_list = text.startswith("[") and suffix_of(file.path) == ".json"
         return cells.frame_labels(text if is_list else text.split("\n") if text else [])
     except ManifestError as error:

@@ -1,11 +1,12 @@
 """Text files as people save them: any usual encoding, any line ends, gzipped or not."""
 
-import codecs
 import gzip
 import json
 import re
 import zlib
 from typing import Any, BinaryIO, cast
+
+from charset_normalizer import from_bytes
 
 from clipshard import storage
 from clipshard.errors import ManifestError
@@ -13,13 +14,9 @@ from clipshard.storage.filesystem import FILE_FAULTS
 from clipshard.units import format_bytes
 
 from . import limits
+from .columns import list_names
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_CONTROL = re.compile(r"[\0-\x08\x0e-\x1a]")
 _BRACKET_FIRST = re.compile(rb"[\xef\xbb\xbf\xff\xfe\0\s]*[\[{]")
 _JSON_START = re.compile(r"""\s*+(//.*+\s*+)*+(\{\s*["'}]|\[\s*(["'{\[\]]|\d+\s*,))""")
 _OPENING_FENCE = re.compile(r"\s*```\w*[ \t]*(?=\n)")
@@ -45,22 +42,49 @@ def read_file(path: str) -> bytes:
         raise ManifestError(f"{path} is a damaged gzip file ({error}); copy it again") from None
 
 
-def read_text(path: str) -> str:
-    return decode(path, read_file(path))
+class TextReader:
+    """Reads Unicode as it is, and any other text in `encoding`. `notes` names the latter files."""
 
+    def __init__(self, encoding: str | None = None) -> None:
+        self._encoding = encoding or "cp1252"
+        self._not_unicode: set[str] = set()
 
-def decode(where: str, data: bytes) -> str:
-    """The text, with `\\n` for every line end. A code fence around it becomes blank lines."""
-    try:
-        text = data.decode(_encoding(data))
-    except UnicodeError:
-        text = _decode_windows(where, data)
-    text = text.lstrip("\ufeff").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
-    if len(re.findall("[\0-\x08\x0e-\x1a]", text[:1000])) > 10:
-        raise ManifestError(f"{where} is not a text file; give a manifest or a folder of videos")
-    if fence := _OPENING_FENCE.match(text):
-        text = text[fence.end() :].rstrip().removesuffix("```")
-    return text
+    def read(self, path: str) -> str:
+        return self.decode(path, read_file(path))
+
+    def decode(self, where: str, data: bytes) -> str:
+        """The text, with `\\n` for every line end. A code fence around it becomes blank lines."""
+        # With no sample to score, Unicode wins whenever it is valid. Scoring takes UTF-8 that is
+        # short, or full of symbols, for something else.
+        unicode = json.detect_encoding(data).removesuffix("-sig")
+        match = from_bytes(
+            data,
+            steps=1,
+            chunk_size=0,
+            cp_isolation=[unicode, self._encoding],
+            preemptive_behaviour=False,
+        ).best()
+        if match is None:
+            line = data.decode(self._encoding, "replace").partition("\ufffd")[0].count("\n") + 1
+            raise ManifestError(
+                f"{where}:{line} is neither Unicode nor {self._encoding}; "
+                "give --text-encoding NAME, or save the file as UTF-8"
+            )
+        if not match.encoding.startswith("utf"):
+            self._not_unicode.add(storage.name_of(storage.redact(where)))
+        text = str(match).lstrip("\ufeff").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
+        if _CONTROL.match(text) or len(_CONTROL.findall(text[:1000])) > 10:
+            raise ManifestError(
+                f"{where} is not a text file; give a manifest or a folder of videos"
+            )
+        if fence := _OPENING_FENCE.match(text):
+            text = text[fence.end() :].rstrip().removesuffix("```")
+        return text
+
+    def notes(self) -> list[str]:
+        names = list_names(sorted(self._not_unicode), 4)
+        note = f"Not Unicode, and read as {self._encoding}: {names}. --text-encoding names another"
+        return [note] if names else []
 
 
 def split_lines(where: str, text: str) -> list[str]:
@@ -112,29 +136,3 @@ def _read_bounded(path: str, stream: BinaryIO, head: bytes) -> bytes:
             )
         chunks.append(chunk)
     return b"".join(chunks)
-
-
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    even, odd = data[0:2000:2], data[1:2000:2]
-    for zeros, rest, encoding in ((odd, even, "utf-16-le"), (even, odd, "utf-16-be")):
-        if zeros.count(0) > len(zeros) / 2 > rest.count(0):
-            return encoding
-    return "utf-8"
-
-
-def _decode_windows(where: str, data: bytes) -> str:
-    """Windows-1252, unless the bytes show that it would give the wrong letters."""
-    as_utf8 = data.decode(errors="surrogateescape")
-    stray = re.search("[\udc80-\udcff]", as_utf8)
-    is_mixed = re.search("[\xa0-\u017f\u2010-\u2026\ufeff]", as_utf8)
-    is_other_script = re.search(rb"[\xa1-\xff]{4}|[\x81\x8d\x8f\x90\x9d]", data)
-    if is_mixed or is_other_script or _encoding(data) != "utf-8":
-        line = as_utf8.count("\n", 0, stray.start() if stray else 0) + 1
-        raise ManifestError(
-            f"{where}:{line} is not in UTF-8, UTF-16 or Windows-1252 throughout; "
-            "save the file as UTF-8"
-        )
-    return data.decode("cp1252")

@@ -72,6 +72,9 @@ class Options:
     format: str | None = _option(
         "input", parse.text, "NAME", "the manifest's layout, where it cannot be told"
     )
+    text_encoding: str | None = _option(
+        "input", parse.codec, "NAME", "of text files that are not Unicode (default: cp1252)"
+    )
     classes: str | None = _option(
         "input", parse.text, "FILE", "class names in index order (default: sorted names)"
     )

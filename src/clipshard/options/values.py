@@ -3,6 +3,8 @@
 Each raises `ValueError` with what to give instead; `Options` adds the option's name and value.
 """
 
+import codecs
+import contextlib
 import math
 import os
 import re
@@ -25,6 +27,16 @@ def text(value: object) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int) or value == "":
         raise ValueError("give some text")
     return str(value)
+
+
+def codec(value: object) -> str:
+    from charset_normalizer.constant import IANA_SUPPORTED
+    from charset_normalizer.utils import iana_name
+
+    with contextlib.suppress(LookupError):
+        if (name := iana_name(codecs.lookup(text(value)).name, strict=False)) in IANA_SUPPORTED:
+            return name
+    raise ValueError("give an encoding such as cp1251, gbk or shift_jis")
 
 
 def flag(value: object) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from clipshard.collector import collector_paused
 from clipshard.errors import FaultError, ManifestError, OptionError
 from clipshard.manifests.rows import WHOLE, Manifest, Row
+from clipshard.manifests.text import TextReader
 from clipshard.options import Options, flag_of
 from clipshard.records.fields import field_for
 from clipshard.records.fields.audio import Audio
@@ -89,7 +90,8 @@ def make_catalog(manifest: Manifest, options: Options) -> Catalog:
     if not has_video and not options.tensor:
         notes.append("The dataset has no video; if a column names them, give --column video=NAME")
     absent = [*rejections, *repeated]
-    classes, frame_classes = choose_labels(clips, absent, options, base)
+    reader = TextReader(options.text_encoding)
+    classes, frame_classes = choose_labels(clips, absent, options, base, reader)
     columns = [_column_field(*each, clips, base, notes) for each in options.kept_columns]
     video = Stream(encoding=options.encoding, channels=options.channels)
     schema = Schema(
@@ -98,11 +100,11 @@ def make_catalog(manifest: Manifest, options: Options) -> Catalog:
         fields=(*_standard_fields(clips, absent, options, base, notes), *columns),
     )
     notes += base.describe_changes(schema)
-    tokenizer = _tokenizer(clips, absent, options, base)
+    tokenizer = _tokenizer(clips, absent, options, base, reader)
     maker = _ClipMaker(options, schema, classes, tokenizer, columns, rejections=absent)
     for clip in clips:
         maker.add(clip)
-    notes += [*describe(classes), *describe(frame_classes), *maker.notes()]
+    notes += [*reader.notes(), *describe(classes), *describe(frame_classes), *maker.notes()]
     notes += describe_leaks(find_leaks(maker.clips, base))
     vocabulary = tokenizer.vocabulary if tokenizer else base.names.vocabulary
     return Catalog(
@@ -260,7 +262,11 @@ def _standard_fields(
 
 
 def _tokenizer(
-    clips: Sequence[DraftClip], absent: Sequence[Rejection], options: Options, base: BaseDataset
+    clips: Sequence[DraftClip],
+    absent: Sequence[Rejection],
+    options: Options,
+    base: BaseDataset,
+    reader: TextReader,
 ) -> Tokenizer | None:
     if options.tokenizer is None:
         return None
@@ -270,4 +276,4 @@ def _tokenizer(
     texts += [text for each in absent if isinstance(text := each.row.get("text"), str)]
     if clips and not any(texts) and base.schema is None:
         raise OptionError("--tokenizer needs text, and no row has any; give --column text=NAME")
-    return Tokenizer(texts, options, base)
+    return Tokenizer(texts, options, base, reader)

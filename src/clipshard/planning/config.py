@@ -7,7 +7,7 @@ from typing import Any
 from clipshard import storage
 from clipshard.errors import DatasetError, ManifestError, OptionError
 from clipshard.manifests.finder import resolve
-from clipshard.manifests.text import TOO_DEEP, read_text
+from clipshard.manifests.text import TOO_DEEP, TextReader
 from clipshard.options import DECLARATIONS, Options
 from clipshard.records.dataset import load_info
 
@@ -92,7 +92,7 @@ def _read_config(path: str) -> dict[str, object]:
 def _parse_yaml(path: str) -> object:
     import yaml
 
-    text = read_text(path).replace("\xa0", " ")
+    text = TextReader().read(path).replace("\xa0", " ")
     try:
         if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)):
             raise OptionError(f"{path} has a YAML alias; write the value out, or put it in quotes")

@@ -9,6 +9,7 @@ import numpy as np
 
 from clipshard.manifests import cells
 from clipshard.manifests.side_files import read_frame_labels
+from clipshard.manifests.text import TextReader
 from clipshard.options import Options
 from clipshard.records.fields.base import Field
 from clipshard.records.fields.frame_labels import FrameLabels, LabelledSpans, LabelList
@@ -42,7 +43,7 @@ def _spans(clip: PlannedClip, classes: Classes, options: Options) -> LabelledSpa
 def _list(clip: PlannedClip, classes: Classes, options: Options) -> LabelList | None:
     names, blank = clip.frame_labels, 0
     if isinstance(names, File):
-        names = _read_labels(names)
+        names = _read_labels(names, options.text_encoding)
         blank = len(list(takewhile(operator.not_, reversed(names))))
     if names is None:
         return None
@@ -50,6 +51,9 @@ def _list(clip: PlannedClip, classes: Classes, options: Options) -> LabelList | 
     return LabelList(np.array([indices[name] for name in names], np.int64), blank)
 
 
-# The clips of one video come one after another, and share these.
+@functools.lru_cache(maxsize=4)  # the clips of one video come one after another, and share it
+def _read_labels(file: File, encoding: str | None) -> tuple[str, ...]:
+    return read_frame_labels(file, TextReader(encoding))
+
+
 _classes = functools.lru_cache(maxsize=4)(Classes)
-_read_labels = functools.lru_cache(maxsize=4)(read_frame_labels)

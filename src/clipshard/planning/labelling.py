@@ -12,6 +12,7 @@ from clipshard.manifests.class_files import read_classes
 from clipshard.manifests.finder import Finder
 from clipshard.manifests.rows import UNPARSED
 from clipshard.manifests.side_files import map_threaded, read_frame_labels
+from clipshard.manifests.text import TextReader
 from clipshard.options import Options
 from clipshard.records.rejections import Rejection
 from clipshard.storage.filesystem import File
@@ -22,21 +23,26 @@ from .like import BaseDataset
 
 
 def choose_labels(
-    clips: Sequence[DraftClip], rejections: Sequence[Rejection], options: Options, base: BaseDataset
+    clips: Sequence[DraftClip],
+    rejections: Sequence[Rejection],
+    options: Options,
+    base: BaseDataset,
+    texts: TextReader,
 ) -> tuple[Classes, Classes]:
     """The classes and the frame classes. A clip whose frame labels do not fit gets a fault.
 
     `--classes` is for the clips' labels. It is for the frames' too if there are no others, or if
     it has all their names.
     """
-    file = read_classes(options.classes) if options.classes else None
+    file = read_classes(options.classes, texts) if options.classes else None
     labels = {label for clip in clips for row in clip.rows for label in row.labels}
     later = {label for each in rejections for label in _labels_of(each)}
     if options.timeline:
         per_clip = [frozenset(clip.labels) for clip in clips]
         labels, later, later_in_frames = set(), set(), later
     else:
-        per_clip, later_in_frames = _load_frame_labels(clips), _later_frame_labels(rejections)
+        per_clip = _load_frame_labels(clips, texts)
+        later_in_frames = _later_frame_labels(rejections, texts)
     in_frames = frozenset[str]().union(*set(per_clip))
     is_for_frames = not (labels or base.names.classes) and bool(in_frames or options.timeline)
     is_shared = bool(file and in_frames and in_frames <= set(file.names))
@@ -78,23 +84,23 @@ def _labels_of(rejection: Rejection) -> tuple[str, ...]:
         return ()
 
 
-def _later_frame_labels(rejections: Sequence[Rejection]) -> set[str]:
+def _later_frame_labels(rejections: Sequence[Rejection], texts: TextReader) -> set[str]:
     given: list[Any] = [each.row.get("frame_labels") for each in rejections]
     names = {name for each in given if isinstance(each, list) for name in each if type(name) is str}
     finder, files = Finder(), []
     for path in dict.fromkeys(each for each in given if isinstance(each, str)):
         with contextlib.suppress(FaultError):
             files.append(finder.find(storage.absolute(path), frozenset()))
-    for found in _read_files([file for file in files if file]):
+    for found in _read_files([file for file in files if file], texts):
         names |= found if isinstance(found, frozenset) else set()
     return names
 
 
-def _load_frame_labels(clips: Sequence[DraftClip]) -> list[frozenset[str]]:
+def _load_frame_labels(clips: Sequence[DraftClip], texts: TextReader) -> list[frozenset[str]]:
     """The names in each clip's frame labels. Each file is read once."""
     given = [clip.frame_labels for clip in clips]
     files = list(dict.fromkeys(each for each in given if isinstance(each, File)))
-    loaded = dict(zip(files, _read_files(files), strict=True))
+    loaded = dict(zip(files, _read_files(files, texts), strict=True))
     none = frozenset[str]()
     per_clip = []
     for clip, each in zip(clips, given, strict=True):
@@ -105,10 +111,10 @@ def _load_frame_labels(clips: Sequence[DraftClip]) -> list[frozenset[str]]:
     return per_clip
 
 
-def _read_files(files: list[File]) -> Iterator[frozenset[str] | Fault]:
+def _read_files(files: list[File], texts: TextReader) -> Iterator[frozenset[str] | Fault]:
     def read(file: File) -> frozenset[str] | Fault:
         try:
-            return frozenset(read_frame_labels(file))
+            return frozenset(read_frame_labels(file, texts))
         except FaultError as error:
             return error.fault
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from clipshard.manifests.class_files import read_tokens
 from clipshard.manifests.columns import list_names
+from clipshard.manifests.text import TextReader
 from clipshard.options import Options
 from clipshard.units import plural
 
@@ -20,12 +21,14 @@ _UNKNOWN_NAME = re.compile(r"[<\[](unk|unknown|oov)[>\]]", re.IGNORECASE)
 class Tokenizer:
     """Its vocabulary is the earlier dataset's, and then the file's or else the texts' own."""
 
-    def __init__(self, texts: Iterable[str], options: Options, base: BaseDataset) -> None:
+    def __init__(
+        self, texts: Iterable[str], options: Options, base: BaseDataset, reader: TextReader
+    ) -> None:
         self._by_words = options.tokenizer == "words"
         reserved = _RESERVED
         tokens: tuple[str, ...] = ()
         if options.vocabulary:
-            reserved, tokens = _without_reserved(read_tokens(options.vocabulary))
+            reserved, tokens = _without_reserved(read_tokens(options.vocabulary, reader))
         elif not base.has_fixed_vocabulary:
             tokens = tuple(sorted({token for text in texts for token in self._cut(text)}))
         self.vocabulary = tuple(dict.fromkeys([*(base.names.vocabulary or reserved), *tokens]))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from clipshard.errors import ManifestError
 from clipshard.manifests.finder import VIDEO_SUFFIXES, suffix_of
-from clipshard.manifests.text import decode, is_json, read_file, split_lines
+from clipshard.manifests.text import is_json, read_file, split_lines
 
 from .binary import read_excel, read_parquet
 from .delimited import read_delimited
@@ -34,7 +34,7 @@ def read_table(origin: Origin) -> Table:
         return read_parquet(origin, data)
     if kind == "xlsx" or data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return read_excel(origin, data)
-    text = decode(origin.name, data)
+    text = origin.texts.decode(origin.name, data)
     if not text or text.isspace():
         return Table(columns=(), records=())
     if kind is None and (is_json(text) or suffix_of(origin.path) == ".jsonl"):

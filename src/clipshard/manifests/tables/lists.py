@@ -7,6 +7,7 @@ from clipshard.errors import ManifestError
 from clipshard.manifests.cells import path, show
 from clipshard.manifests.class_files import read_classes
 from clipshard.manifests.finder import VIDEO_SUFFIXES, resolve, suffix_of
+from clipshard.manifests.text import TextReader
 
 from .delimited import split_line
 from .table import Origin, Table, TableRow
@@ -46,7 +47,8 @@ def _is_comment(origin: Origin, line: str) -> bool:
 
 
 def _records(origin: Origin, lines: list[str]) -> Iterator[TableRow]:
-    classes = set(read_classes(origin.options.classes).names if origin.options.classes else ())
+    path, texts = origin.options.classes, TextReader(origin.options.text_encoding)
+    classes = set(read_classes(path, texts).names if path else ())
     is_sure = origin.options.format == "list"
     for index, (number, line) in enumerate(_numbered(origin, lines)):
         video, labels = _cut(origin, line)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from clipshard.manifests.finder import Finder
+from clipshard.manifests.text import TextReader
 from clipshard.options import Options
 
 # Folders, sheets and keys with these names are splits.
@@ -54,6 +55,7 @@ class Origin:
     root: str
     options: Options
     finder: Finder
+    texts: TextReader
     remarks: Counter[str]
 
 

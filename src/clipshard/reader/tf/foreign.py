@@ -15,7 +15,6 @@ from clipshard.graphs import Tensors, no_autograph
 from clipshard.reader.core import checks
 
 from .batching import batch
-from clipshard.graphs import Tensors, no_autograph
 from .options import ReadKeywords, ReadOptions, fitting
 from .survey import Decoding, Pattern, survey_records
 

@@ -1,0 +1,88 @@
+"""Bytes to text: Unicode is never mistaken, and any other encoding is named in a note."""
+
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from clipshard.errors import OptionError
+from clipshard.manifests.text import TextReader
+from clipshard.options import Options
+from clipshard.planning.values import ClipValues
+
+from .helpers import catalog, has_note, touch, write
+
+SEEDED = settings(derandomize=True, max_examples=300)
+ANY_TEXT = st.text(st.characters(exclude_categories=["Cc", "Cs"], exclude_characters="\ufeff`"))
+WESTERN_TEXT = st.text('abc ,.{"éèüßñÉœ€“”°½', min_size=1).map(lambda text: f"{text} é")
+
+
+def decoded(data):
+    reader = TextReader()
+    return reader.decode("m.csv", data), reader.notes()
+
+
+@SEEDED
+@given(ANY_TEXT, st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-32"]))
+@example("🐈🐕→★", "utf-8")
+@example("BMX,charset=cp1252,é", "utf-8")
+@example("+/v8 a", "utf-8")
+def test_unicode_is_never_taken_for_anything_else(text, encoding):
+    assert decoded(text.encode(encoding)) == (text, [])
+
+
+@SEEDED
+@given(ANY_TEXT, st.sampled_from(["utf-16-le", "utf-16-be"]))
+def test_utf16_needs_no_byte_order_mark(text, encoding):
+    assert decoded(f"video,{text}".encode(encoding)) == (f"video,{text}", [])
+
+
+@SEEDED
+@given(WESTERN_TEXT)
+def test_cp1252_is_read_and_named(text):
+    found, (note,) = decoded(text.encode("cp1252"))
+    assert found == text
+    assert "cp1252: m.csv" in note
+
+
+def test_one_late_accent_makes_a_large_file_cp1252():
+    text = "a.mp4,cat\n" * 1_100_000 + "b.mp4,café\n"
+    assert decoded(text.encode("cp1252"))[0].endswith("café\n")
+
+
+@pytest.mark.parametrize("label", ["бегать".encode("cp1251"), "é".encode() + b"\xe9"])
+def test_a_file_that_may_be_misread_is_named_with_the_option(tmp_path, label):
+    touch(tmp_path, "a.mp4")
+    found = catalog(write(tmp_path / "m.csv", b"video,label\na.mp4," + label))
+    assert has_note(found, "m.csv", "cp1252", "--text-encoding")
+
+
+@pytest.mark.parametrize(
+    ("encoding", "word"), [("windows-1251", "бегать"), ("GBK", "跑步"), ("Shift-JIS", "走る")]
+)
+def test_the_option_covers_every_file_that_is_not_unicode(tmp_path, encoding, word):
+    touch(tmp_path, "a.mp4", "b.mp4")
+    rows = f"video,label,text,frame_labels\na.mp4,{word},{word},frames.txt\n"
+    legacy = write(tmp_path / "legacy.csv", rows.encode(encoding))
+    unicode = write(tmp_path / "unicode.csv", rows.replace("a.mp4", "b.mp4"))
+    for name in ("classes.txt", "words.txt", "frames.txt"):
+        write(tmp_path / name, f"{word}\n".encode(encoding))
+    found = catalog(
+        [legacy, unicode],
+        text_encoding=encoding,
+        classes=tmp_path / "classes.txt",
+        tokenizer="words",
+        vocabulary=tmp_path / "words.txt",
+    )
+    assert [(each.label_names, each.tokens) for each in found.entries] == [((word,), (2,))] * 2
+    assert found.names.frame_classes == (word,)
+    options = Options.parse({"text_encoding": encoding})
+    values = ClipValues(found.entries[0], found.schema, found.names.frame_classes, options)
+    assert [(0,)] in values.for_frames([0], [0], 1).values()
+    assert has_note(found, f"{options.text_encoding}: legacy.csv.")
+    assert has_note(found, "classes.txt, frames.txt, words.txt")
+
+
+@pytest.mark.parametrize("name", ["klingon", "base64", "rot13", "", "a\0"])
+def test_an_unknown_encoding_is_refused(name):
+    with pytest.raises(OptionError, match="--text-encoding is"):
+        Options.parse({"text_encoding": name})
