@@ -55,13 +55,13 @@ class Array(Content):
 
 @dataclass(frozen=True)
 class LikelyArray(Array):
-    """An array that nobody vouches for, so its values and channels must look right too."""
+    """A guessed array layout, which fits only if its values and channel count are plausible."""
 
     channels_last: bool = False
 
     @property
     def needs_evidence(self) -> bool:
-        """Whether it is a guess from the bytes' look, which zeros alone are too little for."""
+        """Whether the dtype is guessed from the values, so that all-zero data cannot confirm it."""
         return self.channels_last and self.dtype.startswith("float")
 
     def shape_of(self, value: Any, context: Context) -> Shape | None:
@@ -74,8 +74,8 @@ class LikelyArray(Array):
 
 def likely_arrays(key: str, kind: Kind, context: Context) -> list[Content]:
     """The arrays that `key` may hold, given the other keys of its record; the likeliest first."""
-    # Where every dimension is given, the size of an item follows. Elsewhere only a look at the
-    # bytes tells four frames of uint8 from one of float32.
+    # If every dimension is given, the byte count fixes the item size. Otherwise only the
+    # values tell four frames of uint8 from one of float32.
     told = ["uint8", "float16", "uint16", "float32", "int32", "float64", "int64"]
     seen = ["float64", "float32", "uint8"]
     name = "raw bytes"
@@ -107,7 +107,7 @@ def _listed_dimensions(key: str, context: Context) -> list[Dimensions]:
 
 
 def _picture_dimensions(key: str, context: Context) -> tuple[list[Dimensions], list[Dimensions]]:
-    """From `height`, `width` and the like: the shapes that they give whole, and the others."""
+    """From `height`, `width` and the like: fully specified shapes, and partly guessed ones."""
     frames, height, width, channels, depth = (_find_size(key, role, context) for role in _ROLES)
     if not (height and width) or key in (height.key, width.key):
         return [], []
@@ -149,23 +149,23 @@ def _size_in(context: Context, dimension: int | SizeKey) -> int | None:
 
 
 def _looks_like(data: bytes, dtype: str) -> bool:
-    """Whether `data` reads as floats of everyday sizes, and only when it is read in step.
+    """Whether `data` gives floats of plausible magnitude when aligned, and not when misaligned.
 
-    Dim pixels read as such floats from any byte on, and float32 as float64 from every fourth.
+    Dark uint8 pixels look plausible at any alignment, and float32 as float64 at every fourth byte.
     """
     size = ITEM_BYTES[dtype]
     filled = np.frombuffer(data, f"u{size}")
     filled = filled[filled != 0]
     words = filled[:: len(filled) // _SAMPLED_WORDS | 1].copy().view(np.uint8).reshape(-1, size)
     if not len(words) or dtype == "float16":
-        return _are_everyday(words, dtype)
+        return _are_plausible(words, dtype)
     shifted = np.roll(words, 4 if dtype == "float64" else 1, axis=1)
     lower_halves = words[:, :4].copy()
-    is_two_floats = size == 8 and lower_halves.any() and _are_everyday(lower_halves, "float32")
-    return _are_everyday(words, dtype) and not (_are_everyday(shifted, dtype) or is_two_floats)
+    is_two_floats = size == 8 and lower_halves.any() and _are_plausible(lower_halves, "float32")
+    return _are_plausible(words, dtype) and not (_are_plausible(shifted, dtype) or is_two_floats)
 
 
-def _are_everyday(words: NDArray[np.uint8], dtype: str) -> bool:
+def _are_plausible(words: NDArray[np.uint8], dtype: str) -> bool:
     with np.errstate(invalid="ignore"):
         sizes = np.abs(np.ascontiguousarray(words).view(np.dtype(dtype).newbyteorder("<")))
         least = max(1e-12, float(np.finfo(dtype).smallest_normal))

@@ -1,4 +1,4 @@
-"""What a stored value may hold. Each kind of content tells whether a value is one of its own."""
+"""What a stored value may hold. Each `Content` class recognises one format."""
 
 import math
 import struct

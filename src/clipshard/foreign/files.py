@@ -93,7 +93,7 @@ def _record_files(folder: str) -> list[str]:
 
 
 def _holds_records(path: str, size: int) -> bool:
-    """A name that says so is enough, so that a damaged file is reported and not passed over."""
+    """A `.tfrec` in the name is enough, so that a damaged file is reported and not skipped."""
     name = storage.name_of(path).lower()
     if name.startswith("."):
         return False

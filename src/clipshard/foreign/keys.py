@@ -120,7 +120,7 @@ class KeySurvey:
     first_bytes: bytes | None = None
     is_blank: bool = True  # every value so far was bytes of zero
     fits: dict[Content, Fit] | None = None  # the contents that every value has had, best first
-    doubt: str = ""  # where the last content that was worth decoding stopped fitting
+    doubt: str = ""  # names the record that ruled out the last decodable content
 
     def add(self, features: Sequence[Feature], context: Context, place: str) -> None:
         """Takes in the key's features in one record: one, or the steps of a feature list."""
@@ -137,7 +137,7 @@ class KeySurvey:
 
     @property
     def best(self) -> tuple[Content, Fit] | None:
-        """The likeliest content. Neither one value nor a short text is taken for an array."""
+        """The likeliest content. A single value or a short text is never taken for an array."""
         fits = self.fits or {}
         largest = (self.sizes if "bytes" in self.kinds else self.counts).high
         is_small = largest <= (_SHORT_TEXT if TEXT in fits else 1)
@@ -185,7 +185,7 @@ class KeySurvey:
         return content, shape
 
     def _measure(self, kind: Kind, values: Sequence[Any]) -> list[Any]:
-        """Notes sizes and ranges, and returns the items that a content is asked about."""
+        """Notes sizes and ranges, and returns the items to test with `Content.shape_of`."""
         if kind != "bytes":
             for number in values if len(values) <= _SHORT_LIST else ():
                 self.numbers.add(number)

@@ -59,7 +59,7 @@ class Survey:
 
     @property
     def layout(self) -> RecordLayout:
-        """An `Example` parses as a `SequenceExample` too, so one of those decides."""
+        """One `SequenceExample` sets the layout, since an `Example` parses as one too."""
         if "bare" in self.layouts:
             return "bare"
         return "SequenceExample" if "SequenceExample" in self.layouts else "Example"

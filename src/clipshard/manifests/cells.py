@@ -32,7 +32,7 @@ _CLOCK = re.compile(r"(?:(\d{1,6}):(?=[0-5]?\d:))?(\d{1,6}):([0-5]?\d(?:[.,]\d{1
 _WHOLE_WITH_POINT = re.compile(r"(-?\d+)[.,]0+")
 _THOUSANDS_COMMAS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 _DECIMAL_COMMA = re.compile(r"[-+]?(\d+|[1-9]\d{0,2}([. ]\d{3})+),\d+([eE][-+]?\d+)?")
-# Surrogates, but for those that stand for the bytes of a file name that is not UTF-8.
+# Lone surrogates, except those that `surrogateescape` makes of a file name that is not UTF-8.
 _HALF_CHARACTER = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 _LIST_SEPARATORS = re.compile(r"[\s,;|]+")
 
@@ -56,7 +56,7 @@ def show(cell: Any) -> str:
 
 
 def text(cell: Any) -> str:
-    """Without the spaces around it and with accents composed. A number is as a person types it."""
+    """The cell as stripped NFC text. A number is spelled as a person would type it."""
     if isinstance(cell, str):
         spelled = cell.strip().strip("\0\ufeff\u200b")
         if not spelled.isascii() and _HALF_CHARACTER.search(spelled):

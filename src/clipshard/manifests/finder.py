@@ -96,7 +96,7 @@ class Finder:
     def _contents(self, folder: str) -> list[File]:
         if files := storage.list_folder(folder):
             return files
-        # The folder's name may have its accents in the other form, as macOS stores them.
+        # The folder's name may be in the other normal form; macOS stores NFD.
         decomposed = unicodedata.normalize("NFD", folder)
         above = storage.parent(folder)
         if decomposed == folder or above == folder:
@@ -130,7 +130,7 @@ class _Listing:
 
 
 def _loose(name: str) -> str:
-    """Only the suffix loses its case: ids such as YouTube's differ in nothing else."""
+    """Lower-cases only the suffix, since ids such as YouTube's may differ only in case."""
     stem, suffix = posixpath.splitext(unicodedata.normalize("NFC", name))
     return stem + suffix.lower()
 

@@ -28,7 +28,7 @@ _ZERO = Fraction(0)
 
 @dataclass(slots=True)
 class _RowFaults:
-    """A row's first fault, and the values to keep as they came so that someone can mend them."""
+    """A row's first fault, and the raw cells that `rejected.jsonl` keeps for correction."""
 
     fault: Fault | None = None
     kept: dict[str, Any] = field(default_factory=dict)
@@ -135,7 +135,7 @@ class RowParser:
         self, video: str, span: Span, labels: tuple[str, ...], least: int, trouble: _RowFaults
     ) -> int:
         if not trouble.kept.keys().isdisjoint(("start", "end", "start_frame", "end_frame")):
-            return 1  # which clip it is cannot be known
+            return 1  # the row's clip cannot be identified
         key = base_id(video, span)
         repeat = max(self._repeats.get(key, 0) + 1, least)
         clips = len(labels) if labels and self._origin.options.multi_label == "no" else 1

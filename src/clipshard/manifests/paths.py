@@ -47,7 +47,7 @@ def places_of(written: str, hints: Hints, origin: Origin) -> list[Location]:
     root, path = origin.root, resolve(origin.root, written)
     places = [Location(written, path)]
     if (first := hints.as_written) and _is_same_name(first, path):
-        # A row of rejected.jsonl keeps its first spelling, of which its id and split are made.
+        # A row of rejected.jsonl keeps its original path, from which its id and split derive.
         places = [Location(first, path)]
         if origin.options.video_root:
             places.append(Location(first, resolve(root, first)))
@@ -74,7 +74,7 @@ def absent(what: str, path: str, origin: Origin, others: str = "") -> FaultError
 
 
 def _is_same_name(written: str, path: str) -> bool:
-    """False once someone has pointed the row at another file."""
+    """False if the user has edited the rejected row to name another file."""
     first, now = posixpath.basename(written), cells.text(storage.name_of(path))
     return first.lower() in (now.lower(), posixpath.splitext(now)[0].lower())
 

@@ -28,7 +28,7 @@ class Files:
         self._cache: BlockCache = {}  # shared, since a video is opened several times
 
     def refresh(self, file: File) -> File:
-        """`file` as it is now, where looking costs no request."""
+        """A fresh `stat` of a local file. A remote one is returned as is, to save a request."""
         if storage.is_remote(file.path):
             return file
         with _file_faults():
@@ -64,9 +64,9 @@ class Files:
 
 
 class OpenFile:
-    """An open file. It has no name, so FFmpeg goes by its content and takes no path for a pattern.
+    """A file for FFmpeg. It has no name, so FFmpeg probes its content and expands no pattern.
 
-    FFmpeg would pass a failed read off as bad data. So `read` keeps the failure and reports the
+    FFmpeg would report a failed read as bad data. So `read` keeps the failure and reports the
     end of the file, and whoever called FFmpeg must `check` before trusting the outcome.
     """
 
@@ -76,10 +76,10 @@ class OpenFile:
         self._beat = beat
         self._position = 0
         self._failure: Exception | None = None
-        self._credit = 16 * size  # reading counts as progress, but not reading in circles
+        self._credit = 16 * size  # bytes that count as progress, so a read loop times out
 
     def read_at(self, offset: int, length: int) -> bytes:
-        """Bytes at a place, fewer at the end of the file. Raises at once, and moves nothing."""
+        """Up to `length` bytes at `offset`. Unlike `read`, it raises, and keeps the position."""
         length = min(length, self.size - offset)
         if length <= 0:
             return b""

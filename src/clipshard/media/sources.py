@@ -23,9 +23,9 @@ DecodedImage = av.VideoFrame | Pixels  # an array is gray `[H, W]` or RGB `[H, W
 class TimedFrame:
     """What is on screen from `time_us` until `end_us`, counted from the video's first frame.
 
-    With a `fault` that is not known. Without an `image` it was not wanted, and so not decoded.
-    A fault `is_local` if it lies in a frame that is only decoded when wanted. A frame that
-    `is_gap` stands for any number of lost frames.
+    With a `fault`, the picture is unknown. A frame without an `image` was not wanted, and so not
+    decoded. A fault `is_local` if it is in a non-reference frame, which is decoded only when
+    wanted. A frame that `is_gap` stands for any number of lost frames.
     """
 
     time_us: int
@@ -51,13 +51,13 @@ class FrameTable:
 
 
 class Demand(Protocol):
-    """Tells a source, as it goes, what it may leave out."""
+    """Tells a source, during decoding, which frames it may skip."""
 
     def next_needed_us(self) -> int:
-        """No frame that ends by this time matters."""
+        """Frames that end by this time are not needed."""
 
     def next_end_us(self) -> int:
-        """A time after which the demand may be less."""
+        """The next time at which a clip ends, after which fewer frames may be needed."""
 
     def wants(self, previous_us: int, time_us: int, next_us: int) -> bool:
         """Whether the image at `time_us` may be kept, given bounds on its neighbours' times."""
@@ -79,7 +79,7 @@ class VideoSource(Protocol):
     has_audio: bool
 
     def timed_frames(self, demand: Demand) -> Iterator[TimedFrame]:
-        """Each frame that matters, to the end. Call it once, and after `table` and `end_us`."""
+        """Each needed frame, to the end. Call it once, and after `table` and `end_us`."""
 
     def table(self) -> FrameTable:
         """May cost a pass over the whole file."""
@@ -88,7 +88,7 @@ class VideoSource(Protocol):
         """When the last frame ends."""
 
     def estimate_end_us(self) -> int:
-        """The same by the header, if it says."""
+        """`end_us` from the header's duration, if there is one."""
 
     def soundtrack(self, sample_rate: int) -> Soundtrack | None:
         """A new reader of the sound, if there is any."""

@@ -1,4 +1,4 @@
-"""Parquet files and Excel workbooks. Their libraries are slow to import, so that waits for use."""
+"""Parquet files and Excel workbooks. Their libraries are slow to import, so they load lazily."""
 
 import datetime
 import io
@@ -86,7 +86,7 @@ def _load_sheets(origin: Origin, data: bytes) -> dict[str, list[tuple[Any, ...]]
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if sum(item.file_size for item in archive.infolist()) > limits.FILE_BYTES:
                 raise ValueError("it is too large")
-        with warnings.catch_warnings(action="ignore"):  # of styles and features that it drops
+        with warnings.catch_warnings(action="ignore"):  # openpyxl warns of styles that it drops
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
             sheets: list[Any] = [each for each in book.worksheets if each.sheet_state == "visible"]
             return {sheet.title: _rows_of(sheet) for sheet in sheets}

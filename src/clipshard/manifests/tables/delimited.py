@@ -54,7 +54,7 @@ def _has_decimal_commas(lines: list[str], separator: str) -> bool:
 
 
 def _has_bare_quotes(lines: list[str]) -> bool:
-    """Whether quotes are plain text, as in most TSV files: each line is a row, one ill-quoted."""
+    """Whether a TSV's quotes are plain text: each line is a whole row, and a cell is misquoted."""
     if '"' in lines[0] or len({line.count("\t") for line in lines if line.strip()}) > 1:
         return False
     cells = [cell.strip() for line in lines if '"' in line for cell in line.split("\t")]

@@ -40,7 +40,7 @@ def _numbered(origin: Origin, lines: list[str]) -> Iterator[tuple[int, str]]:
 
 
 def _is_comment(origin: Origin, line: str) -> bool:
-    """A video's name may start with # too."""
+    """A line that starts with # is a comment unless it names a video."""
     video, _ = _cut(origin, line)
     is_like_path = suffix_of(video) in VIDEO_SUFFIXES and not line.startswith("# ")
     return not (is_like_path or _exists(origin, video))

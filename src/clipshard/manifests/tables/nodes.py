@@ -30,11 +30,11 @@ class Node(NamedTuple):
 
     @property
     def place(self) -> int | str:
-        """Its line, with its name where the line may be another value's too."""
+        """The value's line number, plus its name if other values may share the line."""
         return self.line if self.is_first else f"{self.line} ({self.name})"
 
     def children(self) -> Iterator[tuple[Any, "Node"]]:
-        """Those of a list by index, or of an object by key, in one pass over its text."""
+        """A list's items by index, or an object's by key, found in one pass over the text."""
         line, counted = self.line, self.offset
         is_list = isinstance(self.value, list)
         for key, offset in self._items() if is_list else self._members():

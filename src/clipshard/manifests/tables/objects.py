@@ -61,7 +61,7 @@ def read_data_frame(frame: Any) -> Table:
 
 
 def _tabulate(origin: Origin, records: Callable[[], Iterator[TableRow]]) -> Table:
-    """Goes through the records twice, as any of them may bring a column, rather than keep them."""
+    """Any record may add a column, so it reads them twice instead of holding them in memory."""
     columns: dict[str, Any] = {}
     for record in records():
         columns.update(record.cells)

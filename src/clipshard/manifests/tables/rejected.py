@@ -16,7 +16,7 @@ def is_rejected_file(table: Table) -> bool:
 
 
 def read_rejected(origin: Origin, table: Table) -> tuple[Origin, Table]:
-    """The rows have standard names, so the options that described their first manifest lapse."""
+    """The rows have standard names, so the original manifest's column options are ignored."""
     names = extra_names(origin.options)
     column = {name: _EXTRA + normal_name(name) for name in names}
     options = replace(origin.options, column=column, path_template=None)

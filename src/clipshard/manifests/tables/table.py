@@ -47,7 +47,7 @@ class TableRow(NamedTuple):
 class Origin:
     """One source being read. `name` is for messages; `root` is the base of its relative paths.
 
-    `remarks` counts rows by what the summary should say of them, with `{rows}` for the count.
+    `remarks` maps each note for the summary to a count, which replaces `{rows}` in the note.
     """
 
     path: str
@@ -61,7 +61,7 @@ class Origin:
 
 @dataclass(frozen=True, kw_only=True)
 class Table:
-    """`records` can be gone through once. `preset` gives the columns of fields, where known.
+    """`records` can be iterated once. `preset` maps fields to columns, if the format fixes them.
 
     `lines` are those of a file without a header, and `document` is all of a JSON file.
     In an `is_untyped` table numbers are text too.

@@ -14,15 +14,15 @@ from clipshard.media.demux.container import Container
 Samples = NDArray[np.float32]
 
 _RUN_UP = Fraction(1, 2)  # seconds, in which decoders and resamplers settle after a seek
-_JITTER = Fraction(1, 25)  # times that are off by less than this are rounded, and no gap
+_JITTER = Fraction(1, 25)  # seconds; a smaller timestamp error is rounding, and not a gap
 _RAGGED_END = 2  # last packets that may fail, because a recording stopped in the middle of one
 
 
 class FileSoundtrack:
     """Reads one clip's sound, with silence where there is none.
 
-    Decoders and resamplers carry state. So each clip has its own, started from a place that only
-    the clip decides, and its samples are the same whatever else is read from the file.
+    Decoders and resamplers carry state. So each clip has its own, started at a position that
+    depends only on the clip, and its samples are the same whatever else is read from the file.
 
     `zero` is the first frame's time in seconds. Seeks go by the stream `seek_stream`, if any.
     """
@@ -119,7 +119,7 @@ class FileSoundtrack:
                 and time < expected - _RUN_UP
             ):
                 offset, time = offset + expected - time, expected
-            # A first packet is often only the end of one, which is no loss.
+            # The first packet is often partial, so its failure is not a loss.
             yield time, frame, failures > 0 and expected is not None
             expected, failures = time + Fraction(frame.samples, frame.sample_rate), 0
         if from_start and failures and expected is None:
@@ -143,7 +143,7 @@ class FileSoundtrack:
 
 
 class _Stretch:
-    """Unbroken sound of one form, on its way through a resampler."""
+    """Resamples a run of contiguous audio that has one format, layout and rate."""
 
     def __init__(self, time: Fraction, first: av.AudioFrame, sample_rate: int) -> None:
         self.position = round(time * sample_rate)
@@ -154,7 +154,7 @@ class _Stretch:
         return abs(time - self._time) < _JITTER and _form_of(frame) == self._form
 
     def take(self, frame: av.AudioFrame | None) -> Iterator[tuple[int, Samples]]:
-        """What comes out when `frame` goes in, or with `None` all that is left."""
+        """Resamples `frame` into positions and mono samples. `None` flushes the resampler."""
         if frame is not None:
             self._time += Fraction(frame.samples, frame.sample_rate)
             frame.pts = None
@@ -163,7 +163,7 @@ class _Stretch:
         except (av.FFmpegError, ValueError) as error:
             raise FaultError("unreadable", f"its audio cannot be resampled: {error}") from None
         for output in outputs:
-            # The mean, since FFmpeg's own mix of two channels can pass full scale.
+            # The mean, since FFmpeg's own mix of two channels can exceed full scale.
             channels = output.layout.nb_channels
             values = output.to_ndarray().astype(np.float32, copy=False)
             yield self.position, values.reshape(-1, channels).mean(axis=1)

@@ -19,9 +19,9 @@ from clipshard.media.demux.track import Track
 from clipshard.media.limits import MAX_PIXELS
 from clipshard.media.sources import FOREVER
 
-_PATIENCE = REORDER_REACH + 8  # packets, after which one that gave no frame never will
-# These report damage only if told to stop at it. The others flag the frames that they patch up,
-# and would stop at harmless oddities.
+_MAX_DELAY = REORDER_REACH + 8  # packets; a frame that has not come out by then is lost
+# These decoders report damage only with `err_detect=explode`. Others flag the frames that they
+# conceal errors in, and with that option would fail on harmless oddities.
 _SILENT_ABOUT_DAMAGE = ("hevc", "mjpeg", "png")
 _ONLY_LOGS_DAMAGE = ("ffv1", "prores", "dnxhd", "gif")
 
@@ -69,7 +69,7 @@ class FrameDecoder:
         self._is_progressive: bool | None = None
         self._is_skipping = self._has_restarted = False
         self._first_out: tuple[int, int] | None = None  # its number and time, since the last drain
-        # After damage, borrowed times are in doubt until the next key frame has come out.
+        # After damage, times taken from packets are unreliable until the next key frame is output.
         self._doubt: Trouble | None = None
         self._doubted_until = -FOREVER
         if not self._codec.is_open:
@@ -89,12 +89,12 @@ class FrameDecoder:
 
     @property
     def _has_borrowed_times(self) -> bool:
-        """Whether frames take the packets' times in turn, so that a lost one shifts others."""
+        """Whether frames get the packets' times in order, so that a lost frame shifts the rest."""
         return not self._track.has_display_times and self._codec.has_b_frames
 
     def _start_group(self, key: Slot) -> None:
         if self._group.spoiled_from < FOREVER:
-            self._drain()  # so that what follows is just as it would be after a seek
+            self._drain()  # so that the next group decodes exactly as it would after a seek
         self._previous_group, self._group = self._group, _Group(key.time)
         self._first_group = self._first_group or self._group
 
@@ -113,7 +113,7 @@ class FrameDecoder:
         if frame.may_be_skipped != self._is_skipping:
             self._is_skipping = frame.may_be_skipped
             self._codec.skip_frame = "NONREF" if self._is_skipping else "DEFAULT"
-        slot.packet.pts = number  # comes back on the image, whatever the file's times are worth
+        slot.packet.pts = number  # identifies the output image, even if the file's times are bad
         images, has_failed = self._decode(slot.packet)
         if has_failed and not self._track.bitstream.is_headers(memoryview(slot.packet)):
             self._spoil(frame, "damaged")
@@ -130,11 +130,11 @@ class FrameDecoder:
         return images, errors is not None and count_errors() > errors
 
     def _may_skip(self, slot: Slot) -> bool:
-        """Skipping goes by the packets' times, so those must be the frames' own."""
+        """Frames are skipped by their packets' times, so those must be display times."""
         track = self._track
         has_true_times = slot.has_true_time or not self._codec.has_b_frames
         can_tell = track.has_display_times and has_true_times and bool(self._is_progressive)
-        return can_tell and track.bitstream.has_spare_frames and not slot.is_tangled
+        return can_tell and track.bitstream.has_disposable_frames and not slot.is_overlapped
 
     def _receive(self, image: av.VideoFrame, latest: Frame | None) -> None:
         frame = self._pending.pop(-1 if image.pts is None else image.pts, None)
@@ -162,7 +162,7 @@ class FrameDecoder:
 
     def _is_passed(self, waiting: Frame, frame: Frame) -> bool:
         """Whether `waiting` will never come out, now that `frame` has."""
-        if frame.number - waiting.number > (_PATIENCE if self._codec.has_b_frames else 0):
+        if frame.number - waiting.number > (_MAX_DELAY if self._codec.has_b_frames else 0):
             return True
         if not (waiting.may_be_skipped or waiting.is_leading or waiting.trouble):
             return False
@@ -182,7 +182,7 @@ class FrameDecoder:
         self._hold(frame, bisect.bisect(self._held, time, key=lambda held: held.slot.time or 0))
 
     def _blame_missing(self, frame: Frame) -> bool:
-        """Whether a packet that quietly gave no image should have. If so, marks the damage."""
+        """Marks damage if a packet gave neither its image nor an error, and returns whether so."""
         is_due = self._track.bitstream.has_one_frame_a_packet and self._is_progressive
         if frame.is_leading or frame.slot.time is None or not is_due:
             return False
@@ -216,7 +216,7 @@ class FrameDecoder:
         if self._has_borrowed_times:
             self._doubt, self._doubted_until = trouble, FOREVER
         elif packet is not None and not frame.slot.trouble:
-            frame.is_local = self._track.bitstream.is_spare(memoryview(packet))
+            frame.is_local = self._track.bitstream.is_disposable(memoryview(packet))
         if not frame.is_local and frame.number < group.spoiled_from:
             group.spoiled_from, group.trouble = frame.number, trouble
 
@@ -240,7 +240,7 @@ class FrameDecoder:
     def _release(self) -> Frame:
         frame = self._held.popleft()
         frame.trouble = self._trouble_of(frame)
-        # The earliest time is its own, unless the file stamped its packets in decoding order.
+        # Taking the earliest held time also repairs files that are stamped in decoding order.
         frame.time = None if frame.slot.time is None else heapq.heappop(self._times)
         if self._doubt and self._is_doubted(frame.time):
             frame.trouble = frame.trouble or self._doubt

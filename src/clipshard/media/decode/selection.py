@@ -7,14 +7,15 @@ from clipshard.media.sources import FOREVER, FrameTable
 from clipshard.options import Options
 from clipshard.records.spans import MICROSECONDS, TOLERANCE, Span, to_microseconds
 
-SLACK_US = to_microseconds(TOLERANCE) - 1  # a time this close to another counts as on it
+SLACK_US = to_microseconds(TOLERANCE) - 1  # times this close together count as equal
 
 _SPARSE_STEP_US = 10 * MICROSECONDS
 
 
 class Selection:
-    """The frames with `low_us <= time < high_us`, each once or as often as a tick falls on it.
+    """The frames with `low_us <= time < high_us`: each once, or once for each tick that it covers.
 
+    A tick is a sampling time of `fps` or `num_frames`.
     `start_us` and `end_us` are the span's own bounds; the end is `FOREVER` if it has none.
     """
 
@@ -29,7 +30,7 @@ class Selection:
 
     @classmethod
     def of(cls, span: Span, table: FrameTable | None) -> Self:
-        """Every frame of the span. One in frames needs the video's `table`."""
+        """Every frame of the span. A span in frames needs the video's `table`."""
         if span.unit == "seconds":
             start_us = min(to_microseconds(span.start), FOREVER)
             end_us = FOREVER if span.end is None else min(to_microseconds(span.end), FOREVER - 1)
@@ -55,13 +56,13 @@ class Selection:
             self._most_ticks, self._is_counted = options.num_frames, True
 
     def taken_by(self, end_us: int, *, is_last: bool) -> int:
-        """How many ticks are spent when a frame of the span ends. `is_last` is for the video's."""
+        """How many ticks fall before a frame's `end_us`. `is_last` marks the video's last frame."""
         if end_us >= self.high_us or (is_last and self._is_counted):
             return self._most_ticks
         return max(is_last, self._ticks_before(end_us - SLACK_US))
 
     def may_take(self, previous_us: int, time_us: int, next_us: int) -> bool:
-        """Whether a frame may be taken, if its neighbours are no further off than these."""
+        """Whether the frame at `time_us` may be taken, given bounds on its neighbours' times."""
         if not self.low_us <= time_us < self.high_us:
             return False
         if self.rate is None:
@@ -70,7 +71,7 @@ class Selection:
         return self.taken_by(next_us, is_last=False) > before
 
     def tick_us(self, tick: int) -> int:
-        """When a tick is, or the span's end if there are not so many."""
+        """The time of tick number `tick`, or the span's end if there are fewer ticks."""
         if tick >= self._most_ticks:
             return self.high_us - 1
         return min((self._origin + tick * self._step) // self._unit, self.high_us - 1)

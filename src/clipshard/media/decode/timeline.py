@@ -24,7 +24,7 @@ class Timeline:
         self._period_us = max(1, round(MICROSECONDS / track.rate))
         self.zero = next((frame.time for frame in head if frame.time is not None), 0)
         if not track.has_display_times and track.stream.codec_context.has_b_frames and head[1:]:
-            # The packets that an encoder's delay leaves empty are no pause in the video.
+            # B-frame delay leaves empty packets at the start, which must not count as a pause.
             self.zero = max(self.zero, (head[1].time or 0) - track.period)
 
     def to_us(self, time: int) -> int:
@@ -34,7 +34,7 @@ class Timeline:
         return self.zero + 1000 * time_us
 
     def timed_frames(self, frames: Iterable[Frame]) -> Iterator[TimedFrame]:
-        """Each lasts until the next, and starts after the one before."""
+        """Frames with strictly rising times, each of which ends where the next starts."""
         timed: TimedFrame | None = None
         is_cut = False
         for count, frame in enumerate(frames):
@@ -57,7 +57,7 @@ class Timeline:
                 timed.end_us, timed.fault = FOREVER, _fault("truncated", timed.time_us)
             yield timed
 
-    def glance(self, slots: Iterable[Slot]) -> Iterator[TimedFrame]:
+    def from_packets(self, slots: Iterable[Slot]) -> Iterator[TimedFrame]:
         """Frames from the packets alone: in decoding order, with no images and their own ends."""
         for slot in slots:
             if not slot.is_shown or slot.time is None or slot.time < self.zero:
@@ -77,7 +77,7 @@ class Timeline:
         return 0 if previous is None else previous.end_us
 
     def _end_us(self, slot: Slot, time_us: int, gap_us: int) -> int:
-        """If no frame follows, one lasts as the file says, or else as long as the one before."""
+        """A last frame's end: by its stated duration, or else by the previous frame's."""
         if not slot.duration:
             return time_us + (gap_us or self._period_us)
         if slot.time is not None and self.to_us(slot.time) == time_us:

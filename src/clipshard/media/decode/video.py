@@ -32,14 +32,14 @@ _BATCH_PIXELS, _BATCH_FRAMES = 1_400_000, 16
 
 
 class VideoFile:
-    """Opening decodes the first frame, which fixes time zero and the size. See `Source`."""
+    """Opening decodes the first frame, which fixes time zero and the size. See `VideoSource`."""
 
     def __init__(self, file: File, files: Files) -> None:
         self._file, self._files = file, files
         self._demand: Demand | None = None
         self._trusts_times = True
         self._index: int | None = None
-        self._head: Iterator[Frame] | None = None  # the pass that opening began, if still unbroken
+        self._head: Iterator[Frame] | None = None  # the first decoding pass, until a seek ends it
         self._track = self._open_track()
         self._is_indexed = is_fully_indexed(self._track.stream)  # before reading adds to the index
         try:
@@ -74,26 +74,26 @@ class VideoFile:
             reached_us = batch[-1].end_us
 
     def table(self) -> FrameTable:
-        if not self._has_trusty_packets:
+        if not self._packets_match_frames:
             return make_table(self._from_start(), self._listed_frames)
-        return make_table(self._timeline.glance(self._rewound().slots()), self._listed_frames)
+        return make_table(self._timeline.from_packets(self._rewound().slots()), self._listed_frames)
 
     def end_us(self) -> int:
-        if not self._has_trusty_packets:
+        if not self._packets_match_frames:
             return end_of(self._from(self._declared_us or _FAR_US))
-        for target_us in self._ever_earlier(self._declared_us or _FAR_US):
+        for target_us in self._seek_targets(self._declared_us or _FAR_US):
             is_there = self._track.seek(self._timeline.to_file_time(target_us))
-            if is_there and (end_us := end_of(self._timeline.glance(self._track.slots()))):
+            if is_there and (end_us := end_of(self._timeline.from_packets(self._track.slots()))):
                 return end_us
-        return end_of(self._timeline.glance(self._rewound().slots()))
+        return end_of(self._timeline.from_packets(self._rewound().slots()))
 
     def estimate_end_us(self) -> int:
         if self._declared_us:
             return self._declared_us
-        return end_of(self._timeline.glance(self._rewound().slots()))
+        return end_of(self._timeline.from_packets(self._rewound().slots()))
 
     def _listed_frames(self) -> int:
-        """The frames that the file's own list of packets has, whether they are there or not."""
+        """The number of frames in an MP4's index, including any whose data is missing."""
         if self._track.container.kind != "mov":
             return 0
         return sum(not entry.is_discard for entry in self._track.stream.index_entries)
@@ -118,7 +118,7 @@ class VideoFile:
         return Track(container, stream, self._files.beat, trusts_times=self._trusts_times)
 
     def _rewound(self) -> Track:
-        """Only opening it anew is sure to put every kind of file back at its start."""
+        """Reopens the file, since seeking to the start is not reliable in every format."""
         self._head = None
         old, self._track = self._track, self._open_track()
         old.container.close()
@@ -137,9 +137,9 @@ class VideoFile:
         if len(head) == 1 and track.container.kind.endswith("_pipe"):
             raise FaultError("no_video_stream", "it is a still image, not a video")
         check_frame_size(image.height, image.width)
-        self._head = itertools.chain(_emptying(head), frames)
+        self._head = itertools.chain(_consuming(head), frames)
         self._timeline = Timeline(track, head)
-        self._has_trusty_packets = (
+        self._packets_match_frames = (
             track.bitstream.has_one_frame_a_packet
             and not image.interlaced_frame
             and track.is_timed
@@ -175,7 +175,7 @@ class VideoFile:
     def _next_batch(
         self, timed_frames: Iterator[TimedFrame], after_us: int, until_us: int
     ) -> list[TimedFrame]:
-        """Small frames are decoded several in a row, which keeps the decoder in the cache."""
+        """Small frames are decoded several in a row, which keeps the decoder in the CPU cache."""
         most = min(_BATCH_PIXELS // (self.display.height * self.display.width), _BATCH_FRAMES)
         batch = []
         for timed in timed_frames:
@@ -196,8 +196,8 @@ class VideoFile:
         """Frames from no later than `needed_us`. Seeks land late in many files, so it checks."""
         # Where times are guessed, those of the first frames after a seek may be wrong.
         is_exact = self._track.has_display_times and not self._track.container.clock_may_restart
-        needed_us -= 0 if is_exact and self._has_trusty_packets else _RUN_UP_US
-        for target_us in self._ever_earlier(needed_us):
+        needed_us -= 0 if is_exact and self._packets_match_frames else _RUN_UP_US
+        for target_us in self._seek_targets(needed_us):
             if not self._track.seek(self._timeline.to_file_time(target_us)):
                 continue
             frames = itertools.dropwhile(lambda frame: frame.time is None, self._decode())
@@ -207,8 +207,8 @@ class VideoFile:
                 return itertools.chain([first], timed_frames)
         return self._from_start()
 
-    def _ever_earlier(self, time_us: int) -> Iterator[int]:
-        """Places to seek to, after which the only one left is the start."""
+    def _seek_targets(self, time_us: int) -> Iterator[int]:
+        """Ever earlier seek targets. If all of them fail, the caller reads from the start."""
         time_us, step_us = min(time_us, _FAR_US), _SECOND_US
         while time_us > 0 and self._can_seek:
             self._head = None
@@ -221,15 +221,15 @@ class VideoFile:
         key = self._track.key_frame_before(self._timeline.to_file_time(needed_us))
         if key is None:
             return needed_us - reached_us > _SHORTEST_JUMP_US and self._can_seek
-        margin_us = _SECOND_US // 4 if self._has_trusty_packets else _RUN_UP_US + _SECOND_US
+        margin_us = _SECOND_US // 4 if self._packets_match_frames else _RUN_UP_US + _SECOND_US
         return self._timeline.to_us(key) > reached_us + margin_us and self._can_seek
 
     @functools.cached_property
     def _can_seek(self) -> bool:
-        """Whether a time names one place in the file, which a clock that starts again does not."""
+        """Whether each timestamp has one position in the file. Not so if the clock restarts."""
         track = self._track
         if track.is_timed and track.container.kind == "avi":
-            # With no index FFmpeg makes one; a flawed one misleads it.
+            # FFmpeg rebuilds a missing index, but trusts a flawed one.
             return self._is_indexed or is_cut_short(track.container.file, "avi")
         if not track.is_timed or not track.container.clock_may_restart:
             return track.is_timed
@@ -237,8 +237,8 @@ class VideoFile:
             return has_one_clock(container, container.streams[track.stream.index])
 
 
-def _emptying(frames: list[Frame]) -> Iterator[Frame]:
-    """Lets go of each frame once it is taken."""
+def _consuming(frames: list[Frame]) -> Iterator[Frame]:
+    """Removes each frame from the list as it is yielded, to free its image."""
     while frames:
         yield frames.pop(0)
 

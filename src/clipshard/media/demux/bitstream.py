@@ -9,11 +9,11 @@ _ONE_FRAME_A_PACKET = frozenset({
     "av1", "dnxhd", "ffv1", "h264", "hevc", "huffyuv", "mjpeg", "png", "prores", "rawvideo",
     "utvideo", "vp8", "vp9",
 })  # fmt: skip
-_STAND_IN_BYTES = 8  # a start code and a time
+_PLACEHOLDER_BYTES = 8  # a start code and a time
 
 
 class Bitstream:
-    """Looks into the packets of one stream. In doubt, a packet is an ordinary reference frame."""
+    """Classifies one stream's packets. An unclear packet counts as a reference frame."""
 
     def __init__(self, codec: av.VideoCodecContext) -> None:
         self._name = codec.codec.canonical_name
@@ -24,7 +24,7 @@ class Bitstream:
         self._size_bytes = 0 if sizes is None else (sizes & 3) + 1
         # With temporal layers, HEVC's "non-reference" frames are references of higher layers.
         is_flat_hevc = self._name == "hevc" and sizes is not None and sizes >> 3 & 7 == 1
-        self.has_spare_frames = self._name == "h264" or is_flat_hevc
+        self.has_disposable_frames = self._name == "h264" or is_flat_hevc
 
     def shows_picture(self, packet: memoryview) -> bool:
         """False for a packet of headers alone, and for a frame that is only a hidden reference."""
@@ -36,12 +36,12 @@ class Bitstream:
             return is_superframe or first >> 4 not in (8, 9, 10) or bool(first & 0b1010)
         return not self.is_headers(packet)
 
-    def is_stand_in(self, packet: memoryview) -> bool:
-        """Whether it only holds the place of an MPEG-4 frame that was packed with an earlier one.
+    def is_placeholder(self, packet: memoryview) -> bool:
+        """Whether the packet is the N-VOP left by an MPEG-4 frame packed with an earlier one.
 
         Some files flag it as a key frame, but decoding cannot start there.
         """
-        return self._name == "mpeg4" and len(packet) <= _STAND_IN_BYTES
+        return self._name == "mpeg4" and len(packet) <= _PLACEHOLDER_BYTES
 
     def is_headers(self, packet: memoryview) -> bool:
         """Whether the packet is well formed and holds no frame, which FFmpeg calls an error."""
@@ -51,9 +51,9 @@ class Bitstream:
             return all(32 <= unit >> 1 <= 40 for unit in self._units(packet))
         return False
 
-    def is_spare(self, packet: memoryview) -> bool:
+    def is_disposable(self, packet: memoryview) -> bool:
         """Whether the packet is a well-formed frame on which no other depends."""
-        if not self.has_spare_frames:
+        if not self.has_disposable_frames:
             return False
         if self._name == "h264":
             return all(unit == 1 or 6 <= unit <= 12 for unit in self._units(packet))

@@ -24,7 +24,7 @@ _FORMATS = (
     "cavsvideo,avs2,avs3,aac,ac3,eac3,aiff,amr,au,caf,flac,mp3,wav,w64"
 )
 _OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
-# Probing decodes several frames. An MP4's header already says all that they would.
+# Probing decodes several frames, only to learn what an MP4's header already states.
 _NO_PROBING = {"codec_whitelist": "none", "probesize": "32"}
 _NOT_FOOTAGE = Disposition.attached_pic | Disposition.timed_thumbnails | Disposition.still_image
 _NO_TIMESTAMPS = cast(int, av.format.Flags.no_timestamps.value)
@@ -56,7 +56,7 @@ class Container:
         self.file.close()
 
     def keep_only(self, stream: av.stream.Stream) -> None:
-        """Spares the reading of the other streams."""
+        """Makes the demuxer skip the other streams."""
         for other in self.streams:
             if other.index != stream.index:
                 other.discard = Discard.all
@@ -66,7 +66,7 @@ class Container:
         self._container.flags &= ~_GUESS_TIMES
 
     def seek(self, stream: av.stream.Stream | None, offset: int, *, in_bytes: bool = False) -> bool:
-        """Aims at the key frame before `offset`, in the stream's time base. May land late."""
+        """Seeks to the key frame before `offset`, in the stream's time base. May land late."""
         self._lost_data_unseen = False
         try:
             self._container.seek(offset, stream=stream, unsupported_byte_offset=in_bytes)
@@ -79,7 +79,7 @@ class Container:
     def packets(self, stream: av.stream.Stream) -> Iterator["Packet | None"]:
         """The stream's packets from here on, with `None` wherever the demuxer lost data."""
         if self._lost_data_unseen and len(stream.index_entries):
-            # The loss was passed while probing. Read that stretch again to learn where it lies.
+            # The demuxer lost data while probing. Read from the start again to locate the loss.
             self.seek(stream, stream.index_entries[0].timestamp)
         failures = 0
         while failures < _MOST_FAILED_READS:
@@ -88,7 +88,7 @@ class Container:
                     failures = 0
                     yield packet
                 return
-            except IndexError:  # PyAV's, at the end of a file in which new streams turned up
+            except IndexError:  # PyAV raises it at the end of a file that added streams midway
                 return
             except av.FFmpegError:
                 self.file.check()
@@ -97,7 +97,7 @@ class Container:
                 failures += 1
 
     def main_video(self) -> av.VideoStream:
-        """The stream that a player shows. May move on in the file if there are several."""
+        """The stream that a player shows. Consumes packets if there are several to choose from."""
         footage = [each for each in self.streams.video if not each.disposition & _NOT_FOOTAGE]
         if not footage:
             held = ", ".join(sorted({each.type for each in self.streams} - {"video"})) or "nothing"
@@ -131,13 +131,13 @@ class Container:
         errors = count_errors()
         for packet in self._container.demux(stream):
             self.file.check()
-            if self.kind in _ONLY_LOGS_LOSS and count_errors() > errors and self._has_complained():
+            if self.kind in _ONLY_LOGS_LOSS and count_errors() > errors and self._demuxer_logged():
                 yield None
             if packet.size:
                 yield packet
             errors = count_errors()
 
-    def _has_complained(self) -> bool:
+    def _demuxer_logged(self) -> bool:
         """Whether the last error in the log is the demuxer's, and not a codec parser's."""
         _, author, _ = av.logging.get_last_error()[1] or (0, "", "")
         return author == self._container.format.name
@@ -150,7 +150,7 @@ class Container:
             for packet in itertools.islice(self._container.demux(*streams), 32 * len(streams)):
                 seen[packet.stream.index] += bool(packet.size)
         except av.FFmpegError:
-            pass  # the real pass will meet it again
+            pass  # the decoding pass will hit the same error, and report it
         self.file.check()
         return seen
 

@@ -1,7 +1,7 @@
-"""Finds where a file has lost frames: those leave nothing for a decoder to complain about.
+"""Finds missing packets, which a decoder never sees and so cannot report.
 
-A pause alone proves nothing, since many videos have uneven times, and nor does a header's length.
-Each counts only together with a flaw in the file's structure.
+A gap in the timestamps proves nothing, since many videos have a variable frame rate. Nor does an
+end before the header's duration. Each counts only together with a flaw in the file's structure.
 """
 
 import collections
@@ -16,7 +16,7 @@ from .container import Container
 from .slots import REORDER_REACH, Slot, Trouble
 from .structure import is_cut_short, is_transport_broken
 
-_FLAG_LEAD = 2  # a transport stream's flag comes up to this many packets before its cause
+_FLAG_LEAD = 2  # MPEG-TS flags a packet as corrupt up to this many packets before the loss
 
 
 class Losses:
@@ -31,13 +31,13 @@ class Losses:
         self._held: collections.deque[Slot] = collections.deque()
 
     def mark(self, slots: Iterator[Slot | None]) -> Iterator[Slot]:
-        """Adds a slot wherever frames may be missing. `None` is a complaint of the demuxer."""
-        held, has_complaint = self._held, False
+        """Adds a slot wherever frames may be missing. `None` in `slots` is a demuxer error."""
+        held, has_error = self._held, False
         for slot in slots:
             if slot is None:
-                has_complaint = True
+                has_error = True
                 continue
-            if self._is_loss_before(slot, has_complaint):
+            if self._is_loss_before(slot, has_error):
                 if held:
                     held[-1].trouble = "damaged"  # the loss most likely began inside it
                 yield from self._release(keep=0)
@@ -46,40 +46,40 @@ class Losses:
                 for each in held:  # flagged, but nothing is lost: segments were joined here
                     each.trouble = None
             held.append(slot)
-            has_complaint = False
+            has_error = False
             yield from self._release(keep=_FLAG_LEAD)
         if held:
-            yield from self._end(has_complaint)
+            yield from self._end(has_error)
 
     def _release(self, *, keep: int) -> Iterator[Slot]:
         while len(self._held) > keep:
             self._recent.append(self._held.popleft())
             yield self._recent[-1]
 
-    def _end(self, has_complaint: bool) -> Iterator[Slot]:
+    def _end(self, has_error: bool) -> Iterator[Slot]:
         slots = list(self._release(keep=0))
-        if slots[-1].trouble is None and not self._ends_early(has_complaint):
+        if slots[-1].trouble is None and not self._ends_early(has_error):
             yield from slots
             return
-        # These hand over whatever they have of a last packet without saying that it is partial.
+        # These demuxers return a partial last packet without flagging it.
         if slots[-1].trouble or self._container.kind in ("mpegts", "mpeg", "gif"):
             slots.pop()
             self._recent.pop()
         yield from slots
         yield from self._holes("truncated")
 
-    def _is_loss_before(self, slot: Slot, has_complaint: bool) -> bool:
+    def _is_loss_before(self, slot: Slot, has_error: bool) -> bool:
         kind = self._container.kind
         if kind not in ("mpegts", "flv", "asf"):
-            return has_complaint
-        # These complain of harmless things too, or not at all.
+            return has_error
+        # These demuxers log harmless errors too, or none, so a gap in the times is also required.
         last = self._held[-1] if self._held else slot
         if last.decode_time is None or slot.decode_time is None:
             return False
         step = slot.decode_time - last.decode_time
         if (0 <= step < 1.75 * (last.duration or self._period)) or (step < 0 and slot.is_key):
             return False
-        return self._is_transport_broken(slot) if kind == "mpegts" else has_complaint
+        return self._is_transport_broken(slot) if kind == "mpegts" else has_error
 
     def _is_transport_broken(self, slot: Slot) -> bool:
         packets = (each.packet for each in (*self._held, slot))
@@ -104,14 +104,14 @@ class Losses:
         ]
         return [Slot(None, start, trouble=trouble) for start in starts or [sum(shown[-1])]]
 
-    def _ends_early(self, has_complaint: bool) -> bool:
+    def _ends_early(self, has_error: bool) -> bool:
         file, kind, entries = self._container.file, self._container.kind, self._stream.index_entries
         if kind == "mov" and len(entries) and entries[-1].pos + entries[-1].size > file.size:
             return True
-        if not has_complaint and not is_cut_short(file, kind):
+        if not has_error and not is_cut_short(file, kind):
             return False
-        # What is missing may be only an index or some sound. But the end of these kinds of file
-        # is worked out from what is there, and so proves nothing.
+        # Only an index or some audio may be missing, so compare with the declared end. For these
+        # formats FFmpeg derives that end from the data that remains, so it proves nothing.
         is_fragmented = kind == "mov" and self._stream.frames < len(entries)
         if is_fragmented or kind in ("mpegts", "mpeg", "ogg", "gif") or self._declared_end is None:
             return True

@@ -1,4 +1,4 @@
-"""The places of a video's frames, in decoding order, before anything is decoded."""
+"""A video's packets with their times, in decoding order, before anything is decoded."""
 
 import bisect
 import collections
@@ -15,19 +15,19 @@ REORDER_REACH = 32  # no frame is decoded further than this from where it is sho
 
 _LOOK_AHEAD = REORDER_REACH + 8
 _LOOK_AHEAD_BYTES = 32 << 20
-_BATCH = 24  # packets read in one go, while the code that reads them is in the cache
+_BATCH = 24  # packets read in a row, which keeps the demuxer's code in the CPU cache
 
 Trouble = Literal["damaged", "truncated"]
 
 
 @dataclass(slots=True, eq=False)
 class Slot:
-    """The place of one frame. Times are nanoseconds on the file's own clock.
+    """One frame's packet and timing. Times are nanoseconds on the file's own clock.
 
-    Without a `packet` it stands for frames that are lost. The frames shown before and after it
-    are no further off than `previous` and `next`. With `has_true_time` frames have been seen out
-    of order, so the file's times are those of display and not of decoding. One that `is_tangled`
-    lies where two recordings overlap, and may take another frame's time.
+    A slot without a `packet` marks lost frames. `previous` and `next` bound the times of the
+    frames shown just before and after it. `has_true_time` is set once timestamps have been seen
+    out of order, which proves that they are display times and not decoding times. A slot that
+    `is_overlapped` lies where two recordings overlap, and may get another frame's time.
     """
 
     packet: "Packet | None"
@@ -40,7 +40,7 @@ class Slot:
     previous: int = -FOREVER
     next: int = FOREVER
     has_true_time: bool = False
-    is_tangled: bool = False
+    is_overlapped: bool = False
 
     @property
     def size(self) -> int:
@@ -48,7 +48,7 @@ class Slot:
 
 
 def on_one_clock(slots: Iterator[Slot], period: int) -> Iterator[Slot]:
-    """Carries the time on where recordings were joined and the clock starts again."""
+    """Offsets timestamps so that they keep rising where a joined recording restarts the clock."""
     offset, decoded, end = 0, -FOREVER, 0
     for slot in slots:
         if slot.time is not None and slot.decode_time is not None:
@@ -65,18 +65,18 @@ def with_neighbours(slots: Iterator[Slot]) -> Iterator[Slot]:
     """Reads ahead, to learn which frames are shown before and after each."""
     ahead: collections.deque[Slot] = collections.deque()
     times: list[int] = []
-    size, latest, tangled_until, is_reordered = 0, -FOREVER, -FOREVER, False
+    size, latest, overlap_end, is_reordered = 0, -FOREVER, -FOREVER, False
     for slot in slots:
         ahead.append(slot)
         size += slot.size
         if slot.packet is not None and slot.is_shown and slot.time is not None:
             is_reordered, latest = is_reordered or slot.time < latest, slot.time
             if slot.is_key and times and slot.time <= times[-1]:
-                tangled_until = times[-1]
+                overlap_end = times[-1]
                 for each in ahead:
-                    each.is_tangled = True
-            elif slot.time <= tangled_until:
-                slot.is_tangled = True
+                    each.is_overlapped = True
+            elif slot.time <= overlap_end:
+                slot.is_overlapped = True
             bisect.insort(times, slot.time)
             del times[: -4 * REORDER_REACH]
         if len(ahead) < _LOOK_AHEAD + _BATCH and size <= _LOOK_AHEAD_BYTES:
@@ -94,7 +94,7 @@ def _take_first(ahead: collections.deque[Slot], times: list[int], is_reordered: 
         return slot
     far = ahead[REORDER_REACH] if len(ahead) > REORDER_REACH else slot
     if far.is_shown and far.packet is not None and slot.time > (far.time or slot.time):
-        slot.time, slot.trouble = None, "damaged"  # a wild time would end every clip early
+        slot.time, slot.trouble = None, "damaged"  # an outlier would end every clip early
         return slot
     before, after = bisect.bisect_left(times, slot.time), bisect.bisect_right(times, slot.time)
     slot.previous = times[before - 1] if before else -FOREVER

@@ -28,13 +28,13 @@ def is_cut_short(file: OpenFile, kind: str) -> bool:
     """Whether a file, of the format that FFmpeg calls `kind`, stops before its declared end."""
     if kind in _CUT_TESTS and _CUT_TESTS[kind](file):
         return True
-    # Some downloaders make the whole file first, and fill it in. Video CDs end in zeros anyway.
+    # Some downloaders preallocate the file with zeros. Video CDs end in zeros even when complete.
     tail = file.read_at(max(0, file.size - _EMPTY_TAIL_BYTES), _EMPTY_TAIL_BYTES)
     return kind not in ("mpeg", "yuv4mpegpipe") and tail == bytes(_EMPTY_TAIL_BYTES)
 
 
 def is_transport_broken(file: OpenFile, start: int, last: int, stream_id: int) -> bool:
-    """Whether a transport stream has lost packets between two that start at these offsets."""
+    """Whether a transport stream's continuity counters skip between two packet offsets."""
     data = np.frombuffer(file.read_at(start, min(max(0, last - start), 1 << 24) + 8), np.uint8)
     for first, step in ((0, 188), (0, 192), (4, 192), (0, 204)):
         heads = data[np.arange(first, len(data) - 3, step)[:, None] + np.arange(4)].astype(int)
@@ -75,7 +75,7 @@ def _describe_content(head: bytes) -> str | None:
 
 
 def _boxes(file: OpenFile) -> Iterator[tuple[bytes, int]]:
-    """The name and the end of each of an MP4's outer boxes."""
+    """The type and end offset of each top-level MP4 box."""
     end = 0
     while re.fullmatch(rb"[\w ]{4}", (head := file.read_at(end, 16))[4:8]):
         size = int.from_bytes(head[:4])
@@ -90,7 +90,7 @@ def _is_mp4_cut(file: OpenFile) -> bool:
     name, end = [(b"", 0), *_boxes(file)][-1]
     if end >= file.size:
         return name == b"moof" or (end > file.size and name in (b"mdat", b"moov"))
-    rest = file.read_at(end, 1 << 20)  # junk, unless it hides fragments or is their empty place
+    rest = file.read_at(end, 1 << 20)  # harmless, unless it has fragments or zeros in their place
     return b"moof" in rest or rest.startswith(bytes(64))
 
 
@@ -150,7 +150,7 @@ def _is_program_stream_cut(file: OpenFile) -> bool:
 
 
 def _is_ogg_cut(file: OpenFile) -> bool:
-    """Each page lists the sizes of its pieces."""
+    """Each page lists the sizes of its segments."""
     tail = file.read_at(max(0, file.size - _LONGEST_PACKET), _LONGEST_PACKET)
     heads = re.finditer(rb"OggS\0.{21}(.)", tail, re.DOTALL)
     lists = ((head.end(), head.end() + head[1][0]) for head in heads)
@@ -158,7 +158,7 @@ def _is_ogg_cut(file: OpenFile) -> bool:
 
 
 def _overruns(tail: bytes, ends: list[int]) -> bool:
-    """Whether the last packet ends past the tail. Data may look like the start of a packet."""
+    """Whether the last packet ends past the tail. Payload bytes can mimic a packet header."""
     closing_ends = (len(tail), len(tail.removesuffix(_PROGRAM_END)))
     return bool(ends) and ends[-1] > len(tail) and not any(end in closing_ends for end in ends)
 

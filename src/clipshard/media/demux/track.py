@@ -31,11 +31,11 @@ class Track:
         container.keep_only(stream)
         self.bitstream = Bitstream(stream.codec_context)
         if container.clock_may_restart and stream.codec_context.name in ("h264", "hevc"):
-            container.stop_guessing_times()  # the guess holds only for MPEG-2's order of frames
+            container.stop_guessing_times()  # the guess assumes MPEG-2's frame reordering
         self.time_base = Fraction(stream.time_base or 1)
         self._scale = (self.time_base * NANOSECONDS).as_integer_ratio()
         self.is_timed = container.has_times and trusts_times
-        # An AVI numbers its packets, and so has no times for frames that are reordered.
+        # An AVI only numbers its packets, so reordered frames have no display times.
         self.has_display_times = self.is_timed and container.kind != "avi"
         self.stated_rate = self._read_rate()
         self.rate = self.stated_rate or _DEFAULT_RATE
@@ -83,7 +83,7 @@ class Track:
         if not self.is_timed and (self.stream.codec_context.framerate or 1000) < 1000:
             rates.insert(0, self.stream.codec_context.framerate)
         for rate in filter(None, rates):
-            # FFmpeg's last guess is that every tick of a fine clock is a frame.
+            # FFmpeg falls back on the time base's tick rate, which is not a frame rate.
             is_clock = self.container.kind != "avi" and rate >= 1000 and rate * self.time_base == 1
             if 0 < rate <= 100_000 and not is_clock:
                 return Fraction(rate)
@@ -95,7 +95,7 @@ class Track:
             if packet is None:
                 yield None
                 continue
-            is_key = packet.is_keyframe and not self.bitstream.is_stand_in(memoryview(packet))
+            is_key = packet.is_keyframe and not self.bitstream.is_placeholder(memoryview(packet))
             if has_key := has_key or is_key:
                 yield self._to_slot(packet, number, is_key)
 

@@ -12,7 +12,7 @@ _holders = 0
 
 
 def hold(start: int = 0) -> None:
-    """Keeps idle decoders alive until the matching `release`, and starts some ahead of need."""
+    """Keeps idle decoders alive until the matching `release`, and prestarts up to `start`."""
     global _holders
     with _lock:
         _holders += 1

@@ -57,8 +57,8 @@ class Child:
         """If the child is gone, the next `receive` says so."""
         assert self._process.stdin is not None
         data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
-        with contextlib.suppress(OSError, ValueError):  # the second once it has been killed
-            # Framed, so that the child's reading thread unpickles, and so imports, nothing.
+        with contextlib.suppress(OSError, ValueError):  # ValueError: `kill` closed the pipe
+            # Length-prefixed, so that the child's reader thread never unpickles or imports.
             self._process.stdin.writelines([len(data).to_bytes(8), data])
             self._process.stdin.flush()
 
@@ -86,7 +86,7 @@ class Child:
 
     def kill(self) -> None:
         """Ends the child and, on POSIX, all that it started. Safe to repeat, from any thread."""
-        if not self._is_killed:  # later its number may be another process's
+        if not self._is_killed:  # after the first kill, its pid may be reused
             self._is_killed = True
             _kill_group(self.pid)
         self._process.kill()
@@ -176,12 +176,12 @@ def _launch(
 
     try:
         return launch(_PIPE_BYTES)
-    except PermissionError:  # the user's allowance of large pipes is spent
+    except PermissionError:  # the user's quota of pipe buffers is used up
         return launch(-1)
 
 
 def _import_path() -> list[str]:
-    """`sys.path` with the working folder last, where a stray `random.py` hides nothing."""
+    """`sys.path` with the working folder last, where a stray `random.py` shadows nothing."""
     here = {"", "."}
     with contextlib.suppress(OSError):
         here.add(os.getcwd())

@@ -1,4 +1,4 @@
-"""Files at `scheme://` addresses: the promises of `storage`, kept over any store that Beam knows.
+"""Files at `scheme://` addresses: the `storage` interface over any store that Beam knows.
 
 One client serves each scheme in a process, from any number of threads.
 """
@@ -117,7 +117,7 @@ class RemoteFileSystem:
         return io.BufferedReader(RangeReader(path, size, functools.partial(self.read_bytes, path)))
 
     def read_bytes(self, path: str, offset: int, length: int | None) -> bytes:
-        if length == 0:  # no range can say this
+        if length == 0:  # an HTTP range cannot be empty
             self._size(path)
             return b""
         return self._read(path, lambda: self._store.get(path, offset, length))
@@ -163,7 +163,7 @@ class RemoteFileSystem:
                 trouble = Diagnosis("absent", "there is no such file")
             except Exception as error:
                 trouble = self._store.diagnose(error)
-            if trouble.kind != "passing" or delay is None:
+            if trouble.kind != "transient" or delay is None:
                 break
             time.sleep(delay * random.SystemRandom().uniform(0.5, 1))
         if trouble.kind == "absent" and verb == "read":
@@ -172,7 +172,7 @@ class RemoteFileSystem:
 
 
 class _SpooledUpload:
-    """Gathers a file on the local disk, and sends it when it is whole.
+    """Spools a file on the local disk, and uploads it once it is complete.
 
     So nothing of an abandoned file, or of a worker that dies, reaches the store, and a failed
     upload can start again.

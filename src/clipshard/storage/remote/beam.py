@@ -82,8 +82,8 @@ class BeamStore:
 
     def diagnose(self, error: Exception) -> Diagnosis:
         # Beam wraps every cause in one type, so what will pass cannot be told from what will not.
-        lasting = isinstance(error, ValueError | AssertionError | ImportError | PermissionError)
-        return Diagnosis("lasting" if lasting else "passing", str(error))
+        permanent = isinstance(error, ValueError | AssertionError | ImportError | PermissionError)
+        return Diagnosis("permanent" if permanent else "transient", str(error))
 
     def _is_root(self, path: str) -> bool:
         """Whether `path` is a bucket or container, about which Beam would ask for minutes."""

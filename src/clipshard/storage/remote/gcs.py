@@ -16,11 +16,11 @@ from google.cloud.storage.exceptions import DataCorruption
 
 from clipshard.storage.filesystem import File
 
-from .store import Diagnosis, bucket_and_key, bucket_and_prefix, is_passing_status
+from .store import Diagnosis, bucket_and_key, bucket_and_prefix, is_transient_status
 
 _UPLOAD_CHUNK = 32 << 20  # held in memory; the client's own choice is 100 MiB
 _DELETING_THREADS = 8
-_PASSING_ERRORS = (
+_TRANSIENT_ERRORS = (
     ConnectionError,
     DataCorruption,
     TransportError,
@@ -54,7 +54,7 @@ class GcsStore:
                         yield File(
                             f"gs://{bucket}/{blob.name}", blob.size, blob.updated.timestamp()
                         )
-                for name in set(page.prefixes) - {f"{prefix}/"}:  # less a folder with no name
+                for name in set(page.prefixes) - {f"{prefix}/"}:  # a doubled slash has no name
                     yield File(f"gs://{bucket}/{name[:-1]}", 0, 0.0, is_folder=True)
         except exceptions.NotFound as error:
             raise LookupError("there is no such bucket") from error
@@ -97,15 +97,15 @@ class GcsStore:
 
     def diagnose(self, error: Exception) -> Diagnosis:
         if not isinstance(error, exceptions.GoogleAPICallError):
-            passing = isinstance(error, _PASSING_ERRORS)
-            return Diagnosis("passing" if passing else "lasting", str(error))
+            transient = isinstance(error, _TRANSIENT_ERRORS)
+            return Diagnosis("transient" if transient else "permanent", str(error))
         status = int(error.code or 0)
         if status == 404:
             return Diagnosis("absent", "there is no such file or bucket")
         if status in (401, 403):
             fix = "check the account's role, or run `gcloud auth application-default login`"
-            return Diagnosis("lasting", f"access is denied ({status}); {fix}")
-        return Diagnosis("passing" if is_passing_status(status) else "lasting", str(error))
+            return Diagnosis("permanent", f"access is denied ({status}); {fix}")
+        return Diagnosis("transient" if is_transient_status(status) else "permanent", str(error))
 
     def _blob(self, path: str) -> Any:
         bucket, key = bucket_and_key(path)

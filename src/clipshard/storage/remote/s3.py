@@ -15,7 +15,7 @@ from botocore.config import Config
 
 from clipshard.storage.filesystem import File
 
-from .store import Diagnosis, bucket_and_key, bucket_and_prefix, is_passing_status
+from .store import Diagnosis, bucket_and_key, bucket_and_prefix, is_transient_status
 
 _DELETES_A_REQUEST = 1000
 # One request carries at most 5 GB, so large objects are sent and copied in parts.
@@ -25,8 +25,8 @@ _TRANSFER = TransferConfig(
 _CLIENT = Config(
     retries={"total_max_attempts": 1}, connect_timeout=10, read_timeout=60, max_pool_connections=32
 )
-_PASSING_CODES = ("RequestTimeout", "SlowDown", "InternalError", "BadDigest", "IncompleteBody")
-_PASSING_ERRORS = (
+_TRANSIENT_CODES = ("RequestTimeout", "SlowDown", "InternalError", "BadDigest", "IncompleteBody")
+_TRANSIENT_ERRORS = (
     exceptions.ConnectionError,
     exceptions.HTTPClientError,
     exceptions.IncompleteReadError,
@@ -93,24 +93,28 @@ class S3Store:
 
     def diagnose(self, error: Exception) -> Diagnosis:
         if isinstance(error, exceptions.NoCredentialsError):
-            return Diagnosis("lasting", f"no credentials were found; give {_CREDENTIALS}")
+            return Diagnosis("permanent", f"no credentials were found; give {_CREDENTIALS}")
         if not isinstance(error, exceptions.ClientError):
-            passing = isinstance(error, _PASSING_ERRORS)
-            return Diagnosis("passing" if passing else "lasting", " ".join(str(error).split()))
+            transient = isinstance(error, _TRANSIENT_ERRORS)
+            return Diagnosis(
+                "transient" if transient else "permanent", " ".join(str(error).split())
+            )
         code, status = error.response["Error"].get("Code"), _status(error)
         if code == "NoSuchBucket":
-            return Diagnosis("lasting", "there is no such bucket")
+            return Diagnosis("permanent", "there is no such bucket")
         if code in ("NoSuchKey", "404"):
             return Diagnosis("absent", "there is no such file")
         if status in (401, 403) or code == "AccessDenied":
-            return Diagnosis("lasting", f"access is denied ({code}); check {_CREDENTIALS}")
-        passing = is_passing_status(status) or code in _PASSING_CODES
+            return Diagnosis("permanent", f"access is denied ({code}); check {_CREDENTIALS}")
+        transient = is_transient_status(status) or code in _TRANSIENT_CODES
         message = error.response["Error"].get("Message")
-        return Diagnosis("passing" if passing else "lasting", f"the store said {code}: {message}")
+        return Diagnosis(
+            "transient" if transient else "permanent", f"the store said {code}: {message}"
+        )
 
 
 def _settings(options: Mapping[str, Any]) -> dict[str, Any]:
-    """boto3's arguments for Beam's options, of which `--s3_*` stand over `--aws_*`."""
+    """boto3's arguments for Beam's options, where `--s3_*` overrides `--aws_*`."""
 
     def setting(name: str) -> Any:
         return options.get(f"s3_{name}") or options.get(f"aws_{name}")

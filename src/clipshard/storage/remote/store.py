@@ -13,7 +13,7 @@ _LONGEST_KEY = 1024  # bytes, on both S3 and Cloud Storage
 class Diagnosis:
     """What a store's exception means: no such file, worth another try, or neither."""
 
-    kind: Literal["absent", "passing", "lasting"]
+    kind: Literal["absent", "transient", "permanent"]
     reason: str
 
 
@@ -57,6 +57,6 @@ def bucket_and_prefix(folder: str) -> tuple[str, str]:
     return bucket, key and f"{key}/"
 
 
-def is_passing_status(status: int) -> bool:
+def is_transient_status(status: int) -> bool:
     """Whether an HTTP status says that the same request may work later."""
     return status in (408, 429) or (status >= 500 and status != 501)
