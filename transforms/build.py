@@ -48,7 +48,7 @@ class BuildDataset(beam.PTransform[PBegin, Any]):
         self._source, self._folder = source, output_folder(output)
         self._transform, self._options = transform, resolve_options(options)
 
-    def expand(self, begin: PBegin) -> DatasetOutputs:
+    def expand(self, begin: PBegin) -> Any:
         job = Job.of(begin.pipeline, self._options)
         planning = beam.ParDo(_PlanSources(job, self._source, self._folder))
         plan = begin | beam.Impulse() | "ReadManifest" >> planning.with_output_types(bytes)

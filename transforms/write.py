@@ -52,7 +52,7 @@ class Write(beam.PTransform[Any, Any]):
         super().__init__()
         self._job, self._folder = job, folder
 
-    def expand(self, inputs: Any) -> DatasetOutputs:
+    def expand(self, inputs: Any) -> Any:
         def step(kind: type[JobStep]) -> Any:
             return beam.ParDo(kind(self._job, self._folder))
 

@@ -26,8 +26,8 @@ class _Parent:
         self._link = link
         self._next_beat = 0.0
 
-    def ask(self, wish: object) -> Any:
-        self._link.send(wish)
+    def ask(self, request: object) -> Any:
+        self._link.send(request)
         return self._link.receive()
 
     def beat(self) -> None:

@@ -200,10 +200,10 @@ def _check_health(child: Child, options: Options, silence: float) -> None:
             )
 
 
-def _fetch(wish: ReadRange | ListFolder) -> object:
+def _fetch(request: ReadRange | ListFolder) -> object:
     try:
-        if isinstance(wish, ListFolder):
-            return storage.list_folder(wish.path)
-        return storage.read_bytes(wish.path, wish.offset, wish.length)
+        if isinstance(request, ListFolder):
+            return storage.list_folder(request.path)
+        return storage.read_bytes(request.path, request.offset, request.length)
     except FILE_FAULTS as error:
         return error
