@@ -12,7 +12,6 @@ from av.video.reformatter import Interpolation
 from numpy.typing import NDArray
 
 from clipshard import pipeline, reader
-
 from .rivals.common import Clip
 from .rivals.opencv_script import frames_of, jpeg_of
 

@@ -8,7 +8,6 @@ from statistics import median
 import numpy as np
 
 from clipshard import pipeline, reader
-
 from .timing import clipshard_build, print_table, take_turns
 from .workloads import Workload, whole, write_manifest
 

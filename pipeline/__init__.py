@@ -14,7 +14,6 @@ from clipshard.errors import (
     TooManyRejectedError,
 )
 from clipshard.records.rejections import Rejection
-
 from .building import BuildResult, build
 from .checking import CheckReport, check
 from .progress import Progress

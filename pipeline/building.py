@@ -6,21 +6,20 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from clipshard.errors import OptionError
-from clipshard.manifests.read import Source, read_manifest
+from clipshard.manifests.read import read_manifest
+from clipshard.manifests.sources import Source
 from clipshard.planning.catalog import make_catalog
 from clipshard.planning.config import resolve_options
-from clipshard.planning.digests import digests_of
-from clipshard.planning.plan import store_plan
+from clipshard.planning.job import Job
 from clipshard.records import layout
 from clipshard.records.dataset import load_info
 from clipshard.records.rejections import Rejection, load_rejections
 from clipshard.records.writing.folder import output_folder, refuse_if_extended
-
+from clipshard.storage import remote
 from .output import claim_folder, is_finished
 from .progress import Progress, Tracker
 from .recipe import Recipe
-from .runners.launch import start_runner
-from .runners.request import BuildRequest
+from .runners.launch import launch
 from .surroundings import connected
 
 if TYPE_CHECKING:
@@ -90,25 +89,14 @@ def build(
             from .runners.cluster import check_locations  # imports Beam
 
             check_locations(beam_args, [folder, *(c.file.path for c in catalog.clips if c.file)])
-        recipe = Recipe.of_build(resolved, digests_of(catalog), transform, resume_key)
+        recipe = Recipe.of_build(catalog, resolved, transform, resume_key)
         if not resolved.overwrite and is_finished(folder, recipe):
             return _result(folder, resumed=None)
-        request = BuildRequest(
-            folder=folder,
-            options=resolved,
-            inputs=recipe.inputs,
-            transform=transform,
-            beam_args=beam_args,
-        )
-        tracker = Tracker(len(catalog.clips), resolved.rejection_limit(catalog.rows), progress)
+        job = Job(resolved, folder, remote.configured_options(), recipe.inputs, is_resumable=True)
+        tracker = Tracker(job, catalog, progress)
         splits = {clip.split for clip in catalog.clips}
-        with (
-            claim_folder(folder, recipe, splits, overwrite=resolved.overwrite),
-            start_runner(request, tracker, has_video=bool(catalog.schema.streams)) as run,
-        ):
-            plan = store_plan(catalog, resolved, folder, is_resumable=True)
-            del catalog  # a million rows need not stay in memory all night
-            if not run(plan):
+        with claim_folder(folder, recipe, splits, overwrite=resolved.overwrite):
+            if not launch(job, catalog, transform, beam_args, tracker):
                 return BuildResult(output=folder)
         return _result(folder, resumed=tracker.resumed)
 

@@ -18,7 +18,6 @@ from clipshard.records.writing.folder import (
     refuse_unless_empty,
     remove_leftovers,
 )
-
 from .recipe import Recipe
 
 _locked_here: set[str] = set()  # a file lock does not keep out this process's other threads
@@ -34,7 +33,7 @@ def is_finished(folder: str, recipe: Recipe) -> bool:
         info = load_info(folder)
     except DatasetError as error:
         raise OutputError(f"{error}. Choose another output folder, or add --overwrite") from None
-    if difference := recipe.difference_from(Recipe.of_dataset(info)):
+    if difference := recipe.difference_from(Recipe(info.options, info.inputs)):
         raise _refusal(f"{folder} already holds a dataset, and {difference}")
     _refuse_if_incomplete(folder, info)
     if layout.WORK_FOLDER in names:  # the build was killed just as it finished

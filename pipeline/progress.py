@@ -2,11 +2,14 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from clipshard.records.rejections import Rejection
+from clipshard.planning.catalog import Catalog
+from clipshard.planning.job import Job
+from clipshard.records.rejections import Rejection, save_rejections
 from clipshard.records.writing.events import ProgressEvent
-from clipshard.units import plural
+from clipshard.records.writing.publish import too_many_rejected
+from clipshard.text import plural
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,37 +30,36 @@ class Tracker:
     """Takes events in any thread, and reports them in the thread that calls `report`."""
 
     def __init__(
-        self, total: int, rejection_limit: int, callback: Callable[[Progress], object] | None
+        self, job: Job, catalog: Catalog, callback: Callable[[Progress], object] | None
     ) -> None:
-        self.total, self.rejection_limit = total, rejection_limit
+        self.total, self._folder = len(catalog.clips), job.folder
+        self._limit = job.options.rejection_limit(catalog.rows)
         self.rejections: list[Rejection] = []
         self._callback = callback
-        self._progress = Progress(total=total)
+        self._done = self.resumed = self._frames = 0
         self._lock = threading.Lock()
 
     @property
-    def resumed(self) -> int:
-        return self._progress.resumed
-
-    @property
-    def extent(self) -> str:
-        return f" in the first {self._progress.done:,} of {plural(self.total, 'clip')}"
-
-    @property
     def is_hopeless(self) -> bool:
-        return len(self.rejections) > self.rejection_limit
+        return len(self.rejections) > self._limit
 
     def add(self, event: ProgressEvent) -> None:
         with self._lock:
             self.rejections += event.rejections
-            self._progress = replace(
-                self._progress,
-                done=self._progress.done + event.clips + event.resumed,
-                resumed=self._progress.resumed + event.resumed,
-                frames=self._progress.frames + event.frames,
-                rejected=len(self.rejections),
-            )
+            self._done += event.clips + event.resumed
+            self.resumed += event.resumed
+            self._frames += event.frames
+
+    def watch(self) -> None:
+        """Reports, and stops a job that has rejected too many rows to succeed."""
+        self.report()
+        if self.is_hopeless:
+            save_rejections(self._folder, rejections := list(self.rejections))
+            extent = f" in the first {self._done:,} of {plural(self.total, 'clip')}"
+            raise too_many_rejected(self._folder, rejections, self._limit, extent)
 
     def report(self) -> None:
+        with self._lock:
+            counts = {"done": self._done, "resumed": self.resumed, "frames": self._frames}
         if self._callback:
-            self._callback(self._progress)
+            self._callback(Progress(total=self.total, rejected=len(self.rejections), **counts))

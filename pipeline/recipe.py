@@ -7,46 +7,33 @@ from importlib import metadata
 from typing import Any, Self
 
 from clipshard.options import Options, flag_of
-from clipshard.records.dataset import DatasetInfo
+from clipshard.planning.catalog import Catalog
+from clipshard.planning.digests import digests_of
 
 _LIBRARIES = ("clipshard", "av", "simplejpeg")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Recipe:
-    """`versions` matter only to an unfinished build, whose bytes must all come from one set."""
+    """`options` and `inputs` are as `dataset.json` keeps them.
+
+    `versions` matter only to an unfinished build, whose bytes must all come from one set.
+    """
 
     options: Mapping[str, Any]
-    digests: Mapping[str, str]
-    has_transform: bool
-    resume_key: str | None
+    inputs: Mapping[str, Any]
     versions: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def of_build(
-        cls, options: Options, digests: Mapping[str, str], transform: object, resume_key: str | None
+        cls, catalog: Catalog, options: Options, transform: object, key: str | None
     ) -> Self:
-        return cls(
-            options=options.stored(),
-            digests=digests,
-            has_transform=transform is not None,
-            resume_key=resume_key,
-            versions={name: _version(name) for name in _LIBRARIES},
-        )
-
-    @classmethod
-    def of_dataset(cls, info: DatasetInfo) -> Self:
-        return cls(
-            options=info.options,
-            digests=info.inputs.get("digests", {}),
-            has_transform=info.inputs.get("has_transform", False),
-            resume_key=info.inputs.get("resume_key"),
-        )
-
-    @property
-    def inputs(self) -> dict[str, Any]:
-        """What `dataset.json` keeps, besides the options."""
-        return {name: vars(self)[name] for name in ("digests", "has_transform", "resume_key")}
+        inputs = {
+            "digests": digests_of(catalog),
+            "has_transform": transform is not None,
+            "resume_key": key,
+        }
+        return cls(options.stored(), inputs, {name: _version(name) for name in _LIBRARIES})
 
     def difference_from(self, old: Self) -> str | None:
         """How this build differs from `old`, in words."""
@@ -61,13 +48,18 @@ class Recipe:
             for name, now in self.versions.items()
             if (was := old.versions.get(name, now)) != now
         ]
-        if self.has_transform != old.has_transform:
-            changed.append(f"it was built {'with' if old.has_transform else 'without'} a transform")
-        elif self.resume_key != old.resume_key:
-            changed.append(f"resume_key was {old.resume_key!r} and is now {self.resume_key!r}")
-        elif self.has_transform and self.resume_key is None:
+        had_transform, old_key = (
+            old.inputs.get("has_transform", False),
+            old.inputs.get("resume_key"),
+        )
+        if self.inputs["has_transform"] != had_transform:
+            changed.append(f"it was built {'with' if had_transform else 'without'} a transform")
+        elif (key := self.inputs["resume_key"]) != old_key:
+            changed.append(f"resume_key was {old_key!r} and is now {key!r}")
+        elif had_transform and key is None:
             changed.append("a transform's work is kept only under the same resume_key=")
-        inputs = [name for name, now in self.digests.items() if old.digests.get(name) != now]
+        digests = old.inputs.get("digests", {})
+        inputs = [name for name, now in self.inputs["digests"].items() if digests.get(name) != now]
         return "; ".join(changed) or (f"{inputs[0]} differ" if inputs else None)
 
 

@@ -15,7 +15,7 @@ from tests.support.builds import write_corpus
 ROOT = Path(__file__).resolve().parents[1]
 # A module may import from its own package, and from those on the lines above.
 LAYERS = [
-    ["", "errors", "units", "text", "collector", "lazy", "beam_internals"],
+    ["", "errors", "text", "collector", "lazy", "beam_internals"],
     ["storage", "pictures"],
     ["graphs"],
     ["records"],
@@ -78,7 +78,7 @@ def test_every_way_to_import_is_seen():
     assert set(imports_in(ast.parse(code), "p.q")) == {"a.b", "c.d", "p.q.e", "p.g.h"}
 
 
-@pytest.mark.parametrize("package", filter(None, LEVELS))
+@pytest.mark.parametrize("package", [package for package in LEVELS if package])
 def test_imports_run_one_way(package):
     modules = [name for name in FILES if package_of(name) == package]
     used = {package_of(other) for name in modules for other in OURS[name]} - {package}

@@ -10,7 +10,6 @@ options, and `PlanShards`, `DecodeClips`, `SerializeClips` and `WriteShards` fol
 
 from clipshard.manifests.rows import Row
 from clipshard.planning.plan import Shard
-
 from .build import BuildDataset
 from .clip import Clip
 from .decode import DecodeClips

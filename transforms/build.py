@@ -13,14 +13,14 @@ from clipshard.manifests.read import read_manifest
 from clipshard.manifests.sources import Source
 from clipshard.planning.catalog import make_catalog
 from clipshard.planning.config import resolve_options
+from clipshard.planning.job import Job
 from clipshard.planning.plan import pack, store_plan
 from clipshard.records.writing.folder import output_folder
-
 from .decode import Decode
 from .plan import ListShards
 from .read import SourceStep
 from .serialize import serializing
-from .steps import Job
+from .steps import job_of
 from .write import DatasetOutputs, Write
 
 
@@ -49,21 +49,21 @@ class BuildDataset(beam.PTransform[PBegin, Any]):
         self._transform, self._options = transform, resolve_options(options)
 
     def expand(self, begin: PBegin) -> Any:
-        job = Job.of(begin.pipeline, self._options)
-        planning = beam.ParDo(_PlanSources(job, self._source, self._folder))
+        job = job_of(begin, self._options, self._folder)
+        planning = beam.ParDo(_PlanSources(job, self._source))
         plan = begin | beam.Impulse() | "ReadManifest" >> planning.with_output_types(bytes)
-        return follow_plan(plan, job, self._folder, self._transform)
+        return follow_plan(plan, job, self._transform)
 
 
-def follow_plan(plan: PCollection[bytes], job: Job, folder: str, transform: Any) -> DatasetOutputs:
+def follow_plan(plan: PCollection[bytes], job: Job, transform: Any) -> DatasetOutputs:
     """Applies the steps from one packed `Stored[DatasetPlan]` to the finished dataset."""
     job = replace(job, encodes_early=transform is None)
-    shards, *sides = plan | "PlanShards" >> ListShards(job, folder)
+    shards, *sides = plan | "PlanShards" >> ListShards(job)
     clips, faults = shards | "DecodeClips" >> Decode(job)
     if transform is not None:
         clips = clips | "Transform" >> transform
     records = clips | "SerializeClips" >> serializing(job.options.quality)
-    outputs: DatasetOutputs = (records, *sides, faults) | "WriteShards" >> Write(job, folder)
+    outputs: DatasetOutputs = (records, *sides, faults) | "WriteShards" >> Write(job)
     return outputs
 
 
@@ -77,4 +77,4 @@ class _PlanSources(SourceStep):
         options = self.job.options
         catalog = make_catalog(read_manifest(self.source, options), options)
         catalog.refuse_if_hopeless(options)
-        yield pack(store_plan(catalog, options, self.folder))
+        yield pack(store_plan(catalog, self.job))

@@ -9,8 +9,7 @@ from typing import Any
 from apache_beam.pvalue import PCollection
 
 from clipshard.errors import OptionError
-
-from .steps import Job
+from clipshard.planning.job import Job
 
 _ATTRIBUTE = "_clipshard_bypass"
 

@@ -14,7 +14,6 @@ from clipshard.pictures.ycbcr import Pixels
 from clipshard.records.schema import FIRST_STREAM
 from clipshard.records.writing.assembling import DraftRecord
 from clipshard.records.writing.receipts import Place
-
 from .steps import BulkyCoder
 
 

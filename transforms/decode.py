@@ -12,10 +12,9 @@ from clipshard.planning.plan import Shard, pack
 from clipshard.records.writing.assembling import assemble_shard
 from clipshard.records.writing.events import ProgressEvent, report
 from clipshard.records.writing.receipts import Place
-
 from .bypass import Bypass, find_bypass
 from .clip import Clip
-from .steps import BY_SHARD, Job, JobStep, count_rejections
+from .steps import BY_SHARD, JobStep, JobTransform, count_rejections
 
 
 class DecodeClips(beam.PTransform[PCollection[Shard], PCollection[Clip]]):
@@ -31,15 +30,13 @@ class DecodeClips(beam.PTransform[PCollection[Shard], PCollection[Clip]]):
         return Bypass("DecodeClips", bypass.job, (*bypass.sides, faults)).leave_on(clips)
 
 
-class Decode(beam.PTransform[Any, Any]):
+class Decode(JobTransform):
     """From shards: their clips, and by shard the packed `(position, Fault)` of the others."""
 
-    def __init__(self, job: Job) -> None:
-        super().__init__()
-        self._step = _Decode(job)
-
     def expand(self, shards: Any) -> Any:
-        decoded = shards | "Runs" >> beam.ParDo(self._step).with_outputs("faults", main="clips")
+        decoded = shards | "Runs" >> beam.ParDo(_Decode(self.job)).with_outputs(
+            "faults", main="clips"
+        )
         decoded.clips.element_type, decoded.faults.element_type = Clip, BY_SHARD
         return decoded.clips, decoded.faults
 
@@ -54,9 +51,7 @@ class _Decode(JobStep):
 
     def process(self, shard: Shard) -> Iterator[Any]:
         plan = shard.plan.load()
-        for position, result in assemble_shard(
-            plan, shard.done, self.job.options, encode=self.job.encodes_early
-        ):
+        for position, result in assemble_shard(plan, shard.done, self.job):
             if isinstance(result, Fault):
                 event = ProgressEvent(clips=1, rejections=plan.clips[position].reject(result))
                 count_rejections(event.rejections)

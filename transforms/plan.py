@@ -14,11 +14,10 @@ from clipshard.planning.catalog import make_catalog
 from clipshard.planning.plan import DatasetPlan, Shard, pack, store_plan, unpack
 from clipshard.records.writing.events import ProgressEvent, report
 from clipshard.records.writing.receipts import load_receipts, whole_clips
-from clipshard.units import plural
-
+from clipshard.text import plural
 from .bypass import Bypass, find_bypass
 from .read import Remainder
-from .steps import BY_SHARD, Gather, Job, JobStep, count_rejections
+from .steps import BY_SHARD, Gather, JobStep, JobTransform, count_rejections
 
 _ROWS_A_BATCH = 2000
 
@@ -42,18 +41,14 @@ class PlanShards(beam.PTransform[PCollection[Row], PCollection[Shard]]):
         return Bypass("PlanShards", bypass.job, tuple(sides)).leave_on(shards)
 
 
-class ListShards(beam.PTransform[Any, Any]):
+class ListShards(JobTransform):
     """From one packed `Stored[DatasetPlan]`: the shards to decode, and two inputs of `Write`.
 
     Those are the plan, and by shard the facts that its commit needs.
     """
 
-    def __init__(self, job: Job, folder: str = "") -> None:
-        super().__init__()
-        self._step = _List(job, folder)
-
     def expand(self, stored: Any) -> Any:
-        listed = stored | "List" >> beam.ParDo(self._step).with_outputs(
+        listed = stored | "List" >> beam.ParDo(_List(self.job)).with_outputs(
             "plan", "facts", main="work"
         )
         listed.work.element_type = listed.facts.element_type = BY_SHARD
@@ -69,11 +64,11 @@ class ListShards(beam.PTransform[Any, Any]):
 class _List(JobStep):
     def process(self, stored: bytes) -> Iterator[Any]:
         plan: DatasetPlan = unpack(stored).load()
-        count_rejections(plan.rejections)
-        report(ProgressEvent(rejections=plan.rejections))
+        count_rejections(plan.catalog.rejections)
+        report(ProgressEvent(rejections=plan.catalog.rejections))
         yield TaggedOutput("plan", pack(replace(plan, shards=())))
         digests = {shard.digest for shard in plan.shards}
-        kept = load_receipts(self.folder, digests) if self.job.is_resumable else {}
+        kept = load_receipts(self.job.folder, digests) if self.job.is_resumable else {}
         for shard in plan.shards:
             receipts = kept.get(shard.name, [])
             done = frozenset(whole_clips(receipts))
@@ -110,7 +105,7 @@ class _Batch(beam.DoFn):
 class _PlanRows(JobStep):
     def process(self, batches: Iterable[bytes]) -> Iterator[bytes]:
         catalog = make_catalog(_reassemble(batches), self.job.options)
-        yield pack(store_plan(catalog, self.job.options, folder=None))
+        yield pack(store_plan(catalog, self.job))
 
 
 def _reassemble(batches: Iterable[bytes]) -> Manifest:

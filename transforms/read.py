@@ -11,10 +11,10 @@ from clipshard.manifests.read import read_manifest
 from clipshard.manifests.rows import Manifest, Row
 from clipshard.manifests.sources import Source
 from clipshard.planning.config import resolve_options
+from clipshard.planning.job import Job
 from clipshard.planning.plan import pack
-
 from .bypass import Bypass
-from .steps import Job, JobStep
+from .steps import JobStep, job_of
 
 
 class Remainder(NamedTuple):
@@ -36,7 +36,7 @@ class ReadManifest(beam.PTransform[PBegin, PCollection[Row]]):
         self._source, self._options = source, resolve_options(options)
 
     def expand(self, begin: PBegin) -> PCollection[Row]:
-        job = Job.of(begin.pipeline, self._options)
+        job = job_of(begin, self._options)
         read = beam.ParDo(_Read(job, self._source)).with_outputs("remainder", main="rows")
         outputs = begin | "Start" >> beam.Impulse() | "Read" >> read
         outputs.rows.element_type, outputs.remainder.element_type = Row, bytes
@@ -44,8 +44,8 @@ class ReadManifest(beam.PTransform[PBegin, PCollection[Row]]):
 
 
 class SourceStep(JobStep):
-    def __init__(self, job: Job, source: Source, folder: str = "") -> None:
-        super().__init__(job, folder)
+    def __init__(self, job: Job, source: Source) -> None:
+        super().__init__(job)
         self.source = source
 
 

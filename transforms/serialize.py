@@ -10,7 +10,6 @@ from apache_beam.pvalue import PCollection
 
 from clipshard.errors import BuildError
 from clipshard.records.writing.receipts import Place, RecordInfo
-
 from .bypass import find_bypass
 from .clip import Clip
 from .steps import BulkyCoder

@@ -1,18 +1,18 @@
-"""What the steps of one graph share: the job's settings, its counters, and coders."""
+"""What the steps of one graph share: their set-up, counters and coders."""
 
 import sys
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Self
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import apache_beam as beam
 from apache_beam.coders.coders import Coder
 from apache_beam.metrics.metric import Metrics
-from apache_beam.pvalue import PCollection
+from apache_beam.pvalue import PBegin, PCollection
 from apache_beam.typehints.typehints import KV
 
 from clipshard.options import Options
+from clipshard.planning.job import Job
 from clipshard.planning.plan import pack, unpack
 from clipshard.records.rejections import Rejection
 from clipshard.storage import remote
@@ -20,41 +20,22 @@ from clipshard.storage import remote
 BY_SHARD = KV[str, bytes]  # the element type of packed values, keyed by shard name
 
 
-@dataclass(frozen=True, kw_only=True)
-class Job:
-    """The options, and how the graph came to be.
-
-    Attributes:
-        is_resumable: That `build` holds the output folder, and has left only work to keep in it.
-        encodes_early: That no step wants pixels, so the decoder may encode them.
-        inputs: What `dataset.json` is to say of the inputs.
-    """
-
-    options: Options
-    storage_options: Mapping[str, object] = field(default_factory=dict, repr=False)
-    is_resumable: bool = False
-    encodes_early: bool = False
-    inputs: Mapping[str, Any] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, pipeline: beam.Pipeline, options: Options) -> Self:
-        storage_options = remote.select_options(pipeline.options.get_all_options())
-        return cls(options=options, storage_options=storage_options)
-
-    def connect(self) -> None:
-        """Gives this process the storage options, which not every runner passes to its workers."""
-        if self.storage_options:
-            remote.configure(self.storage_options)
+def job_of(begin: PBegin, options: Options, folder: str = "") -> Job:
+    return Job(options, folder, remote.select_options(begin.pipeline.options.get_all_options()))
 
 
 class JobStep(beam.DoFn):
-    """`folder` is the output, for a step that knows it."""
-
-    def __init__(self, job: Job, folder: str = "") -> None:
-        self.job, self.folder = job, folder
+    def __init__(self, job: Job) -> None:
+        self.job = job
 
     def setup(self) -> None:
         self.job.connect()
+
+
+class JobTransform(beam.PTransform[Any, Any]):
+    def __init__(self, job: Job) -> None:
+        super().__init__()
+        self.job = job
 
 
 class Gather(beam.PTransform[PCollection[bytes], PCollection[Iterable[bytes]]]):

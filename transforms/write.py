@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import apache_beam as beam
@@ -16,10 +17,9 @@ from clipshard.records.writing.folder import clear_folder, refuse_if_unusable, r
 from clipshard.records.writing.pieces import PieceWriter
 from clipshard.records.writing.publish import publish_dataset
 from clipshard.records.writing.receipts import Receipt
-
 from .bypass import find_bypass
 from .serialize import SerializedClip
-from .steps import BY_SHARD, Gather, Job, JobStep, count, count_rejections
+from .steps import BY_SHARD, Gather, JobStep, JobTransform, count, count_rejections
 
 
 class WriteShards(beam.PTransform[PCollection[SerializedClip], PCollection[str]]):
@@ -35,7 +35,7 @@ class WriteShards(beam.PTransform[PCollection[SerializedClip], PCollection[str]]
 
     def expand(self, records: PCollection[SerializedClip]) -> Any:
         bypass = find_bypass(records, step="WriteShards", after="SerializeClips")
-        return ((records, *bypass.sides) | Write(bypass.job, self._folder)).output
+        return ((records, *bypass.sides) | Write(replace(bypass.job, folder=self._folder))).output
 
 
 class DatasetOutputs(NamedTuple):
@@ -45,35 +45,30 @@ class DatasetOutputs(NamedTuple):
     rejections: PCollection[Rejection]
 
 
-class Write(beam.PTransform[Any, Any]):
+class Write(JobTransform):
     """From the records and the side outputs of `ListShards` and `Decode`, in that order."""
 
-    def __init__(self, job: Job, folder: str) -> None:
-        super().__init__()
-        self._job, self._folder = job, folder
-
     def expand(self, inputs: Any) -> Any:
-        def step(kind: type[JobStep]) -> Any:
-            return beam.ParDo(kind(self._job, self._folder))
-
         records, plan, *facts = inputs
-        facts.append(records | "Append" >> step(_Append).with_output_types(BY_SHARD))
-        if not self._job.is_resumable:
-            self._job.connect()
-            refuse_if_unusable(self._folder, self._job.options)
+        facts.append(
+            records | "Append" >> beam.ParDo(_Append(self.job)).with_output_types(BY_SHARD)
+        )
+        if not self.job.is_resumable:
+            self.job.connect()
+            refuse_if_unusable(self.job.folder, self.job.options)
             # It yields nothing, but the grouping below has to wait for it.
-            facts.append(plan | "Clear" >> step(_Clear).with_output_types(BY_SHARD))
+            facts.append(plan | "Clear" >> beam.ParDo(_Clear(self.job)).with_output_types(BY_SHARD))
         committed = (
             facts
             | "JoinReceipts" >> beam.Flatten()
             | "GroupByShard" >> beam.GroupByKey()
-            | "Commit" >> step(_Commit).with_output_types(bytes)
+            | "Commit" >> beam.ParDo(_Commit(self.job)).with_output_types(bytes)
         )
         published = (
             (committed, plan)
             | "JoinShards" >> beam.Flatten()
             | Gather()
-            | "Publish" >> step(_Publish).with_outputs("rejections", main="output")
+            | "Publish" >> beam.ParDo(_Publish(self.job)).with_outputs("rejections", main="output")
         )
         published.output.element_type, published.rejections.element_type = str, Rejection
         return DatasetOutputs(published.output, published.rejections)
@@ -82,9 +77,9 @@ class Write(beam.PTransform[Any, Any]):
 class _Clear(JobStep):
     def process(self, _: bytes) -> None:
         if self.job.options.overwrite:
-            clear_folder(self.folder, keep_work=True)
+            clear_folder(self.job.folder, keep_work=True)
         else:
-            refuse_unless_empty(self.folder, ignore_work=True)
+            refuse_unless_empty(self.job.folder, ignore_work=True)
 
 
 class _Append(JobStep):
@@ -95,7 +90,7 @@ class _Append(JobStep):
     def process(self, record: SerializedClip) -> Iterator[tuple[str, bytes]]:
         if self._piece and self._piece.shard != record.place.shard:
             yield self._close(self._piece)
-        self._piece = self._piece or PieceWriter(self.folder, record.place)
+        self._piece = self._piece or PieceWriter(self.job.folder, record.place)
         self._piece.append(record.chunks, record.info)
         count("clips", int(record.info.is_last))
         count("frames", record.info.frames)
@@ -119,7 +114,7 @@ class _Commit(JobStep):
     def process(self, group: tuple[str, Iterable[bytes]]) -> Iterator[bytes]:
         facts = list(map(unpack, group[1]))
         committed = commit_shard(
-            self.folder,
+            self.job.folder,
             plan=next(fact for fact in facts if isinstance(fact, Shard)).plan.load(),
             receipts=[fact for fact in facts if isinstance(fact, Receipt)],
             faults=dict(fact for fact in facts if isinstance(fact, tuple)),
@@ -133,6 +128,6 @@ class _Publish(JobStep):
         facts = list(map(unpack, group))
         plan = next(fact for fact in facts if isinstance(fact, DatasetPlan))
         shards = {fact.info.name: fact for fact in facts if isinstance(fact, Committed)}.values()
-        rejections = publish_dataset(self.folder, plan, shards, self.job.options, self.job.inputs)
-        yield self.folder
+        rejections = publish_dataset(self.job, plan, shards)
+        yield self.job.folder
         yield from (TaggedOutput("rejections", each) for each in rejections)

@@ -6,8 +6,9 @@ from dataclasses import asdict, dataclass
 from statistics import median
 from typing import Any
 
-from clipshard.manifests.read import Source, read_manifest
+from clipshard.manifests.read import read_manifest
 from clipshard.manifests.rows import Manifest
+from clipshard.manifests.sources import Source
 from clipshard.media.messages import VideoFacts
 from clipshard.options import Options
 from clipshard.pipeline.runners.launch import usable_cores
@@ -19,8 +20,7 @@ from clipshard.planning.config import resolve_options
 from clipshard.planning.like import load_base
 from clipshard.planning.splits import Leak, find_leaks
 from clipshard.records.rejections import Rejection
-from clipshard.units import plural
-
+from clipshard.text import plural
 from .estimate import clip_seconds, estimate
 from .probes import Findings, probe_catalog
 

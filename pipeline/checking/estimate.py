@@ -13,13 +13,13 @@ from clipshard.media.worker.decoder import Decoder
 from clipshard.options import Options
 from clipshard.planning.catalog import Catalog
 from clipshard.planning.clips import PlannedClip
+from clipshard.planning.job import Job
 from clipshard.planning.sizes import VideoSize
 from clipshard.records.framing import OVERHEAD_BYTES
 from clipshard.records.schema import Schema
 from clipshard.records.spans import MICROSECONDS
 from clipshard.records.writing.assembling import assemble_run
 from clipshard.storage.filesystem import File
-
 from .probes import Findings, shorten
 
 _SAMPLE_CLIPS = 16
@@ -91,7 +91,7 @@ def _convert(
             clip = replace(clip, span=shorten(clip.span, facts, seconds=_SAMPLE_SECONDS))
     trial, started, schema = _Trial(), time.perf_counter(), catalog.schema
     per_clip = Schema(fields=tuple(each for each in schema.fields if not each.is_per_frame))
-    for _, draft in assemble_run({0: clip}, catalog, decoder, options, encode=True):
+    for _, draft in assemble_run({0: clip}, catalog, decoder, Job(options, encodes_early=True)):
         if isinstance(draft, Fault):
             return draft
         trial.frame_bytes += draft.serialize(0, options.quality)[1].bytes

@@ -27,7 +27,6 @@ from clipshard import storage
 from clipshard.beam_internals import import_dataflow_client, is_python_engine, sign_in
 from clipshard.errors import BuildError, OptionError
 from clipshard.storage import remote
-
 from . import defaults
 from .flags import FLINK_SERVER_FLAGS, parse_flags
 from .flink import cancelled_on_error

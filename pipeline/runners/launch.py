@@ -3,49 +3,57 @@
 import contextlib
 import math
 import os
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from clipshard.collector import collector_paused
 from clipshard.media.worker import pool
 from clipshard.options import Options
 from clipshard.pipeline.progress import Tracker
-from clipshard.planning.plan import DatasetPlan, Stored
-
-from .request import BuildRequest
+from clipshard.planning.catalog import Catalog
+from clipshard.planning.job import Job
+from clipshard.planning.plan import store_plan
 
 _CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 _TENSORS_A_PROCESS = 2000  # fewer clips without video are written before a process could start
 
 
-@contextlib.contextmanager
-def start_runner(
-    request: BuildRequest, tracker: Tracker, *, has_video: bool
-) -> Iterator[Callable[[Stored[DatasetPlan]], bool]]:
-    """Gives a function that runs a plan to its end; it returns false if it only submitted it."""
-    workers = request.options.workers
-    if request.beam_args:
-        from clipshard.pipeline.graph import run_on_cluster
+def launch(
+    job: Job, catalog: Catalog, transform: Any, beam_args: Sequence[str], tracker: Tracker
+) -> bool:
+    """Plans the job and runs it to its end. Returns false if it was only to be submitted."""
+    has_video = bool(catalog.schema.streams)
+    most = tracker.total if has_video else math.ceil(tracker.total / _TENSORS_A_PROCESS)
+    workers = min(most, _local_workers(job.options, beam_args))
+    # Threads are enough to drive decoders, whose processes do all the heavy work. A user's step,
+    # or tensors alone, would share one core; and a step's crash must not be the caller's.
+    in_threads = transform is None and (workers == 1 or (workers > 1 and has_video))
+    # Decoders that start now are ready by the time that Beam has loaded. The plan needs one.
+    with pool.held(start=has_video * (workers if in_threads else 1)):
+        with collector_paused():  # or it would go through Beam's modules again and again
+            from . import running
+        graph = running.graph_of(store_plan(catalog, job), job, transform)
+        catalog.clips.clear()  # a million rows need not stay in memory all night
+        if not in_threads:
+            pool.close_idle()
+        if not workers:
+            return running.run_on_cluster(graph, beam_args)
+        running.run_locally(graph, beam_args, workers, in_threads, tracker)
+    return True
 
+
+def _local_workers(options: Options, beam_args: Sequence[str]) -> int:
+    """How many workers to run on this machine: none if the job is for a cluster."""
+    asked = None
+    if beam_args:
         from .cluster import is_local
         from .flags import parse_flags
 
-        if not is_local(request.beam_args):
-            yield partial(run_on_cluster, request)
-            return
-        asked = parse_flags(request.beam_args).get("direct_num_workers")
-        workers = workers or Options.parse({"workers": asked or None}).workers
-    most = tracker.total if has_video else math.ceil(tracker.total / _TENSORS_A_PROCESS)
-    workers = min(most, workers or usable_cores())
-    # Threads are enough to drive decoders, whose processes do all the heavy work. A user's step,
-    # or tensors alone, would share one core; and a step's crash must not be the caller's.
-    in_processes = request.transform is not None or (workers > 1 and not has_video)
-    # Decoders that start now are ready by the time that Beam has loaded. The plan needs one.
-    with pool.held(start=0 if not has_video else 1 if in_processes else workers):
-        with collector_paused():  # or it would go through Beam's modules again and again
-            from clipshard.pipeline.graph import run_locally
-        yield partial(run_locally, request, tracker, workers, in_processes)
+        if not is_local(beam_args):
+            return 0
+        asked = parse_flags(beam_args).get("direct_num_workers") or None
+    return options.workers or Options.parse({"workers": asked}).workers or usable_cores()
 
 
 def usable_cores() -> int:

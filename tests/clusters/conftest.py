@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 from clipshard.storage import remote
-
 from .builds import build_command, files_in, run, step_command, write_inputs
 from .servers import free_ports, run_script, running, serving, wait_for
 

@@ -5,7 +5,6 @@ import pytest
 from clipshard import reader
 from tests.support.rich import write_rich_dataset
 from tests.support.videos import frame_numbers
-
 from .builds import CLIPSHARD, run
 
 pytestmark = pytest.mark.cluster

@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 from clipshard import storage
-
 from .builds import (
     CLIPSHARD,
     assert_same_dataset,

@@ -10,7 +10,6 @@ from importlib import metadata
 import pytest
 
 from clipshard.pipeline.runners.wheel import write_wheel
-
 from .builds import assert_same_dataset, build_command, files_in, run
 from .servers import ROOT
 

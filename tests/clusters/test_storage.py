@@ -11,7 +11,6 @@ import pytest
 from clipshard import storage
 from clipshard.errors import StorageError
 from clipshard.storage import remote
-
 from .servers import listening_hosts
 
 pytestmark = pytest.mark.cluster

@@ -12,7 +12,6 @@ from clipshard import pipeline
 from clipshard.records.dataset import load_info
 from tests.support.builds import numbers_by_id, records_of
 from tests.support.videos import numbered_frame, write_video
-
 from .helpers import write
 from .published import VIDEOS
 

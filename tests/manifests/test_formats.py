@@ -10,7 +10,6 @@ import pytest
 from clipshard.errors import ManifestError, OptionError
 from clipshard.manifests import limits
 from clipshard.records.spans import Span
-
 from .helpers import catalog, has_note, labels_by_id, read, touch, write
 
 HEADER = ["video", "label", "start", "end", "id"]

@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from clipshard.errors import ManifestError
 from clipshard.manifests.tables.nodes import Node
 from clipshard.records.spans import Span
-
 from .helpers import catalog, has_note, labels_by_id, read, splits_by_id, touch, write
 
 A, B = '{"video": "a.mp4"}', '{"video": "b.mp4"}'

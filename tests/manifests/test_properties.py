@@ -18,7 +18,6 @@ from clipshard.manifests.columns import FIELDS
 from clipshard.manifests.text import TextReader
 from clipshard.planning.config import resolve_options
 from clipshard.records.rejections import save_rejections
-
 from .helpers import catalog, read, touch, write
 
 texts = (

@@ -7,7 +7,6 @@ import pytest
 from clipshard.errors import ManifestError
 from clipshard.records.rejections import save_rejections
 from clipshard.records.spans import Span
-
 from .helpers import catalog, has_note, labels_by_id, read, touch, write
 from .published import VIDEOS
 

@@ -7,7 +7,6 @@ import pytest
 from clipshard import storage
 from clipshard.errors import ManifestError, OptionError
 from clipshard.records.spans import Span
-
 from .helpers import catalog, has_note, labels_by_id, read, splits_by_id, touch, write
 
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from clipshard.errors import OptionError
 from clipshard.manifests.text import TextReader
 from clipshard.options import Options
-from clipshard.planning.values import ClipValues
-
+from clipshard.records.parts import DecodedPart
+from clipshard.records.writing.assembling import RecordAssembler
 from .helpers import catalog, has_note, touch, write
 
 SEEDED = settings(derandomize=True, max_examples=300)
@@ -73,11 +73,12 @@ def test_the_option_covers_every_file_that_is_not_unicode(tmp_path, encoding, wo
         tokenizer="words",
         vocabulary=tmp_path / "words.txt",
     )
-    assert [(each.label_names, each.tokens) for each in found.entries] == [((word,), (2,))] * 2
+    assert [(each.label_names, each.tokens) for each in found.clips] == [((word,), (2,))] * 2
     assert found.names.frame_classes == (word,)
     options = Options.parse({"text_encoding": encoding})
-    values = ClipValues(found.entries[0], found.schema, found.names.frame_classes, options)
-    assert [(0,)] in values.for_frames([0], [0], 1).values()
+    part = DecodedPart(timestamps_us=[0], source_frames=[0], source_length=1)
+    record = RecordAssembler(found.clips[0], found, options).assemble(part).record
+    assert record.values["frame_labels"] == [(0,)]
     assert has_note(found, f"{options.text_encoding}: legacy.csv.")
     assert has_note(found, "classes.txt, frames.txt, words.txt")
 

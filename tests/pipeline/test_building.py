@@ -9,7 +9,7 @@ import pytest
 
 from clipshard import pipeline
 from clipshard.pipeline.runners import launch
-from clipshard.planning.catalog import Catalog
+from clipshard.planning import catalog
 from clipshard.records.dataset import load_index, load_info
 from tests.support.builds import (
     numbers_by_id,
@@ -125,8 +125,8 @@ def test_the_notes_count_clamped_silent_and_too_short_clips(corpus, tmp_path):
 
 
 def test_the_catalog_is_made_once(corpus, tmp_path, monkeypatch):
-    made, make = [], Catalog.__init__
-    monkeypatch.setattr(Catalog, "__init__", lambda *a, **k: made.append(1) or make(*a, **k))
+    made, make = [], catalog._Cataloguer.make
+    monkeypatch.setattr(catalog._Cataloguer, "make", lambda self: made.append(1) or make(self))
     assert pipeline.build(corpus, tmp_path).clips == 6
     assert made == [1]
 

@@ -7,13 +7,14 @@ import pytest
 
 from clipshard.errors import BuildError
 from clipshard.options import Options
+from clipshard.planning.job import Job
 from clipshard.planning.plan import store_plan
 
 
 @pytest.fixture
 def stored(plan, tmp_path):
     catalog = plan([{"id": f"clip{n}", "weight": n} for n in range(3000)], feature="weight")
-    return store_plan(catalog, Options.parse({"shards": 3}), str(tmp_path / "out"))
+    return store_plan(catalog, Job(Options.parse({"shards": 3}), str(tmp_path / "out")))
 
 
 def test_each_shard_has_a_file_and_its_element_only_names_it(stored, tmp_path):

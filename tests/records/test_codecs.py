@@ -54,7 +54,7 @@ def test_damaged_frames_raise_value_error(encoding):
         {"data": [b""] * len(stored.data)},
         {"data": []},
         {"count": 71},
-        {"height": 10**6},
+        {"shape": (10**6, 97, 3)},
     ]
     for change in changes:
         with pytest.raises(ValueError, match=r"frame|MP4|images"):

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from clipshard.records.codecs import codec_of
+from clipshard.records.codecs.base import EncodedFrames
 from clipshard.records.example import SequenceExample
 from clipshard.records.fields.audio import Audio
 from clipshard.records.fields.frame_labels import FrameLabels
@@ -38,7 +39,7 @@ RECORD = Record(
     label_names=("run",),
     data_path="a.mp4",
     part=Part(number=1, first_frame=7, end_us=80_000, frame_rate=25.0, timestamps_us=[0, 40_000]),
-    streams={"video": codec_of("raw").hold([b"ab", b"cd"], 2, (1, 2, 1))},
+    streams={"video": EncodedFrames(codec_of("raw"), [b"ab", b"cd"], 2, (1, 2, 1))},
     values={
         "text": "hi",
         "tokens": (3, 4),

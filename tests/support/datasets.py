@@ -11,6 +11,7 @@ from clipshard import storage
 from clipshard.pictures import Pictures
 from clipshard.records import layout
 from clipshard.records.codecs import codec_of
+from clipshard.records.codecs.base import EncodedFrames
 from clipshard.records.dataset import DatasetInfo, ShardInfo, SplitInfo
 from clipshard.records.fields.audio import Audio
 from clipshard.records.fields.frame_labels import FrameLabels
@@ -121,8 +122,8 @@ def _write_shard(folder, name, clips, schema):
                 offset=offset,
                 parts=tuple(parts),
                 labels=record.labels,
-                height=frames.height if frames else 0,
-                width=frames.width if frames else 0,
+                height=frames.shape[0] if frames else 0,
+                width=frames.shape[1] if frames else 0,
                 video=record.data_path or None,
             )
         )
@@ -198,4 +199,4 @@ def _encode(pixels, encoding):
         "png": lambda image: cv2.imencode(".png", image[..., ::-1])[1].tobytes(),
         "raw": np.ndarray.tobytes,
     }[encoding]
-    return codec_of(encoding).hold(list(map(encode, pixels)), count, (*shape, channels))
+    return EncodedFrames(codec_of(encoding), list(map(encode, pixels)), count, (*shape, channels))

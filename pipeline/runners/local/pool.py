@@ -3,13 +3,13 @@
 import queue
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Self
 
 from clipshard.beam_internals import Bundle, Outcome, ReadState
+from clipshard.pipeline.progress import Tracker
 from clipshard.pipeline.runners.failures import explain_failure
-from clipshard.records.writing.events import Observer, ProgressEvent
-
+from clipshard.records.writing.events import ProgressEvent
 from .workers import Failure, ProcessWorker, ThreadWorker
 
 _WATCH_SECONDS = 0.1
@@ -21,17 +21,14 @@ class _StoppedError(Exception):
 
 
 class WorkerPool:
-    """`size` workers. `watch` is called often, in the thread that waits, and may raise to stop."""
+    """`size` workers. The thread that waits for them has the `tracker` watch the job."""
 
-    def __init__(
-        self, size: int, *, in_processes: bool, observer: Observer, watch: Callable[[], None]
-    ) -> None:
-        self.size = size
-        self._observer, self._watch = observer, watch
+    def __init__(self, size: int, in_threads: bool, tracker: Tracker) -> None:
+        self.size, self._tracker = size, tracker
         self._has_ended = threading.Event()
         self._waiting: queue.SimpleQueue[tuple[Bundle, ReadState] | None] = queue.SimpleQueue()
         self._finished: queue.SimpleQueue[Outcome | BaseException] = queue.SimpleQueue()
-        self._workers = [ProcessWorker() if in_processes else ThreadWorker() for _ in range(size)]
+        self._workers = [ThreadWorker() if in_threads else ProcessWorker() for _ in range(size)]
         self._threads = [
             threading.Thread(target=self._work, args=[worker], name="clipshard", daemon=True)
             for worker in self._workers
@@ -68,7 +65,7 @@ class WorkerPool:
 
     def _next_result(self) -> Outcome | BaseException:
         while True:
-            self._watch()
+            self._tracker.watch()
             try:
                 return self._finished.get(timeout=_WATCH_SECONDS)
             except queue.Empty:
@@ -89,4 +86,4 @@ class WorkerPool:
     def _observe(self, event: ProgressEvent) -> None:
         if self._has_ended.is_set():
             raise _StoppedError("the job was stopped")
-        self._observer(event)
+        self._tracker.add(event)

@@ -9,11 +9,9 @@ from typing import TYPE_CHECKING, Any
 from clipshard import storage
 from clipshard.records import layout
 from clipshard.records.rejections import describe_rejections
-from clipshard.units import format_bytes, format_duration, plural
-
+from clipshard.text import format_bytes, format_duration, plural, say
 from .arguments import add_build_options, given_options
 from .progress import ProgressDisplay
-from .terminal import say
 
 if TYPE_CHECKING:
     from clipshard.pipeline import BuildResult

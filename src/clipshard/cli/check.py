@@ -6,10 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from clipshard.units import format_bytes, format_duration, plural
-
+from clipshard.text import format_bytes, format_duration, plural, say
 from .arguments import add_build_options, given_options
-from .terminal import say
 
 if TYPE_CHECKING:
     from clipshard.pipeline.checking import CheckReport

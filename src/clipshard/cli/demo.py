@@ -7,7 +7,6 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from clipshard.errors import OutputError, StorageError
-
 from .build import build_and_report
 
 HELP = "make a few small videos, build them and read a batch back"

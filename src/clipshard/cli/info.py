@@ -8,10 +8,7 @@ from typing import TYPE_CHECKING
 from clipshard import storage
 from clipshard.options import Options, flag_of
 from clipshard.records import layout
-from clipshard.text import printable
-from clipshard.units import format_bytes, plural
-
-from .terminal import say
+from clipshard.text import format_bytes, plural, printable, say
 
 if TYPE_CHECKING:
     from clipshard.records.dataset import DatasetInfo

@@ -12,10 +12,9 @@ from collections.abc import Sequence
 from types import ModuleType
 
 from clipshard.errors import ClipshardError, ManifestError, OptionError, OutputError
-
+from clipshard.text import say
 from . import build, check, demo, info, inspect, preview, verify
 from .arguments import take_beam_args
-from .terminal import say
 
 _COMMANDS = (build, check, info, verify, preview, inspect, demo)
 _WRONG_INPUT = (OptionError, ManifestError, OutputError)

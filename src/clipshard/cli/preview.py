@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from clipshard.errors import OptionError
-from clipshard.units import format_bytes, plural
+from clipshard.text import format_bytes, plural
 
 HELP = "write one page that shows a dataset's clips, labels, balance and rejected rows"
 TAKES_BEAM_ARGS = True

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self, TextIO
 
-from clipshard.units import format_duration
+from clipshard.text import format_duration
 
 if TYPE_CHECKING:
     from clipshard.pipeline import Progress

@@ -4,11 +4,8 @@ import argparse
 import sys
 
 from clipshard.errors import OptionError
-from clipshard.text import printable
-from clipshard.units import format_bytes, plural
-
+from clipshard.text import format_bytes, plural, printable, say
 from .progress import progress_bar
-from .terminal import say
 
 HELP = "check every shard and index of a dataset against its dataset.json"
 TAKES_BEAM_ARGS = True

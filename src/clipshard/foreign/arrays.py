@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clipshard.records.example import Kind
-
 from .contents import ITEM_BYTES, Content, Context, Shape
 
 STORED_DTYPES: dict[Kind, str] = {"bytes": "string", "float": "float32", "int64": "int64"}

@@ -5,9 +5,7 @@ from collections.abc import Iterable, Iterator
 from clipshard import storage
 from clipshard.records.framing import DamagedRecordError
 from clipshard.storage.filesystem import FILE_FAULTS
-from clipshard.text import printable, shorten
-from clipshard.units import plural
-
+from clipshard.text import plural, printable, shorten
 from .arrays import Array, SizeKey
 from .contents import TEXT, Content, ImageFile
 from .keys import Extent, Fit, KeySurvey

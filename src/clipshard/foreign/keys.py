@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from clipshard.records.example import Feature, Kind
-
 from .arrays import STORED_DTYPES, Array, Dimensions, LikelyArray, likely_arrays
 from .contents import IMAGES, OTHER_FILES, TENSORS, TEXT, Content, Context, ImageFile, Shape
 

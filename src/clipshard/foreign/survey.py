@@ -7,7 +7,6 @@ from typing import BinaryIO, Literal
 
 from clipshard.records.example import Feature, SequenceExample
 from clipshard.records.framing import DamagedRecordError
-
 from . import files as foreign
 from .contents import Content
 from .files import Compression

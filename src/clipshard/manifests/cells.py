@@ -21,8 +21,7 @@ from numpy.typing import NDArray
 
 from clipshard.options.values import is_split_name
 from clipshard.storage.filesystem import File
-from clipshard.units import quote
-
+from clipshard.text import quote
 from . import limits
 
 _DECIMAL = re.compile(

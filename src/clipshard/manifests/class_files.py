@@ -9,7 +9,6 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from clipshard.errors import ManifestError
-
 from . import cells, limits
 from .columns import normal_name
 from .text import TextReader, is_json, parse_json, split_lines

@@ -13,7 +13,6 @@ from clipshard.errors import Fault, FaultError, ManifestError
 from clipshard.records.rejections import Rejection
 from clipshard.records.spans import Span
 from clipshard.storage.filesystem import File
-
 from . import cells, paths
 from .columns import list_names, match_columns
 from .finder import resolve

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from clipshard import storage
 from clipshard.errors import FaultError, OptionError
 from clipshard.storage.filesystem import File
-
 from . import cells
 from .columns import normal_name, require_column, template_names
 from .finder import resolve

@@ -9,10 +9,8 @@ from clipshard.errors import ManifestError, OptionError
 from clipshard.options import Options
 from clipshard.records.rejections import Rejection
 from clipshard.storage.filesystem import File
-from clipshard.units import plural
-
-from . import public
-from . import tables as formats
+from clipshard.text import plural
+from . import public, tables
 from .columns import check_names, list_names
 from .finder import Finder
 from .parsing import RowParser
@@ -23,8 +21,6 @@ from .tables.objects import read_data_frame, read_dicts
 from .tables.rejected import is_rejected_file, read_rejected
 from .tables.table import Origin, Table
 from .text import TextReader
-
-__all__ = ["Source", "read_manifest"]
 
 
 @collector_paused()
@@ -42,7 +38,8 @@ def read_manifest(source: Source, options: Options) -> Manifest:
     rejections: list[Rejection] = []
     parts = expand(source, finder)
     for part in parts:
-        origin, table = _open(part, _origin_of(part, options, finder, texts, remarks))
+        path, root = _locate(part, options)
+        origin, table = _open(part, Origin(path, part.name, root, options, finder, texts, remarks))
         if not table.columns:
             continue
         parser = RowParser(origin, table, part.split, repeats)
@@ -72,28 +69,17 @@ def _with_split_settled(rejection: Rejection) -> Rejection:
 
 def _check_options(options: Options) -> None:
     check_names(options)
-    names = (*formats.NAMES, *public.LAYOUTS)
+    names = (*tables.NAMES, *public.LAYOUTS)
     if options.format is not None and options.format not in names:
         raise OptionError(f"--format is {options.format!r}; give one of {', '.join(names)}")
 
 
-def _origin_of(
-    part: SourceItem, options: Options, finder: Finder, texts: TextReader, remarks: Counter[str]
-) -> Origin:
+def _locate(part: SourceItem, options: Options) -> tuple[str, str]:
+    """The source's path, and the base of the relative paths in it."""
     is_file = isinstance(part.content, File)
     path = part.content.path if is_file else storage.absolute(part.name)
-    root = storage.absolute(options.video_root or storage.parent(path))
-    if is_file and part.content.is_folder:
-        root = path
-    return Origin(
-        path=path,
-        name=part.name,
-        root=root,
-        options=options,
-        finder=finder,
-        texts=texts,
-        remarks=remarks,
-    )
+    is_folder = is_file and part.content.is_folder
+    return path, path if is_folder else storage.absolute(options.video_root or storage.parent(path))
 
 
 def _open(part: SourceItem, origin: Origin) -> tuple[Origin, Table]:
@@ -106,7 +92,7 @@ def _open(part: SourceItem, origin: Origin) -> tuple[Origin, Table]:
     elif origin.options.format == "folders":
         raise OptionError(f"--format folders needs a folder, and {origin.name} is a file")
     else:
-        table = formats.read_table(origin)
+        table = tables.read_table(origin)
     if is_rejected_file(table):
         return read_rejected(origin, table)
     return origin, public.convert(origin, table) if table.columns else table

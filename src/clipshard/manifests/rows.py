@@ -6,10 +6,10 @@ from fractions import Fraction
 from typing import Any
 
 from clipshard.errors import Fault
+from clipshard.options.values import exact_json
 from clipshard.records.rejections import Rejection
 from clipshard.records.spans import MICROSECONDS, Span, to_microseconds
 from clipshard.storage.filesystem import File
-
 from . import cells
 from .columns import FIELDS, normal_name
 
@@ -82,8 +82,8 @@ class Row(QuickToPickle):
             AS_WRITTEN: self.video,
             "id": self.id or (self.source if self.video is None else None),
             "label": cells.spell_labels(self.labels),
-            start: None if self.span == WHOLE else _spell_time(self.span.start),
-            end: None if self.span.end is None else _spell_time(self.span.end),
+            start: None if self.span == WHOLE else exact_json(self.span.start),
+            end: None if self.span.end is None else exact_json(self.span.end),
             "split": self.split,
             "group": self.group,
             "text": self.text,
@@ -120,12 +120,6 @@ def base_id(video: str, span: Span) -> str:
     return (
         f"{video}@{_microseconds(span.start)}-{'' if span.end is None else _microseconds(span.end)}"
     )
-
-
-def _spell_time(time: Fraction) -> int | float | str:
-    if time.denominator == 1:
-        return int(time)
-    return float(time) if Fraction(str(float(time))) == time else str(time)
 
 
 def _microseconds(time: Fraction) -> int:

@@ -1,28 +1,11 @@
 """The files that rows name beside their video. A bad one raises `FaultError`."""
 
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
 from clipshard.errors import FaultError, ManifestError
 from clipshard.storage.filesystem import File
 from clipshard.storage.npy import ArrayFile
-
 from . import cells
 from .finder import suffix_of
 from .text import TextReader
-
-T = TypeVar("T")
-R = TypeVar("R")
-
-_THREADS = 16
-
-
-def map_threaded(load: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
-    """In order, and with few results waiting at a time."""
-    with ThreadPoolExecutor(_THREADS) as pool:
-        for first in range(0, len(items), 8 * _THREADS):
-            yield from pool.map(load, items[first : first + 8 * _THREADS])
 
 
 def read_frame_labels(file: File, texts: TextReader) -> tuple[str, ...]:

@@ -11,7 +11,6 @@ from clipshard import storage
 from clipshard.errors import ManifestError, OptionError
 from clipshard.options.values import is_split_name
 from clipshard.storage.filesystem import FILE_FAULTS, File
-
 from .finder import Finder
 
 _WILDCARD = re.compile(r"[*?\[]")

@@ -11,8 +11,7 @@ from charset_normalizer import from_bytes
 from clipshard import storage
 from clipshard.errors import ManifestError
 from clipshard.storage.filesystem import FILE_FAULTS
-from clipshard.units import format_bytes
-
+from clipshard.text import format_bytes
 from . import limits
 from .columns import list_names
 

@@ -11,7 +11,6 @@ from clipshard import storage
 from clipshard.errors import FaultError, StorageError
 from clipshard.storage.filesystem import FILE_FAULTS, File
 from clipshard.storage.remote.stream import BlockCache, RangeReader
-
 from .messages import ListFolder, ReadRange
 
 

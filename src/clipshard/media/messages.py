@@ -10,7 +10,7 @@ from clipshard.records.spans import Span
 from clipshard.storage.filesystem import File
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class DecodeRequest:
     """A run: clips of one video that are decoded in one pass. The spans may overlap or repeat.
 
@@ -39,7 +39,7 @@ def is_final(result: DecodedPart | Fault) -> bool:
     return isinstance(result, Fault) or result.is_last
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class VideoFacts:
     """A quick look at a video: good for estimates and warnings, never for counts or ends."""
 

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from clipshard.errors import Fault
 from clipshard.pictures.ycbcr import Pixels
-
 from .sizes import Display
 
 FOREVER = 1 << 62  # later than any time

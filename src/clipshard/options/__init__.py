@@ -4,12 +4,12 @@ import difflib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from fractions import Fraction
-from typing import Any, Literal, Self
+from functools import partial
+from typing import Any, Literal, Self, get_args
 
 from clipshard.errors import OptionError
 from clipshard.records.codecs import ENCODINGS
 from clipshard.storage import redact
-
 from . import values as parse
 
 # "input" and "records" options are stored with a dataset and compared on resume; `like` takes
@@ -27,145 +27,125 @@ class Declaration:
     parse: Callable[[object], object]
     metavar: str | None
     help: str
-    repeats: bool = False
+    default: object = None
+
+    @property
+    def repeats(self) -> bool:
+        return self.parse in (parse.names, parse.pairs)
 
 
-def _option(
-    scope: Scope,
-    parser: Callable[[object], object],
-    metavar: str | None,
-    help: str,
-    *,
-    default: object = None,
-    repeats: bool = False,
-) -> Any:
-    declaration = Declaration(scope, parser, metavar, help, repeats)
-    return field(default_factory=lambda: default, metadata={"declaration": declaration})
+def _option(*declared: Any) -> Any:
+    """Takes the arguments of `Declaration`."""
+    declaration = Declaration(*declared)
+    return field(default_factory=lambda: declaration.default, metadata={"declared": declaration})
 
 
-def _choice(choices: str, help: str, *, default: str | None) -> Any:
-    return _option("records", parse.one_of(*choices.split("|")), choices, help, default=default)
+_input, _records, _run = (partial(_option, scope) for scope in get_args(Scope))
+
+
+def _choice(choices: str, help: str, default: str | None) -> Any:
+    return _records(parse.one_of(*choices.split("|")), choices, help, default)
 
 
 def _columns(help: str) -> Any:
-    return _option("records", parse.names, "NAME", help, default=(), repeats=True)
+    return _records(parse.names, "NAME", help, ())
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
     """Checked, normalised options. Make them with `Options.parse`."""
 
-    video_root: str | None = _option(
-        "input", parse.text, "DIR", "base of relative paths (default: the manifest's folder)"
+    video_root: str | None = _input(
+        parse.text, "DIR", "base of relative paths (default: the manifest's folder)"
     )
-    path_template: str | None = _option(
-        "input", parse.text, "T", "a video's path from columns, such as {label}/{youtube_id}.mp4"
+    path_template: str | None = _input(
+        parse.text, "T", "a video's path from columns, such as {label}/{youtube_id}.mp4"
     )
-    column: Mapping[str, str] = _option(
-        "input",
-        parse.pairs,
-        "FIELD=NAME",
-        "take a field from another column",
-        default={},
-        repeats=True,
+    column: Mapping[str, str] = _input(
+        parse.pairs, "FIELD=NAME", "take a field from another column", {}
     )
-    format: str | None = _option(
-        "input", parse.text, "NAME", "the manifest's layout, where it cannot be told"
+    format: str | None = _input(
+        parse.text, "NAME", "the manifest's layout, where it cannot be told"
     )
-    text_encoding: str | None = _option(
-        "input", parse.codec, "NAME", "of text files that are not Unicode (default: cp1252)"
+    text_encoding: str | None = _input(
+        parse.codec, "NAME", "of text files that are not Unicode (default: cp1252)"
     )
-    classes: str | None = _option(
-        "input", parse.text, "FILE", "class names in index order (default: sorted names)"
+    classes: str | None = _input(
+        parse.text, "FILE", "class names in index order (default: sorted names)"
     )
     multi_label: Literal["auto", "yes", "no"] = _choice(
-        "auto|yes|no", "keep several labels on a clip; no makes a clip of each", default="auto"
+        "auto|yes|no", "keep several labels on a clip; no makes a clip of each", "auto"
     )
-    timeline: bool = _option(
-        "records",
-        parse.flag,
-        None,
-        "make each video one clip, with its spans as frame labels",
-        default=False,
+    timeline: bool = _records(
+        parse.flag, None, "make each video one clip, with its spans as frame labels", False
     )
-    background: str | None = _option(
-        "records", parse.text, "NAME", "with --timeline, the label of frames in no span"
+    background: str | None = _records(
+        parse.text, "NAME", "with --timeline, the label of frames in no span"
     )
-    split: Mapping[str, Fraction] | None = _option(
-        "records", parse.shares, "train=0.8,val=0.2", "divide the rows, keeping groups together"
+    split: Mapping[str, Fraction] | None = _records(
+        parse.shares, "train=0.8,val=0.2", "divide the rows, keeping groups together"
     )
-    split_seed: int = _option("records", parse.whole(0), "N", "seed of --split", default=0)
-    fps: Fraction | None = _option(
-        "records", parse.positive(1000), "F", "sample at this rate (default: every frame)"
+    split_seed: int = _records(parse.whole(0), "N", "seed of --split", 0)
+    fps: Fraction | None = _records(
+        parse.positive(1000), "F", "sample at this rate (default: every frame)"
     )
-    num_frames: int | None = _option(
-        "records", parse.whole(1, 1_000_000), "N", "exactly N evenly spaced frames a clip"
+    num_frames: int | None = _records(
+        parse.whole(1, 1_000_000), "N", "exactly N evenly spaced frames a clip"
     )
-    source_fps: Fraction | None = _option(
-        "records", parse.positive(100_000), "F", "the rate of .npy cubes and folders of images"
+    source_fps: Fraction | None = _records(
+        parse.positive(100_000), "F", "the rate of .npy cubes and folders of images"
     )
-    short_side: int = _option(
-        "records",
+    short_side: int = _records(
         parse.whole(1, 16384),
         "N",
         "shrink to this, keeping the aspect; never enlarges",
-        default=DEFAULT_SHORT_SIDE,
+        DEFAULT_SHORT_SIDE,
     )
-    size: tuple[int, int] | Literal["source"] | None = _option(
-        "records", parse.frame_size, "HxW|source", "this exact size, or the displayed size"
+    size: tuple[int, int] | Literal["source"] | None = _records(
+        parse.frame_size, "HxW|source", "this exact size, or the displayed size"
     )
     fit: Literal["crop", "pad", "stretch"] = _choice(
-        "crop|pad|stretch", "how a frame of another shape meets --size", default="crop"
+        "crop|pad|stretch", "how a frame of another shape meets --size", "crop"
     )
-    color: Literal["rgb", "gray"] = _choice("rgb|gray", "stored channels", default="rgb")
-    encoding: str = _choice("|".join(ENCODINGS), "how frames are stored", default="jpeg")
-    quality: int = _option(
-        "records", parse.whole(1, 100), "Q", "of jpeg and video, from 1 to 100", default=90
-    )
+    color: Literal["rgb", "gray"] = _choice("rgb|gray", "stored channels", "rgb")
+    encoding: str = _choice("|".join(ENCODINGS), "how frames are stored", "jpeg")
+    quality: int = _records(parse.whole(1, 100), "Q", "of jpeg and video, from 1 to 100", 90)
     tokenizer: Literal["chars", "words"] | None = _choice(
-        "chars|words", "turn text into tokens", default=None
+        "chars|words", "turn text into tokens", None
     )
-    vocabulary: str | None = _option(
-        "input", parse.text, "FILE", "the tokens, one a line (default: those in the text)"
+    vocabulary: str | None = _input(
+        parse.text, "FILE", "the tokens, one a line (default: those in the text)"
     )
     feature: tuple[str, ...] = _columns("keep a column as a number or a string")
     tensor: tuple[str, ...] = _columns("a column of .npy paths or nested lists, one array a clip")
     frame_tensor: tuple[str, ...] = _columns("like --tensor, with one slice a source frame")
-    audio: int | None = _option(
-        "records", parse.whole(1000, 384_000), "RATE", "keep mono audio at this sample rate"
+    audio: int | None = _records(
+        parse.whole(1000, 384_000), "RATE", "keep mono audio at this sample rate"
     )
-    like: str | None = _option(
-        "input", parse.text, "DIR", "extend that dataset: take its options and skip its ids"
+    like: str | None = _input(
+        parse.text, "DIR", "extend that dataset: take its options and skip its ids"
     )
-    shards: int | None = _option(
-        "input", parse.whole(1, 99_999), "N", "shards a split (default: from the inputs)"
+    shards: int | None = _input(
+        parse.whole(1, 99_999), "N", "shards a split (default: from the inputs)"
     )
-    seed: int = _option("records", parse.whole(0), "N", "seed of the shuffle", default=0)
-    part_size: Fraction = _option(
-        "records",
-        parse.positive(1024),
-        "MB",
-        "most decoded pixels in one record",
-        default=Fraction(256),
+    seed: int = _records(parse.whole(0), "N", "seed of the shuffle", 0)
+    part_size: Fraction = _records(
+        parse.positive(1024), "MB", "most decoded pixels in one record", Fraction(256)
     )
-    workers: int | None = _option(
-        "run", parse.whole(1, 4096), "N", "local processes (default: all cores)"
-    )
-    max_rejected: str | None = _option(
-        "run",
+    workers: int | None = _run(parse.whole(1, 4096), "N", "local processes (default: all cores)")
+    max_rejected: str | None = _run(
         parse.count_or_percent,
         "N|P%",
         "more rejected rows fail the job (default: 10 rows or 1%, the larger)",
     )
-    timeout: Fraction = _option(
-        "run",
+    timeout: Fraction = _run(
         parse.positive(1_000_000),
         "SECONDS",
         "give up on a video that yields nothing for this long",
-        default=Fraction(120),
+        Fraction(120),
     )
-    overwrite: bool = _option("run", parse.flag, None, "replace a dataset", default=False)
-    config: str | None = _option("run", parse.text, "FILE", "the same options, in YAML")
+    overwrite: bool = _run(parse.flag, None, "replace a dataset", False)
+    config: str | None = _run(parse.text, "FILE", "the same options, in YAML")
 
     def __post_init__(self) -> None:
         if self.fps is not None and self.num_frames is not None:
@@ -227,7 +207,7 @@ class Options:
         return int(self.max_rejected)
 
 
-DECLARATIONS: dict[str, Declaration] = {f.name: f.metadata["declaration"] for f in fields(Options)}
+DECLARATIONS: dict[str, Declaration] = {f.name: f.metadata["declared"] for f in fields(Options)}
 
 
 def flag_of(name: str) -> str:
@@ -237,10 +217,7 @@ def flag_of(name: str) -> str:
 def _to_json(value: object) -> object:
     match value:
         case Fraction():
-            is_decimal = Fraction(str(float(value))) == value
-            return (
-                int(value) if value.denominator == 1 else float(value) if is_decimal else str(value)
-            )
+            return parse.exact_json(value)
         case Mapping():
             return {key: _to_json(item) for key, item in value.items()}
         case tuple():

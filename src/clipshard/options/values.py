@@ -125,6 +125,13 @@ def count_or_percent(value: object) -> str:
     return spelled
 
 
+def exact_json(number: Fraction) -> int | float | str:
+    """The simplest JSON value that reads back as just this number."""
+    if number.denominator == 1:
+        return int(number)
+    return float(number) if Fraction(str(float(number))) == number else str(number)
+
+
 def _fraction(value: object) -> Fraction | None:
     # Through text, so that 29.97 is 2997/100 and not the nearest binary float.
     if not re.fullmatch(r"[-+\d./]+(e[-+]?\d\d?)?", str(value).strip().lower()):

@@ -1,7 +1,9 @@
 """Rows to the clips, names and schema of a dataset."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
 
 from clipshard.collector import collector_paused
 from clipshard.errors import FaultError, ManifestError, OptionError
@@ -18,8 +20,7 @@ from clipshard.records.names import Names
 from clipshard.records.rejections import Rejection, describe_rejections
 from clipshard.records.schema import Schema, Stream
 from clipshard.storage.filesystem import File
-from clipshard.units import plural
-
+from clipshard.text import plural
 from .classes import Classes, describe
 from .clips import PlannedClip
 from .drafts import DraftClip, gather_clips, gather_timelines
@@ -29,7 +30,7 @@ from .splits import DEFAULT_SPLIT, assign_splits, describe_leaks, find_leaks
 from .tokens import Tokenizer
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Catalog:
     """What a dataset will hold if every video decodes, and the rows that are left out already.
 
@@ -76,111 +77,143 @@ def make_catalog(manifest: Manifest, options: Options) -> Catalog:
     or a rejection, or is counted in a note because `options.like` has its clip. The labels and
     text of rejected rows keep their indices free.
     """
-    rows, rejections = manifest.rows, manifest.rejections
-    base = load_base(options.like)
-    has_video = _has_video(rows, options, base)
-    if options.timeline:
-        drafts, repeated = gather_timelines(rows, rejections, options), list[Rejection]()
-    else:
-        drafts, repeated = gather_clips(rows, options)
-    notes = [*manifest.notes, *base.notes, *assign_splits(drafts, options, base)]
-    clips = [clip for clip in drafts if clip.id not in base.ids]
-    if len(clips) < len(drafts):
-        notes.append(f"Skipped {plural(len(drafts) - len(clips), 'clip')} that --like already has")
-    if not has_video and not options.tensor:
-        notes.append("The dataset has no video; if a column names them, give --column video=NAME")
-    absent = [*rejections, *repeated]
-    reader = TextReader(options.text_encoding)
-    classes, frame_classes = choose_labels(clips, absent, options, base, reader)
-    columns = [_column_field(*each, clips, base, notes) for each in options.kept_columns]
-    video = Stream(encoding=options.encoding, channels=options.channels)
-    schema = Schema(
-        streams=(video,) if has_video else (),
-        multi_label=_is_multi_label(clips, rejections, options, base, notes),
-        fields=(*_standard_fields(clips, absent, options, base, notes), *columns),
-    )
-    notes += base.describe_changes(schema)
-    tokenizer = _tokenizer(clips, absent, options, base, reader)
-    maker = _ClipMaker(options, schema, classes, tokenizer, columns, rejections=absent)
-    for clip in clips:
-        maker.add(clip)
-    notes += [*reader.notes(), *describe(classes), *describe(frame_classes), *maker.notes()]
-    notes += describe_leaks(find_leaks(maker.clips, base))
-    vocabulary = tokenizer.vocabulary if tokenizer else base.names.vocabulary
-    return Catalog(
-        clips=maker.clips,
-        rejections=maker.rejections,
-        schema=schema,
-        names=Names(
-            classes=classes.names, frame_classes=frame_classes.names, vocabulary=vocabulary
-        ),
-        notes=tuple(notes),
-    )
+    return _Cataloguer(manifest, options).make()
 
 
-@dataclass
-class _ClipMaker:
-    options: Options
-    schema: Schema
-    classes: Classes
-    tokenizer: Tokenizer | None
-    columns: list[Field]
-    rejections: list[Rejection]
-    clips: list[PlannedClip] = field(default_factory=list)
-    # Clips with the same labels share their tuples.
-    _labels: dict[tuple[str, ...], tuple[tuple[int, ...], tuple[str, ...]]] = field(
-        default_factory=dict
-    )
+class _Cataloguer:
+    """`drafts` are the clips that `base` lacks, and `absent` the rows that belong to no clip."""
 
-    def add(self, clip: DraftClip) -> None:
-        rows, split = tuple(clip.rows), clip.split or DEFAULT_SPLIT
-        span = WHOLE if self.options.timeline else rows[0].span
-        try:
-            if clip.fault:
-                raise FaultError(clip.fault.kind, clip.fault.reason)
-            labels, names = self._look_up(() if self.options.timeline else clip.labels)
-            for column in self.columns:
-                if not isinstance(value := clip.extras.get(column.name), File):
-                    column.load(value)
-        except FaultError as error:
-            self.rejections += PlannedClip(id=clip.id, split=split, rows=rows, span=span).reject(
-                error.fault
+    def __init__(self, manifest: Manifest, options: Options) -> None:
+        self.manifest, self.options = manifest, options
+        self.base, self.texts = load_base(options.like), TextReader(options.text_encoding)
+        self.has_video = _has_video(manifest.rows, options, self.base)
+        if options.timeline:
+            drafts, repeated = gather_timelines(manifest, options), list[Rejection]()
+        else:
+            drafts, repeated = gather_clips(manifest.rows, options)
+        self.notes = [*manifest.notes, *self.base.notes, *assign_splits(drafts, options, self.base)]
+        self.drafts = [clip for clip in drafts if clip.id not in self.base.ids]
+        self.absent = [*manifest.rejections, *repeated]
+        if skipped := len(drafts) - len(self.drafts):
+            self.notes.append(f"Skipped {plural(skipped, 'clip')} that --like already has")
+
+    def make(self) -> Catalog:
+        options, base, notes = self.options, self.base, self.notes
+        if not self.has_video and not options.tensor:
+            notes.append(
+                "The dataset has no video; if a column names them, give --column video=NAME"
             )
-            return
-        tokens = self.tokenizer.encode(clip.text) if self.tokenizer else rows[0].tokens or ()
-        self.clips.append(
-            PlannedClip(
-                id=clip.id,
-                split=split,
-                rows=rows,
-                span=span,
-                labels=labels,
-                label_names=names,
-                tokens=tokens,
-            )
+        classes, frame_classes = choose_labels(self.drafts, self.absent, options, base, self.texts)
+        columns = [self._column_field(*each) for each in options.kept_columns]
+        video = Stream(encoding=options.encoding, channels=options.channels)
+        schema = Schema(
+            streams=(video,) if self.has_video else (),
+            multi_label=not options.timeline and self._is_multi_label(),
+            fields=(*self._standard_fields(), *columns),
         )
+        notes += base.describe_changes(schema)
+        tokenizer, clips, rejections = self._tokenizer(), [], list(self.absent)
+        look_up = cache(partial(_look_up, classes, schema))  # clips with the same labels share them
+        for draft in self.drafts:
+            try:
+                clips.append(_plan_clip(draft, look_up, columns, tokenizer))
+            except FaultError as error:
+                rejections += draft.reject(error.fault)
+        notes += [*self.texts.notes(), *describe(classes), *describe(frame_classes)]
+        notes += [*(tokenizer.notes() if tokenizer else ()), *_describe_clips(clips, options)]
+        notes += describe_leaks(find_leaks(clips, base))
+        vocabulary = tokenizer.vocabulary if tokenizer else base.names.vocabulary
+        names = Names(classes.names, frame_classes.names, vocabulary)
+        return Catalog(clips, rejections, schema, names, tuple(notes))
 
-    def notes(self) -> list[str]:
-        notes = self.tokenizer.notes() if self.tokenizer else []
-        joined = sum(len(clip.rows) - 1 for clip in self.clips)
-        if joined and not self.options.timeline:
-            notes.append(f"Joined {plural(joined, 'row')} to a clip with the same video and span")
-        unlabelled = sum(not clip.labels for clip in self.clips)
-        if 0 < unlabelled < len(self.clips):
-            notes.append(f"There is no label for {plural(unlabelled, 'clip')}")
-        return notes
+    def _column_field(self, name: str, option: str) -> Field:
+        if known := self.base.schema and self.base.schema.field(name):
+            return known.widened()
+        values = [value for clip in self.drafts if (value := clip.extras.get(name)) is not None]
+        return field_for(ManifestColumn(name, option, values), self.notes)
 
-    def _look_up(self, labels: tuple[str, ...]) -> tuple[tuple[int, ...], tuple[str, ...]]:
-        if labels not in self._labels:
-            indices = tuple(sorted({self.classes.index(label) for label in labels} - {-1}))
-            if len(indices) > 1 and not self.schema.multi_label:
-                raise FaultError(
-                    "mismatch",
-                    "the clip has several labels, and the --like dataset has one a clip; "
-                    "give --multi-label no to make a clip of each",
-                )
-            self._labels[labels] = indices, tuple(self.classes.names[index] for index in indices)
-        return self._labels[labels]
+    def _is_multi_label(self) -> bool:
+        if self.base.schema:
+            return self.base.schema.multi_label
+        if self.options.multi_label != "auto":
+            return self.options.multi_label == "yes"
+        example = next((clip.source for clip in self.drafts if len(clip.labels) > 1), None)
+        if example is None and not would_be_multi_label(self.manifest.rejections):
+            return False
+        self.notes.append(
+            f"The dataset is multi-label, as {example or 'a rejected clip'} has several labels; "
+            "--multi-label no makes a clip of each"
+        )
+        return True
+
+    def _standard_fields(self) -> Iterator[Field]:
+        options, known = self.options, self.base.schema
+        frame_labels = FrameLabels(multi_label=options.timeline and options.multi_label == "yes")
+        for each in (Text(), Tokens(), frame_labels):
+            is_given = self._row_with(each.name) is not None
+            is_kept = is_given or any(each.name in rejection.row for rejection in self.absent)
+            is_asked = options.timeline if each is frame_labels else options.tokenizer
+            if is_asked or (known.field(each.name) if known else is_kept):
+                yield each
+            elif is_given:
+                self.notes.append(f"Left out the rows' {each.name}: the --like dataset has none")
+        if options.audio:
+            yield Audio(sample_rate=options.audio)
+
+    def _tokenizer(self) -> Tokenizer | None:
+        if self.options.tokenizer is None:
+            return None
+        if row := self._row_with("tokens"):
+            raise OptionError(f"--tokenizer makes tokens, and {row.source} has its own; drop one")
+        texts = [clip.text for clip in self.drafts]
+        texts += [text for each in self.absent if isinstance(text := each.row.get("text"), str)]
+        if self.drafts and not any(texts) and self.base.schema is None:
+            raise OptionError("--tokenizer needs text, and no row has any; give --column text=NAME")
+        return Tokenizer(texts, self.options, self.base, self.texts)
+
+    def _row_with(self, name: str) -> Row | None:
+        rows = (row for clip in self.drafts for row in clip.rows)
+        return next((row for row in rows if getattr(row, name) is not None), None)
+
+
+def _plan_clip(
+    draft: DraftClip, look_up: Callable[..., Any], columns: list[Field], tokenizer: Tokenizer | None
+) -> PlannedClip:
+    if draft.fault:
+        raise FaultError(draft.fault.kind, draft.fault.reason)
+    labels, names = look_up(() if draft.is_timeline else draft.labels)
+    for column in columns:
+        if not isinstance(value := draft.extras.get(column.name), File):
+            column.load(value)
+    rows = tuple(draft.rows)
+    return PlannedClip(
+        id=draft.id,
+        split=draft.split or DEFAULT_SPLIT,
+        rows=rows,
+        span=WHOLE if draft.is_timeline else rows[0].span,
+        labels=labels,
+        label_names=names,
+        tokens=tokenizer.encode(draft.text) if tokenizer else rows[0].tokens or (),
+    )
+
+
+def _look_up(classes: Classes, schema: Schema, labels: tuple[str, ...]) -> Any:
+    """The indices of the labels, in order, and their names."""
+    indices = tuple(sorted(set(map(classes.index, labels)) - {-1}))
+    if len(indices) > 1 and not schema.multi_label:
+        raise FaultError(
+            "mismatch",
+            "the clip has several labels, and the --like dataset has one a clip; "
+            "give --multi-label no to make a clip of each",
+        )
+    return indices, tuple(classes.names[index] for index in indices)
+
+
+def _describe_clips(clips: list[PlannedClip], options: Options) -> Iterator[str]:
+    if not options.timeline and (joined := sum(len(clip.rows) - 1 for clip in clips)):
+        yield f"Joined {plural(joined, 'row')} to a clip with the same video and span"
+    if 0 < (unlabelled := sum(not clip.labels for clip in clips)) < len(clips):
+        yield f"There is no label for {plural(unlabelled, 'clip')}"
 
 
 def _has_video(rows: Sequence[Row], options: Options, base: BaseDataset) -> bool:
@@ -201,79 +234,3 @@ def _has_video(rows: Sequence[Row], options: Options, base: BaseDataset) -> bool
     if row := next((row for row in rows if row.frame_labels is not None), None):
         raise ManifestError(f"{row.source} has frame labels and no video; use --tensor for them")
     return False
-
-
-def _column_field(
-    name: str, option: str, clips: Sequence[DraftClip], base: BaseDataset, notes: list[str]
-) -> Field:
-    if known := base.schema and base.schema.field(name):
-        return known.widened()
-    values = [value for clip in clips if (value := clip.extras.get(name)) is not None]
-    return field_for(ManifestColumn(name, option, values), notes)
-
-
-def _is_multi_label(
-    clips: Sequence[DraftClip],
-    rejections: Sequence[Rejection],
-    options: Options,
-    base: BaseDataset,
-    notes: list[str],
-) -> bool:
-    if options.timeline:
-        return False
-    if base.schema:
-        return base.schema.multi_label
-    if options.multi_label != "auto":
-        return options.multi_label == "yes"
-    example = next((clip.source for clip in clips if len(clip.labels) > 1), None)
-    if example is None and not would_be_multi_label(rejections):
-        return False
-    notes.append(
-        f"The dataset is multi-label, as {example or 'a rejected clip'} has several labels; "
-        "--multi-label no makes a clip of each"
-    )
-    return True
-
-
-def _standard_fields(
-    clips: Sequence[DraftClip],
-    absent: Sequence[Rejection],
-    options: Options,
-    base: BaseDataset,
-    notes: list[str],
-) -> list[Field]:
-    is_multi_hot = options.timeline and options.multi_label == "yes"
-    fields = []
-    for each, is_asked in (
-        (Text(), options.tokenizer is not None),
-        (Tokens(), options.tokenizer is not None),
-        (FrameLabels(multi_label=is_multi_hot), options.timeline),
-    ):
-        is_given = any(getattr(row, each.name) is not None for clip in clips for row in clip.rows)
-        if base.schema is None:
-            is_kept = is_given or any(each.name in rejection.row for rejection in absent)
-        else:
-            is_kept = base.schema.field(each.name) is not None
-        if is_kept or is_asked:
-            fields.append(each)
-        elif is_given:
-            notes.append(f"Left out the rows' {each.name}: the --like dataset has none")
-    return [*fields, *([Audio(sample_rate=options.audio)] if options.audio else [])]
-
-
-def _tokenizer(
-    clips: Sequence[DraftClip],
-    absent: Sequence[Rejection],
-    options: Options,
-    base: BaseDataset,
-    reader: TextReader,
-) -> Tokenizer | None:
-    if options.tokenizer is None:
-        return None
-    if row := next((row for clip in clips for row in clip.rows if row.tokens is not None), None):
-        raise OptionError(f"--tokenizer makes tokens, and {row.source} has its own; drop one")
-    texts = [clip.text for clip in clips]
-    texts += [text for each in absent if isinstance(text := each.row.get("text"), str)]
-    if clips and not any(texts) and base.schema is None:
-        raise OptionError("--tokenizer needs text, and no row has any; give --column text=NAME")
-    return Tokenizer(texts, options, base, reader)

@@ -15,6 +15,7 @@ class ClipRows:
     """One or more `rows` of one video. They agree on all that is read from the first."""
 
     __slots__ = ()
+    id: str
     rows: Sequence[Row]
     split: str | None
 
@@ -49,6 +50,11 @@ class ClipRows:
         texts = [row.text for row in self.rows if row.text]
         return texts[0] if len(set(texts)) == 1 else " ".join(texts)
 
+    def reject(self, fault: Fault) -> list[Rejection]:
+        """A rejection for each of the clip's rows, which would rebuild it with its id and split."""
+        plan = {"id": self.id, "split": self.split, PLANNED: True, REPEAT: None}
+        return [row.reject(fault, **plan) for row in self.rows]
+
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class PlannedClip(ClipRows, QuickToPickle):
@@ -61,8 +67,3 @@ class PlannedClip(ClipRows, QuickToPickle):
     labels: tuple[int, ...] = ()
     label_names: tuple[str, ...] = ()
     tokens: tuple[int, ...] = ()
-
-    def reject(self, fault: Fault) -> list[Rejection]:
-        """A rejection for each of the clip's rows, which would rebuild it with its id and split."""
-        plan = {"id": self.id, "split": self.split, PLANNED: True, REPEAT: None}
-        return [row.reject(fault, **plan) for row in self.rows]

@@ -14,7 +14,6 @@ from clipshard.records.names import Names
 from clipshard.records.schema import Schema
 from clipshard.records.spans import Span
 from clipshard.storage.filesystem import File
-
 from .catalog import Catalog
 
 

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from clipshard.errors import Fault
-from clipshard.manifests.rows import Row, base_id
+from clipshard.manifests.rows import Manifest, Row, base_id
 from clipshard.options import Options
 from clipshard.records.rejections import Rejection
-
 from .clips import ClipRows
 
 
@@ -23,6 +22,7 @@ class DraftClip(ClipRows):
     rows: list[Row]
     split: str | None
     fault: Fault | None = None
+    is_timeline: bool = False
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -54,14 +54,12 @@ def gather_clips(rows: Sequence[Row], options: Options) -> tuple[list[DraftClip]
     return list(clips.values()), rejections
 
 
-def gather_timelines(
-    rows: Sequence[Row], rejections: Sequence[Rejection], options: Options
-) -> list[DraftClip]:
+def gather_timelines(manifest: Manifest, options: Options) -> list[DraftClip]:
     """A clip of each video, with its rows in time order."""
     by_video = defaultdict(list)
-    for row in rows:
+    for row in manifest.rows:
         by_video[row.file.path if row.file else row.source].append(row)
-    lost = {str(each.row.get("video")): each.source for each in reversed(rejections)}
+    lost = {str(each.row.get("video")): each.source for each in reversed(manifest.rejections)}
     ids = _Ids(())
     clips = []
     for path, spans in by_video.items():
@@ -75,7 +73,7 @@ def gather_timelines(
         if path in lost:
             reason = f"its timeline would lack the span of {lost[path]}; mend that row"
         fault = Fault("mismatch", reason) if reason else None
-        clips.append(DraftClip(ids.claim(name, 1), spans, split, fault))
+        clips.append(DraftClip(ids.claim(name, 1), spans, split, fault, is_timeline=True))
     return clips
 
 

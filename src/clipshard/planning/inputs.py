@@ -17,7 +17,6 @@ from clipshard.records.fields.text import Text
 from clipshard.records.fields.tokens import Tokens
 from clipshard.records.schema import Schema
 from clipshard.storage.filesystem import File
-
 from .classes import Classes
 from .clips import PlannedClip
 

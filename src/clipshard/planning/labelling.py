@@ -11,12 +11,12 @@ from clipshard.manifests import cells
 from clipshard.manifests.class_files import read_classes
 from clipshard.manifests.finder import Finder
 from clipshard.manifests.rows import UNPARSED
-from clipshard.manifests.side_files import map_threaded, read_frame_labels
+from clipshard.manifests.side_files import read_frame_labels
 from clipshard.manifests.text import TextReader
 from clipshard.options import Options
 from clipshard.records.rejections import Rejection
+from clipshard.storage import map_threaded
 from clipshard.storage.filesystem import File
-
 from .classes import Classes, choose_classes
 from .drafts import DraftClip
 from .like import BaseDataset

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from clipshard.errors import DatasetError, OptionError
 from clipshard.manifests.columns import list_names
-from clipshard.manifests.side_files import map_threaded
 from clipshard.records.dataset import DatasetInfo, like_chain, load_index
 from clipshard.records.names import Names
 from clipshard.records.schema import Schema
+from clipshard.storage import map_threaded
 
 
 @dataclass(kw_only=True)

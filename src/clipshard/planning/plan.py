@@ -3,20 +3,16 @@
 import hashlib
 import pickle
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
 from clipshard import storage
 from clipshard.collector import collector_paused
 from clipshard.errors import BuildError
-from clipshard.manifests.side_files import map_threaded
-from clipshard.options import Options
 from clipshard.records import layout
-from clipshard.records.names import Names
-from clipshard.records.rejections import Rejection
-from clipshard.records.schema import Schema
-
+from clipshard.storage import map_threaded
 from .catalog import Catalog
+from .job import Job
 from .shards import ShardPlan, plan_shards
 from .sizes import guess_sizes
 
@@ -31,9 +27,9 @@ class Stored(Generic[T]):
     data: bytes = field(default=b"", repr=False)
 
     @staticmethod
-    def of(value: T, folder: str | None, name: str) -> "Stored[T]":
+    def of(value: T, folder: str, name: str) -> "Stored[T]":
         data = zlib.compress(pack(value), 1)
-        if folder is None:
+        if not folder:
             return Stored(data=data)
         path = storage.join(folder, layout.WORK_FOLDER, name + _suffix(data))
         storage.write_bytes(path, [data])
@@ -69,37 +65,26 @@ class Shard:
     done: frozenset[int] = frozenset()
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class DatasetPlan:
-    """What is known of a dataset before any decoding. `rows` counts rejected ones too."""
+    """What is known before any decoding. The catalog's clips have gone to the `shards`."""
 
-    schema: Schema
-    names: Names
+    catalog: Catalog
     rows: int
-    rejections: list[Rejection]
-    notes: tuple[str, ...]
     shards: tuple[Shard, ...]
 
 
-def store_plan(
-    catalog: Catalog, options: Options, folder: str | None, *, is_resumable: bool = False
-) -> Stored[DatasetPlan]:
-    """Plans the shards, and stores the plan in the work folder of `folder`, if that is known."""
+def store_plan(catalog: Catalog, job: Job) -> Stored[DatasetPlan]:
+    """Plans the shards, and stores the plan in the job's work folder, if that is known."""
 
     def store(plan: ShardPlan) -> Shard:
-        stored, size = Stored.of(plan, folder, plan.name), len(plan.clips)
+        stored, size = Stored.of(plan, job.folder, plan.name), len(plan.clips)
         return Shard(name=plan.name, split=plan.split, size=size, digest=plan.digest, plan=stored)
 
-    sizes = guess_sizes(catalog, options, folder if is_resumable else None)
-    plan = DatasetPlan(
-        schema=catalog.schema,
-        names=catalog.names,
-        rows=catalog.rows,
-        rejections=catalog.rejections,
-        notes=catalog.notes,
-        shards=tuple(map_threaded(store, plan_shards(catalog, sizes, options))),
-    )
-    return Stored.of(plan, folder, "dataset")
+    sizes = guess_sizes(catalog, job)
+    shards = tuple(map_threaded(store, plan_shards(catalog, sizes, job.options)))
+    plan = DatasetPlan(replace(catalog, clips=[]), catalog.rows, shards)
+    return Stored.of(plan, job.folder, "dataset")
 
 
 def pack(value: object) -> bytes:

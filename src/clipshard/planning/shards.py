@@ -12,7 +12,6 @@ from functools import cached_property
 from clipshard.options import Options
 from clipshard.records import layout
 from clipshard.records.schema import Schema
-
 from .catalog import Catalog
 from .clips import PlannedClip
 

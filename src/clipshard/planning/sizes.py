@@ -20,9 +20,9 @@ from clipshard.records import layout
 from clipshard.records.codecs import codec_of
 from clipshard.records.schema import Schema
 from clipshard.storage.filesystem import File
-
 from .catalog import Catalog
 from .clips import PlannedClip
+from .job import Job
 
 _SAMPLE = 16
 _RECORD_BYTES = 500
@@ -49,13 +49,10 @@ class VideoSize(NamedTuple):
 _TYPICAL = VideoSize(seconds=10, frame_rate=30, frame_bytes=20_000)
 
 
-def guess_sizes(catalog: Catalog, options: Options, folder: str | None) -> dict[str, float]:
-    """Bytes by clip id, from the files' sizes and a look at a few videos.
-
-    A resumed build in `folder` gets the guesses that it began with.
-    """
+def guess_sizes(catalog: Catalog, job: Job) -> dict[str, float]:
+    """Bytes by clip id, from the files' sizes and a look at a few videos."""
     files = {clip.video: clip.file for clip in catalog.clips if clip.video and clip.file}
-    sample = _sample(files, options, folder) if len(catalog.clips) > 1 else {}
+    sample = _sample(files, job) if len(catalog.clips) > 1 else {}
     seen = {files[name]: video for name, video in sample.items()}
     mean = VideoSize(*map(fmean, zip(*seen.values(), strict=True))) if seen else _TYPICAL
     mean_file_size = fmean(file.size for file in seen) if seen else 0
@@ -73,23 +70,21 @@ def guess_sizes(catalog: Catalog, options: Options, folder: str | None) -> dict[
             return fixed
         video = video_of(clip.file)
         start, end = clip.span.in_seconds(video.frame_rate, video.seconds)
-        return fixed + video.bytes_of(max(0.0, end - start), catalog.schema, options)
+        return fixed + video.bytes_of(max(0.0, end - start), catalog.schema, job.options)
 
     return {clip.id: size_of(clip) for clip in catalog.clips}
 
 
-def _sample(
-    files: Mapping[str, File], options: Options, folder: str | None
-) -> dict[str, VideoSize]:
-    if folder is None:
-        return _probe(files, options)
+def _sample(files: Mapping[str, File], job: Job) -> dict[str, VideoSize]:
+    if not job.is_resumable:
+        return _probe(files, job.options)
     # A video that timed out at first and opens now would change the plan, and void the work done.
-    path = storage.join(folder, layout.WORK_FOLDER, layout.SAMPLE_FILE)
+    path = storage.join(job.folder, layout.WORK_FOLDER, layout.SAMPLE_FILE)
     try:
         stored = json.loads(storage.read_bytes(path))
         return {name: VideoSize(*each) for name, each in stored.items()}
     except (FileNotFoundError, ValueError):
-        sample = _probe(files, options)
+        sample = _probe(files, job.options)
     storage.write_bytes(path, [json.dumps(sample).encode()])
     return sample
 

@@ -9,8 +9,7 @@ from typing import Literal, NamedTuple
 
 from clipshard.manifests.columns import list_names
 from clipshard.options import Options
-from clipshard.units import plural
-
+from clipshard.text import plural
 from .clips import ClipRows
 from .drafts import DraftClip
 from .like import BaseDataset

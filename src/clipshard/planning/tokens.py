@@ -8,8 +8,7 @@ from clipshard.manifests.class_files import read_tokens
 from clipshard.manifests.columns import list_names
 from clipshard.manifests.text import TextReader
 from clipshard.options import Options
-from clipshard.units import plural
-
+from clipshard.text import plural
 from .like import BaseDataset
 
 _RESERVED = ("<pad>", "<unk>")

@@ -27,21 +27,18 @@ __all__ = [
 ]
 
 _MODULES = {
-    "Arrays": ".arrays",
-    "Augment": ".tf.augment",
-    "Dataset": ".tf.dataset",
-    "Records": ".tf.foreign",
-    "open_arrays": ".arrays",
-    "open_dataset": ".tf.dataset",
-    "open_records": ".tf.foreign",
+    ".arrays": ("Arrays", "open_arrays"),
+    ".tf.augment": ("Augment",),
+    ".tf.dataset": ("Dataset", "open_dataset"),
+    ".tf.foreign": ("Records", "open_records"),
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
+    if not (module := next((key for key, names in _MODULES.items() if name in names), None)):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     try:
-        return getattr(importlib.import_module(_MODULES[name], __name__), name)
+        return getattr(importlib.import_module(module, __name__), name)
     except ModuleNotFoundError as error:
         if error.name != "tensorflow":
             raise

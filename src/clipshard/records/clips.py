@@ -6,9 +6,8 @@ from itertools import accumulate
 
 from clipshard import storage
 from clipshard.errors import DatasetError
-from clipshard.storage.filesystem import FILE_FAULTS
-
 from . import framing
+from .dataset import reading
 from .example import SequenceExample
 from .index import IndexEntry
 from .record import Record
@@ -48,13 +47,10 @@ def read_parts(
     """
     offsets = list(accumulate((part.bytes for part in entry.parts), initial=entry.offset))
     for part in range(len(entry.parts)) if parts is None else parts:
-        try:
+        with reading(path):
             data = storage.read_bytes(path, offsets[part], entry.parts[part].bytes)
+        try:
             yield parse_part(SequenceExample.from_bytes(unframe_part(data)), entry, part, schema)
-        except FileNotFoundError:
-            raise DatasetError(f"{path} is missing; copy the dataset's whole folder") from None
-        except FILE_FAULTS as error:
-            raise DatasetError(f"cannot read {path}: {error.strerror}") from None
         except ValueError as error:
             raise DatasetError(
                 f"{path} is damaged at byte {offsets[part]}, in the clip {entry.id!r}: {error}. "

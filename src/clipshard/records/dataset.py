@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 from clipshard import storage
 from clipshard.errors import DatasetError, UnknownKindError
 from clipshard.storage.filesystem import FILE_FAULTS
-
 from . import layout
 from .framing import Checksum
 from .index import IndexEntry, decode_index
@@ -148,17 +148,24 @@ def like_chain(folder: str | None) -> Iterator[tuple[str, DatasetInfo | DatasetE
         folder = info.options.get("like")
 
 
+@contextmanager
+def reading(path: str) -> Iterator[None]:
+    """Raises `DatasetError` if that file of a dataset is absent or may not be read."""
+    try:
+        yield
+    except FileNotFoundError:
+        raise DatasetError(f"{path} is missing; copy the dataset's whole folder") from None
+    except FILE_FAULTS as error:
+        raise DatasetError(f"cannot read {path}: {error.strerror}") from None
+
+
 def load_index(
     folder: str, shard: ShardInfo, read: ReadFile = storage.read_bytes
 ) -> list[IndexEntry]:
     """Raises `DatasetError` if the index is missing or is not the one that was written."""
     path = layout.index_path(folder, shard.name)
-    try:
+    with reading(path):
         data = read(path)
-    except FileNotFoundError:
-        raise DatasetError(f"{path} is missing; copy the dataset's whole folder") from None
-    except FILE_FAULTS as error:
-        raise DatasetError(f"cannot read {path}: {error.strerror}") from None
     if str(Checksum(data)) != shard.index_checksum:
         raise DatasetError(f"{path} is damaged: it fails its checksum in {layout.INFO_FILE}")
     return decode_index(data)

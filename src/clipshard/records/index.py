@@ -39,38 +39,24 @@ class IndexEntry:
         return sum(part.frames for part in self.parts)
 
 
+# A line's keys, in order. It repeats the sums of its parts, for other programs.
+_KEYS = ("id", "offset", "bytes", "frames", "parts", "labels", "height", "width", "video", "group")
+
+
 def encode_index(entries: Iterable[IndexEntry]) -> bytes:
-    return "".join(
-        json.dumps(
-            {
-                "id": entry.id,
-                "offset": entry.offset,
-                "bytes": entry.bytes,
-                "frames": entry.frames,
-                "parts": [part._asdict() for part in entry.parts],
-                "labels": entry.labels,
-                "height": entry.height,
-                "width": entry.width,
-                "video": entry.video,
-                "group": entry.group,
-            }
-        )
-        + "\n"
-        for entry in entries
-    ).encode()
+    lines = []
+    for entry in entries:
+        line = {key: getattr(entry, key) for key in _KEYS}
+        lines.append(json.dumps(line | {"parts": [part._asdict() for part in entry.parts]}) + "\n")
+    return "".join(lines).encode()
 
 
 def decode_index(data: bytes) -> list[IndexEntry]:
     return [
         IndexEntry(
-            id=line["id"],
-            offset=line["offset"],
             parts=tuple(PartSize(**part) for part in line["parts"]),
             labels=tuple(line["labels"]),
-            height=line["height"],
-            width=line["width"],
-            video=line["video"],
-            group=line["group"],
+            **{key: line[key] for key in ("id", "offset", "height", "width", "video", "group")},
         )
         for line in map(json.loads, data.splitlines())
     ]

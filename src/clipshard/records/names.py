@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Names:
     """`classes[i]` names label `i`, and so on. Token 0 is padding and the CTC blank, 1 unknown."""
 

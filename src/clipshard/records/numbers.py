@@ -17,8 +17,7 @@ from clipshard.errors import FaultError, OptionError
 from clipshard.lazy import tf
 from clipshard.storage.filesystem import File
 from clipshard.storage.npy import ArrayFile
-from clipshard.units import quote
-
+from clipshard.text import quote
 from .example import Feature
 
 _WHOLE = re.compile(r"[-+]?(0|[1-9][0-9]*)")

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from clipshard.pictures import Pictures
 from clipshard.pictures.geometry import Geometry
-
 from .codecs.base import EncodedFrames
 
 CLAMPED = "{clips} ran past the end of the video, and got cut there"

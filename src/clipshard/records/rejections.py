@@ -8,7 +8,6 @@ from typing import Any
 
 from clipshard import storage
 from clipshard.errors import FaultKind
-
 from . import layout
 
 
@@ -27,15 +26,12 @@ class Rejection:
 
 
 def save_rejections(folder: str, rejections: Iterable[Rejection]) -> None:
-    lines = (
-        json.dumps(
-            {**each.row, "source": each.source, "reason": each.reason, "reason_kind": each.kind},
-            ensure_ascii=False,
-        ).encode(errors="backslashreplace")  # which is also JSON's escape for a lone surrogate
-        + b"\n"
-        for each in rejections
-    )
-    storage.write_bytes(storage.join(folder, layout.REJECTED_FILE), lines)
+    def line(each: Rejection) -> bytes:
+        row = {**each.row, "source": each.source, "reason": each.reason, "reason_kind": each.kind}
+        # A backslash is also JSON's escape for a lone surrogate.
+        return json.dumps(row, ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
+
+    storage.write_bytes(storage.join(folder, layout.REJECTED_FILE), map(line, rejections))
 
 
 def load_rejections(folder: str) -> Iterator[Rejection]:
@@ -43,11 +39,6 @@ def load_rejections(folder: str) -> Iterator[Rejection]:
         for row in map(json.loads, stream):
             source, reason, kind = row.pop("source"), row.pop("reason"), row.pop("reason_kind")
             yield Rejection(source=source, kind=kind, reason=reason, row=row)
-
-
-def count_against_limit(rejections: Iterable[Rejection]) -> int:
-    """The rows that count against `max_rejected`: all but those that a user's step dropped."""
-    return sum(rejection.kind != "filtered" for rejection in rejections)
 
 
 def describe_rejections(rejections: Iterable[Rejection]) -> str:

@@ -6,13 +6,17 @@ Any other failure is retried where that can help, and then raised as `StorageErr
 """
 
 import uuid
-from collections.abc import Iterable
-from typing import BinaryIO
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import BinaryIO, TypeVar
 
 from .filesystem import File, FileSystem, LocalFileSystem, Upload
 from .paths import absolute, is_remote, join, name_of, parent, redact
 
 __all__ = ["absolute", "is_remote", "join", "name_of", "parent", "redact"]
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 _LOCAL = LocalFileSystem()
 
@@ -65,6 +69,16 @@ def delete(paths: Iterable[str]) -> None:
     """Removes files and empty folders of one file system. Those already gone are no error."""
     if listed := list(paths):
         _system(listed[0]).delete(listed)
+
+
+def map_threaded(load: Callable[[T], R], items: Sequence[T], threads: int = 16) -> Iterator[R]:
+    """`map`, with many requests under way at once, and few results waiting at a time."""
+    pool = ThreadPoolExecutor(threads)
+    try:
+        for first in range(0, len(items), 8 * threads):
+            yield from pool.map(load, items[first : first + 8 * threads])
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _system(path: str) -> FileSystem:

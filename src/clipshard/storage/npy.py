@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from clipshard import storage
 from clipshard.errors import FaultError
-
 from .filesystem import FILE_FAULTS, File
 
 HEADER_BYTES = 16384  # at most; NumPy refuses a longer one

@@ -19,7 +19,6 @@ from clipshard.records.fields.frame_labels import FrameLabels
 from clipshard.records.fields.text import Text
 from clipshard.records.record import Record
 from clipshard.text import shorten
-
 from .sample import Pick
 
 NAME_CHARS = 120

@@ -9,9 +9,7 @@ from clipshard.records import layout
 from clipshard.records.dataset import DatasetInfo
 from clipshard.records.rejections import load_rejections
 from clipshard.storage.filesystem import FILE_FAULTS
-from clipshard.text import shorten
-from clipshard.units import format_bytes, plural
-
+from clipshard.text import format_bytes, plural, shorten
 from .card import NAME_CHARS
 
 # A chart has bars. Each has a `name`, and in `values` a number for each of the splits shown.

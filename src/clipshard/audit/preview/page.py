@@ -13,9 +13,7 @@ from typing import Any
 
 from clipshard import storage
 from clipshard.records.dataset import DatasetInfo, load_info
-from clipshard.text import shorten
-from clipshard.units import format_bytes
-
+from clipshard.text import format_bytes, shorten
 from . import charts
 from .card import NAME_CHARS, make_card
 from .sample import Pick, sample_split, take_turns

@@ -3,8 +3,7 @@
 import bisect
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice, zip_longest
 from typing import TypeVar
@@ -13,11 +12,9 @@ from clipshard import storage
 from clipshard.errors import DatasetError
 from clipshard.records.dataset import ShardInfo, SplitInfo, load_index
 from clipshard.records.index import IndexEntry
-from clipshard.storage.filesystem import FILE_FAULTS
+from clipshard.storage import map_threaded
 
 T = TypeVar("T")
-
-_REMOTE_REQUESTS = 16  # at once
 
 
 @dataclass(frozen=True, order=True)
@@ -45,12 +42,16 @@ def sample_split(folder: str, name: str, split: SplitInfo, count: int, seed: int
     per_class = -(-count // max(1, sum(map(bool, split.class_counts))))
     by_class: defaultdict[tuple[int, ...], list[Pick]] = defaultdict(list)
     overall: list[Pick] = []  # makes up the number where some classes are small
-    for shard, loading in _load_indexes(folder, split.shards):
+
+    def load(shard: ShardInfo) -> list[IndexEntry]:
         try:
-            entries = loading.result()
-        except (DatasetError, *FILE_FAULTS) as error:
+            return load_index(folder, shard)
+        except DatasetError as error:
             sample.problems.append(storage.redact(str(error)))
-            continue
+            return []
+
+    indexes = (map_threaded if storage.is_remote(folder) else map)(load, split.shards)
+    for shard, entries in zip(split.shards, indexes, strict=True):
         for entry in entries:
             sample.lengths[entry.frames] += 1
             rank = hashlib.blake2b(ascii((seed, entry.id)).encode(), digest_size=8).digest()
@@ -66,16 +67,6 @@ def take_turns(queues: Iterable[Sequence[T]], count: int) -> list[T]:
     """The first of each queue, then the second of each, and so on, up to `count`."""
     turns = chain.from_iterable(zip_longest(*queues))
     return list(islice((item for item in turns if item is not None), count))
-
-
-def _load_indexes(
-    folder: str, shards: Sequence[ShardInfo]
-) -> Iterator[tuple[ShardInfo, Future[list[IndexEntry]]]]:
-    at_once = _REMOTE_REQUESTS if storage.is_remote(folder) else 1
-    with ThreadPoolExecutor(at_once) as pool:
-        for start in range(0, len(shards), at_once):
-            group = shards[start : start + at_once]
-            yield from [(shard, pool.submit(load_index, folder, shard)) for shard in group]
 
 
 def _keep_best(best: list[Pick], pick: Pick, count: int) -> None:

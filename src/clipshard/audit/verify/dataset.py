@@ -20,8 +20,7 @@ from clipshard.records.example import SequenceExample
 from clipshard.records.framing import Checksum
 from clipshard.records.index import IndexEntry
 from clipshard.storage.filesystem import FILE_FAULTS
-from clipshard.units import plural
-
+from clipshard.text import plural
 from .record import check_decoding, check_record
 
 _CHUNK_BYTES = 8 << 20

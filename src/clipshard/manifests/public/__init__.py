@@ -8,7 +8,6 @@ import pkgutil
 
 from clipshard.errors import ManifestError
 from clipshard.manifests.tables.table import Origin, Table
-
 from .layout import Layout
 
 LAYOUTS: dict[str, Layout] = {

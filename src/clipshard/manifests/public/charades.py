@@ -3,25 +3,21 @@
 import contextlib
 from collections.abc import Iterator
 
-from clipshard.manifests.tables.table import Origin, Table, TableRow
+from clipshard.manifests.tables.table import Origin, TableRow
+from .layout import Layout, count_unannotated, derive, malformed, rewriting, word
 
-from .layout import Layout, count_unannotated, derive, malformed, rewrite, word
 
-
-def _convert(origin: Origin, table: Table) -> Table:
-    def actions(record: TableRow) -> Iterator[TableRow]:
-        listed = [action.split() for action in word(record, "actions").split(";") if action.strip()]
-        if not listed:
-            count_unannotated(origin)
-        for words in listed:
-            if len(words) == 3:
-                label, start, end = words
-                end = _clamp(origin, start, end, word(record, "length"))
-                yield derive(record, label=label, start=start, end=end)
-            else:
-                yield malformed(record, " ".join(words), "give each action as: class start end")
-
-    return rewrite(table, actions, ("label", "start", "end"), video="id", group="subject")
+def _actions(origin: Origin, record: TableRow) -> Iterator[TableRow]:
+    listed = [action.split() for action in word(record, "actions").split(";") if action.strip()]
+    if not listed:
+        count_unannotated(origin)
+    for words in listed:
+        if len(words) == 3:
+            label, start, end = words
+            end = _clamp(origin, start, end, word(record, "length"))
+            yield derive(record, label=label, start=start, end=end)
+        else:
+            yield malformed(record, " ".join(words), "give each action as: class start end")
 
 
 def _clamp(origin: Origin, start: str, end: str, length: str) -> str:
@@ -33,4 +29,7 @@ def _clamp(origin: Origin, start: str, end: str, length: str) -> str:
     return end
 
 
-LAYOUT = Layout(columns=("id", "subject", "actions"), convert=_convert)
+LAYOUT = Layout(
+    columns=("id", "subject", "actions"),
+    convert=rewriting(_actions, "label", "start", "end", video="id", group="subject"),
+)

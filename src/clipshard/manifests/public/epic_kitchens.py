@@ -2,28 +2,24 @@
 
 from collections.abc import Iterator
 
-from clipshard.manifests.tables.table import Hints, Origin, Table, TableRow
+from clipshard.manifests.tables.table import Hints, Origin, TableRow
+from .layout import Layout, derive, rewriting, word
 
-from .layout import Layout, derive, rewrite, word
+
+def _place(origin: Origin, record: TableRow) -> Iterator[TableRow]:
+    name, person = word(record, "video_id"), word(record, "participant_id")
+    yield derive(record, Hints(also_try=(f"{person}/videos/{name}", f"{person}/{name}")))
 
 
-def _convert(origin: Origin, table: Table) -> Table:
-    def place(record: TableRow) -> Iterator[TableRow]:
-        name, person = word(record, "video_id"), word(record, "participant_id")
-        yield derive(record, Hints(also_try=(f"{person}/videos/{name}", f"{person}/{name}")))
-
-    return rewrite(
-        table,
-        place,
+LAYOUT = Layout(
+    columns=("participant_id", "video_id", "start_timestamp", "stop_timestamp"),
+    convert=rewriting(
+        _place,
         video="video_id",
         id="narration_id",
         label="verb",
         text="narration",
         start="start_timestamp",
         end="stop_timestamp",
-    )
-
-
-LAYOUT = Layout(
-    columns=("participant_id", "video_id", "start_timestamp", "stop_timestamp"), convert=_convert
+    ),
 )

@@ -9,7 +9,6 @@ from fractions import Fraction
 from clipshard import storage
 from clipshard.manifests.finder import VIDEO_SUFFIXES, Finder, resolve, suffix_of
 from clipshard.manifests.tables.table import Hints, Origin, Table, TableRow, unparsed
-
 from .layout import Layout
 
 _LINE = re.compile(r"(\d{1,12})\s+(\d{1,12})\s+(\S+)")

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from clipshard import storage
 from clipshard.errors import ManifestError
 from clipshard.manifests.tables.table import Hints, Origin, Table, TableRow, unparsed
-
 from .layout import Layout
 
 _FILE_NAME = re.compile(r"(?:hmdb(?:51)?_)?(.+)_test_split\d\.txt(\.gz)?", re.IGNORECASE)

@@ -1,7 +1,8 @@
 """How a public dataset is described, and what the descriptions share."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 from clipshard.manifests.cells import is_blank, text
@@ -23,20 +24,17 @@ class Layout:
     convert: Callable[[Origin, Table], Table]
 
 
-def rewrite(
-    table: Table,
-    each: Callable[[TableRow], Iterable[TableRow]],
-    adds: Iterable[str] = (),
-    **preset: str,
-) -> Table:
-    """Makes any number of records of each. They may have the columns in `adds` too."""
+def rewriting(
+    each: Callable[[Origin, TableRow], Iterable[TableRow]], *adds: str, **preset: str
+) -> Callable[[Origin, Table], Table]:
+    """A `convert` that makes any number of records of each. They may have the columns `adds`."""
 
-    def records() -> Iterator[TableRow]:
-        for record in table.records:
-            yield from [record] if record.hints.problem else each(record)
+    def convert(origin: Origin, table: Table) -> Table:
+        made = ([r] if r.hints.problem else each(origin, r) for r in table.records)
+        columns = [*table.columns, *(column for column in adds if column not in table.columns)]
+        return replace(table, columns=columns, records=chain.from_iterable(made), preset=preset)
 
-    columns = [*table.columns, *(column for column in adds if column not in table.columns)]
-    return replace(table, columns=columns, records=records(), preset=preset)
+    return convert
 
 
 def derive(record: TableRow, hints: Hints | None = None, /, **cells: Any) -> TableRow:

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from clipshard.manifests.tables.table import Origin, Table, TableRow
-
-from .layout import Layout, derive, names_no_video, rewrite, word
+from .layout import Layout, derive, names_no_video, rewriting, word
 
 
 def _fits(origin: Origin, table: Table) -> bool:
@@ -18,10 +17,10 @@ def _convert(origin: Origin, table: Table) -> Table:
         return replace(table, preset={"video": "video_id"})
     splits = {str(each.get("video_id")): each.get("split") for each in videos if type(each) is dict}
 
-    def add_split(record: TableRow) -> Iterator[TableRow]:
+    def add_split(_: Origin, record: TableRow) -> Iterator[TableRow]:
         yield derive(record, split=splits.get(word(record, "video_id")))
 
-    return rewrite(table, add_split, ["split"], video="video_id")
+    return rewriting(add_split, "split", video="video_id")(origin, table)
 
 
 LAYOUT = Layout(columns=("video_id",), fits=_fits, convert=_convert)

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from clipshard.manifests.tables.table import Origin, Table, TableRow
-
-from .layout import Layout, derive, names_no_video, rewrite, word
+from .layout import Layout, derive, names_no_video, rewriting, word
 
 
 def _fits(origin: Origin, table: Table) -> bool:
@@ -12,12 +11,13 @@ def _fits(origin: Origin, table: Table) -> bool:
     return is_test_set or (table.has("template") and names_no_video(origin, table))
 
 
-def _convert(origin: Origin, table: Table) -> Table:
-    def name_class(record: TableRow) -> Iterator[TableRow]:
-        name = word(record, "template").replace("[", "").replace("]", "")
-        yield derive(record, template=[name])  # a list, as the names hold commas
-
-    return rewrite(table, name_class, video="id", id="id", label="template", text="label")
+def _name_class(origin: Origin, record: TableRow) -> Iterator[TableRow]:
+    name = word(record, "template").replace("[", "").replace("]", "")
+    yield derive(record, template=[name])  # a list, as the names hold commas
 
 
-LAYOUT = Layout(columns=("id",), fits=_fits, convert=_convert)
+LAYOUT = Layout(
+    columns=("id",),
+    fits=_fits,
+    convert=rewriting(_name_class, video="id", id="id", label="template", text="label"),
+)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from clipshard import storage
 from clipshard.manifests.tables.table import Hints, Origin, Table, TableRow, unparsed
-
 from .layout import Layout
 
 _LINE = re.compile(r"((\w+)[/\\](v_\w+_(g\d\d)_c\d\d)\.\w+)(\s+[1-9]\d*)?")

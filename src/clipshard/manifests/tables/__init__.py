@@ -5,7 +5,6 @@ from collections.abc import Callable
 from clipshard.errors import ManifestError
 from clipshard.manifests.finder import VIDEO_SUFFIXES, suffix_of
 from clipshard.manifests.text import is_json, read_file, split_lines
-
 from .binary import read_excel, read_parquet
 from .delimited import read_delimited
 from .lists import read_frame_counts, read_list

@@ -12,7 +12,6 @@ from clipshard.errors import ManifestError
 from clipshard.manifests import limits
 from clipshard.manifests.cells import is_blank
 from clipshard.manifests.columns import normal_name
-
 from .grids import Header, find_header, to_records
 from .table import SPLIT_NAMES, Origin, Table, TableRow
 

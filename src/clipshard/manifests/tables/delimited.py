@@ -8,7 +8,6 @@ from itertools import islice
 from clipshard.errors import ManifestError
 from clipshard.manifests import limits
 from clipshard.manifests.finder import VIDEO_SUFFIXES, suffix_of
-
 from .grids import Header, find_header, to_records
 from .table import Origin, Table
 

@@ -10,7 +10,6 @@ from clipshard.errors import ManifestError
 from clipshard.manifests.columns import list_names
 from clipshard.manifests.finder import COMPANION_SUFFIXES, VIDEO_SUFFIXES, suffix_of
 from clipshard.records import layout
-
 from .table import SPLIT_NAMES, Origin, Table, TableRow
 
 _NUMBERED_IMAGE = re.compile(r".*\d.*\.(jpe?g|png|bmp|webp|tiff?|p[bgpn]m|jp2|avif)", re.IGNORECASE)

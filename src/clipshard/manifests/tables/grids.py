@@ -7,7 +7,6 @@ from clipshard.manifests import public
 from clipshard.manifests.cells import is_blank
 from clipshard.manifests.columns import known_names, normal_name
 from clipshard.manifests.finder import VIDEO_SUFFIXES, suffix_of
-
 from .table import Hints, Origin, TableRow
 
 

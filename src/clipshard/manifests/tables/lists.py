@@ -8,7 +8,6 @@ from clipshard.manifests.cells import path, show
 from clipshard.manifests.class_files import read_classes
 from clipshard.manifests.finder import VIDEO_SUFFIXES, resolve, suffix_of
 from clipshard.manifests.text import TextReader
-
 from .delimited import split_line
 from .table import Origin, Table, TableRow
 

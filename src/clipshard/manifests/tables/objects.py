@@ -11,7 +11,6 @@ from clipshard.manifests.cells import show
 from clipshard.manifests.columns import FIELDS, known_names, normal_name
 from clipshard.manifests.finder import suffix_of
 from clipshard.manifests.text import TOO_DEEP, parse_json
-
 from .nodes import Node
 from .table import SPLIT_NAMES, Origin, Table, TableRow, unparsed
 

@@ -5,7 +5,6 @@ from typing import Any
 
 from clipshard.manifests import rows
 from clipshard.manifests.columns import FIELDS, extra_names, normal_name
-
 from .table import Hints, Origin, Table, TableRow
 
 _EXTRA = "extra:"  # keeps a feature's column apart from a field of the same name

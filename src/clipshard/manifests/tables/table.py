@@ -43,7 +43,7 @@ class TableRow(NamedTuple):
     hints: Hints = NO_HINTS
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Origin:
     """One source being read. `name` is for messages; `root` is the base of its relative paths.
 

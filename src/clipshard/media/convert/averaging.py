@@ -13,22 +13,28 @@ from clipshard.pictures.ycbcr import Plane
 _MOST_LINEAR_RATIO = 2.4
 
 
+def scale(
+    frame: av.VideoFrame, size: Size, form: str, reformatter: VideoReformatter, levels: ColorRange
+) -> av.VideoFrame:
+    """Averages by area and leaves the colours be: those are cheaper to convert afterwards."""
+    return reformatter.reformat(
+        frame,
+        *size[::-1],
+        form,
+        src_colorspace=Colorspace.ITU601,
+        dst_colorspace=Colorspace.ITU601,
+        interpolation=Interpolation.AREA,
+        src_color_range=levels,
+        dst_color_range=levels,
+        threads=1,
+    )
+
+
 def resize_planes(frame: av.VideoFrame, size: Size, reformatter: VideoReformatter) -> list[Plane]:
     """The planes of a 4:2:0 frame, with the luma at `size`. They may share its memory."""
     if (frame.height, frame.width) == size:
         return planes_of(frame)
-    luma = reformatter.reformat(
-        frame,
-        size[1],
-        size[0],
-        "gray",
-        src_colorspace=Colorspace.ITU601,
-        dst_colorspace=Colorspace.ITU601,
-        interpolation=Interpolation.AREA,
-        src_color_range=ColorRange.JPEG,  # whatever it is: the levels are to stay as they are
-        dst_color_range=ColorRange.JPEG,
-        threads=1,
-    )
+    luma = scale(frame, size, "gray", reformatter, ColorRange.JPEG)  # which keeps any levels
     ratios = frame.height / size[0], frame.width / size[1]
     return planes_of(luma) + [_resize_chroma(each, size, *ratios) for each in planes_of(frame)[1:]]
 

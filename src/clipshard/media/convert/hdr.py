@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clipshard.pictures.ycbcr import Pixels, Plane
-
 from .colour import Coding
 
 PQ, HLG = 16, 18  # as AVColorTransferCharacteristics

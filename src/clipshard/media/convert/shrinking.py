@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import av
 import cv2
 import numpy as np
-from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from clipshard.errors import FaultError
 from clipshard.media.limits import check_frame_size
@@ -17,9 +17,8 @@ from clipshard.pictures.geometry import Geometry
 from clipshard.pictures.planes import deinterlace, planes_of
 from clipshard.pictures.ycbcr import Picture, Pixels, Plane, double, halve
 from clipshard.records.codecs import codec_of
-
 from . import hdr
-from .averaging import resize_pixels, resize_planes
+from .averaging import resize_pixels, resize_planes, scale
 from .colour import Coding
 
 _BT2020 = 9  # as AVColorPrimaries, and as an AVColorSpace
@@ -91,20 +90,8 @@ class Shrinker:
         return self._from_planes(coding.to_jpeg_planes(*planes))
 
     def _scale(self, frame: av.VideoFrame, form: str, coding: Coding) -> av.VideoFrame:
-        """Averages by area and leaves the colours be: those are cheaper to convert afterwards."""
         levels = ColorRange.JPEG if coding.is_full_range else ColorRange.MPEG
-        return self._reformatter.reformat(
-            frame,
-            self._scaled[1],
-            self._scaled[0],
-            form,
-            src_colorspace=Colorspace.ITU601,
-            dst_colorspace=Colorspace.ITU601,
-            interpolation=Interpolation.AREA,
-            src_color_range=levels,
-            dst_color_range=levels,
-            threads=1,
-        )
+        return scale(frame, self._scaled, form, self._reformatter, levels)
 
     def _from_planes(self, planes: Sequence[Plane]) -> Picture:
         luma, *chroma = planes

@@ -19,7 +19,6 @@ from clipshard.records.codecs.base import EncodedFrames
 from clipshard.records.parts import DecodedPart
 from clipshard.records.schema import FIRST_STREAM
 from clipshard.records.spans import MICROSECONDS, sample_at
-
 from .selection import SLACK_US, Selection
 
 
@@ -58,7 +57,7 @@ class FrameEncoder:
         if self._codec is None:
             return Pictures(frames)
         data = self._codec.pack(frames, self.options.quality, frame_rate, self._beat)
-        return self._codec.hold(data, len(frames), self._shape)
+        return EncodedFrames(self._codec, data, len(frames), self._shape)
 
 
 class ClipCollector:

@@ -13,7 +13,6 @@ from clipshard.media.sources import FOREVER, FrameTable, TimedFrame, VideoSource
 from clipshard.options import Options
 from clipshard.records.spans import MICROSECONDS, Span
 from clipshard.storage.filesystem import File
-
 from .clips import ClipCollector, FrameEncoder
 from .selection import Selection
 from .stills import NPY_MAGIC, Cube, ImageFolder
@@ -41,14 +40,8 @@ def decode_run(request: DecodeRequest, files: Files) -> Iterator[Answer]:
 def probe_video(file: File, options: Options, files: Files) -> VideoFacts | Fault:
     try:
         with closing(open_source(file, options, files)) as source:
-            height, width = source.display.size
-            return VideoFacts(
-                seconds=source.estimate_end_us() / MICROSECONDS,
-                frame_rate=float(source.frame_rate),
-                height=height,
-                width=width,
-                has_audio=source.has_audio,
-            )
+            seconds, rate = source.estimate_end_us() / MICROSECONDS, float(source.frame_rate)
+            return VideoFacts(seconds, rate, *source.display.size, source.has_audio)
     except FaultError as error:
         return error.fault
 

@@ -10,7 +10,6 @@ from clipshard.media.demux.slots import Slot, Trouble
 from clipshard.media.demux.track import Track
 from clipshard.media.sources import FOREVER, FrameTable, TimedFrame
 from clipshard.records.spans import MICROSECONDS
-
 from .frames import Frame
 
 _LATEST_US = FOREVER // 2

@@ -18,7 +18,6 @@ from clipshard.media.files import Files
 from clipshard.media.limits import check_frame_size
 from clipshard.media.sources import FOREVER, Demand, FrameTable, TimedFrame
 from clipshard.storage.filesystem import File
-
 from .audio import FileSoundtrack
 from .display import read_display
 from .frames import Frame, FrameDecoder

@@ -10,7 +10,6 @@ from av.stream import Discard, Disposition
 
 from clipshard.errors import FaultError
 from clipshard.media.files import OpenFile
-
 from .structure import describe_unreadable, is_mp4
 
 Packet: TypeAlias = "av.Packet[Any]"

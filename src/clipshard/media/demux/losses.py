@@ -11,7 +11,6 @@ from collections.abc import Iterator
 import av
 
 from clipshard.media.sources import FOREVER
-
 from .container import Container
 from .slots import REORDER_REACH, Slot, Trouble
 from .structure import is_cut_short, is_transport_broken

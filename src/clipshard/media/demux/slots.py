@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 from clipshard.media.sources import FOREVER
-
 from .container import Packet
 
 NANOSECONDS = 10**9

@@ -7,7 +7,6 @@ from fractions import Fraction
 import av
 
 from clipshard.media.sources import FOREVER
-
 from .bitstream import Bitstream
 from .container import Container, Packet
 from .losses import Losses

@@ -15,7 +15,6 @@ from clipshard.media.decode.runs import decode_run, probe_video
 from clipshard.media.files import Files
 from clipshard.media.messages import Command, Heartbeat, Probe
 from clipshard.storage import redact
-
 from .process import Link
 
 _HEARTBEAT_SECONDS = 0.1

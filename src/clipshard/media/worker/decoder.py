@@ -25,8 +25,7 @@ from clipshard.media.messages import (
 from clipshard.options import Options
 from clipshard.records.codecs.base import Tick
 from clipshard.storage.filesystem import FILE_FAULTS, File
-from clipshard.units import format_bytes
-
+from clipshard.text import format_bytes
 from .process import Child, ChildEndedError, is_verbose
 
 _TICK_SECONDS = 0.2

@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 
 from clipshard.errors import DatasetError, OptionError
 from clipshard.reader.core import checks
-from clipshard.reader.core.collection import Collection, Folder
+from clipshard.reader.core.collection import Collection, Folder, NamedIndices
 from clipshard.records.clips import read_parts
 from clipshard.records.codecs.base import EncodedFrames
 from clipshard.records.example import bytes_of
 from clipshard.records.fields.frame_labels import label_array
 from clipshard.records.index import IndexEntry
 from clipshard.records.schema import Schema
-from clipshard.units import format_bytes
+from clipshard.text import format_bytes
 
 # Arrays, NumPy scalars, and `bytes` for strings: what `tf.data.Dataset.as_numpy_iterator` gives.
 Values = dict[str, Any]
@@ -54,7 +54,7 @@ def open_arrays(
     return arrays
 
 
-class Arrays:
+class Arrays(NamedIndices):
     """Clips to iterate over or to index. It holds no open file, so it can be pickled or forked."""
 
     def __init__(
@@ -64,24 +64,9 @@ class Arrays:
         keys: list[str],
         entropy: list[int] | None,
     ) -> None:
-        self._schema, self._names = collection.schema, collection.names
+        self._collection = collection
         self._clips, self._keys, self._entropy = clips, keys, entropy
         self._order = np.arange(len(clips))
-
-    @property
-    def classes(self) -> list[str]:
-        """`classes[i]` is the name of `label` `i`."""
-        return list(self._names.classes)
-
-    @property
-    def frame_classes(self) -> list[str]:
-        """`frame_classes[i]` is the name of `i` in `frame_labels`."""
-        return list(self._names.frame_classes)
-
-    @property
-    def vocabulary(self) -> list[str]:
-        """`vocabulary[i]` is token `i`."""
-        return list(self._names.vocabulary)
 
     def set_epoch(self, epoch: int) -> None:
         """With `shuffle`, takes that epoch's order. Iterations that have begun keep their own."""
@@ -99,7 +84,7 @@ class Arrays:
         return self._read(*self._clips[self._order[operator.index(index)]])
 
     def _read(self, path: str, entry: IndexEntry) -> Values:
-        schema, names = self._schema, self._names
+        schema, names = self._collection.schema, self._collection.names
         values: Values = {}
         timestamps: list[int] = []
         parts = []

@@ -3,7 +3,6 @@
 import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple, Self, TypeVar
 
@@ -14,7 +13,7 @@ from clipshard.records.dataset import DatasetInfo, ReadFile, ShardInfo, load_ind
 from clipshard.records.index import IndexEntry
 from clipshard.records.names import Names
 from clipshard.records.schema import Schema
-
+from clipshard.storage import map_threaded
 from .checks import share_of
 from .merging import ConflictError, merge_names, merge_schemas
 
@@ -129,6 +128,27 @@ class Collection:
             raise OptionError(f"there is no split {split!r}; there are {', '.join(self.splits)}")
 
 
+class NamedIndices:
+    """The names behind a collection's indices, as every reader gives them."""
+
+    _collection: Collection
+
+    @property
+    def classes(self) -> list[str]:
+        """`classes[i]` is the name of `label` `i`."""
+        return list(self._collection.names.classes)
+
+    @property
+    def frame_classes(self) -> list[str]:
+        """`frame_classes[i]` is the name of `i` in `frame_labels` and `target`."""
+        return list(self._collection.names.frame_classes)
+
+    @property
+    def vocabulary(self) -> list[str]:
+        """`vocabulary[i]` is token `i`. 0 is padding and the CTC blank, and 1 is unknown."""
+        return list(self._collection.names.vocabulary)
+
+
 def _listed(folders: Folder | Iterable[Folder]) -> list[str]:
     given = [folders] if isinstance(folders, str | os.PathLike) else folders
     listed = [storage.absolute(folder) for folder in given]
@@ -170,10 +190,5 @@ def _check_size(shard: ShardFile, size: int | None) -> None:
 
 def _for_each(shards: Sequence[ShardFile], fetch: Callable[[ShardFile], T]) -> Iterator[T]:
     """`map`, with many requests under way at once where each one waits for a network."""
-    if not any(storage.is_remote(shard.folder) for shard in shards):
-        yield from map(fetch, shards)
-        return
-    for start in range(0, len(shards), 8 * _REMOTE_REQUESTS):
-        with ThreadPoolExecutor(_REMOTE_REQUESTS) as pool:
-            fetched = list(pool.map(fetch, shards[start : start + 8 * _REMOTE_REQUESTS]))
-        yield from fetched
+    is_remote = any(storage.is_remote(shard.folder) for shard in shards)
+    return map_threaded(fetch, shards, _REMOTE_REQUESTS) if is_remote else map(fetch, shards)

@@ -13,7 +13,7 @@ from clipshard.records.index import IndexEntry
 Ints = NDArray[np.int64]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class ClipTable:
     """Arrays with an item a clip, in reading order, and `part_` arrays with an item a record.
 
@@ -38,18 +38,7 @@ class ClipTable:
             clips.append(_rows(rows, 5))
             parts.append(_rows([(*part,) for entry in entries for part in entry.parts], 2))
             paths.append(path)
-        file, offset, counts, height, width = np.concatenate(clips).T
-        part_bytes, part_frames = np.concatenate(parts).T
-        return cls(
-            paths=paths,
-            file=file,
-            offset=offset,
-            parts=counts,
-            height=height,
-            width=width,
-            part_bytes=part_bytes,
-            part_frames=part_frames,
-        )
+        return cls(paths, *np.concatenate(clips).T, *np.concatenate(parts).T)
 
     @cached_property
     def first_part(self) -> Ints:

@@ -8,10 +8,9 @@ import tensorflow as tf
 
 from clipshard.errors import OptionError
 from clipshard.reader.core import checks
-from clipshard.reader.core.collection import Collection, Folder
+from clipshard.reader.core.collection import Collection, Folder, NamedIndices
 from clipshard.reader.core.sampling import ClipSampler, Sampler, WindowSampler
 from clipshard.reader.core.table import ClipTable
-
 from .columns import columns_of
 from .gfiles import GFILES
 from .options import ReadKeywords, ReadOptions
@@ -28,7 +27,7 @@ def open_dataset(folders: Folder | Iterable[Folder]) -> "Dataset":
     return Dataset(Collection.open(folders, GFILES))
 
 
-class Dataset:
+class Dataset(NamedIndices):
     """An opened dataset. Each view is a `tf.data.Dataset` of dicts with an exact `cardinality()`.
 
     Every view takes these keywords, and raises `OptionError` at once for a wrong one:
@@ -59,21 +58,6 @@ class Dataset:
     def splits(self) -> dict[str, int]:
         """The number of clips in each split."""
         return self._collection.splits
-
-    @property
-    def classes(self) -> list[str]:
-        """`classes[i]` is the name of `label` `i`."""
-        return list(self._collection.names.classes)
-
-    @property
-    def frame_classes(self) -> list[str]:
-        """`frame_classes[i]` is the name of `i` in `frame_labels` and `target`."""
-        return list(self._collection.names.frame_classes)
-
-    @property
-    def vocabulary(self) -> list[str]:
-        """`vocabulary[i]` is token `i`. 0 is padding and the CTC blank, and 1 is unknown."""
-        return list(self._collection.names.vocabulary)
 
     def class_counts(self, split: str = "train") -> dict[str, int]:
         """The split's number of clips of each class, by name, in the order of `classes`."""

@@ -12,7 +12,6 @@ from clipshard.graphs import Tensors, no_autograph, random_below
 from clipshard.reader.core.plan import PartMap, ReadPlan, Task
 from clipshard.reader.core.sampling import Sampler
 from clipshard.records import keys
-
 from .columns import Column
 from .gfiles import checked, read_records
 from .options import ReadOptions, fitting

@@ -13,7 +13,6 @@ from clipshard.foreign.parse_code import parse_function
 from clipshard.foreign.survey import Survey
 from clipshard.graphs import Tensors, no_autograph
 from clipshard.reader.core import checks
-
 from .batching import batch
 from .options import ReadKeywords, ReadOptions, fitting
 from .survey import Decoding, Pattern, survey_records

@@ -9,8 +9,7 @@ import psutil
 
 from clipshard.errors import OptionError
 from clipshard.reader.core.table import ClipTable
-from clipshard.units import format_bytes
-
+from clipshard.text import format_bytes
 from .options import fitting
 
 _COPIES = 4  # of a batch: one being made, two prefetched (if large) and one in use

@@ -17,7 +17,6 @@ from clipshard.errors import OptionError
 from clipshard.graphs import Tensors, no_autograph
 from clipshard.pictures.geometry import Geometry
 from clipshard.reader.core import checks
-
 from .augment import Augment
 from .batching import Buckets, batch
 

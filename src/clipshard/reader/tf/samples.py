@@ -7,7 +7,6 @@ import tensorflow as tf
 
 from clipshard.graphs import Take, Tensors, no_autograph
 from clipshard.records.fields.base import Field
-
 from .excerpts import Excerpt, ExcerptReader
 from .options import ReadOptions, fitting
 from .pixels import StreamReader

@@ -11,7 +11,6 @@ import tensorflow as tf
 
 from clipshard.graphs import Tensors, no_autograph
 from clipshard.reader.core.sampling import WindowSampler
-
 from .excerpts import Excerpt
 from .options import ReadOptions
 from .pixels import StreamReader

@@ -11,7 +11,6 @@ from clipshard.reader.core.plan import ReadPlan, make_plan
 from clipshard.reader.core.sampling import ClipSampler, Sampler, WindowSampler
 from clipshard.reader.core.table import ClipTable
 from clipshard.records.fields.base import Field
-
 from .batching import Buckets
 from .columns import Column
 from .excerpts import ExcerptReader

@@ -21,20 +21,14 @@ _MAX_UNROLLED = 32  # frames; an op a frame is faster than a loop, and slower to
 _BATCH_BYTES = 32_000_000
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class EncodedFrames:
-    """`count` frames of one size. What `data` holds is up to the codec."""
+    """`count` frames of one `shape`, `(H, W, C)`. What `data` holds is up to the codec."""
 
     codec: "Codec"
-    count: int
-    height: int
-    width: int
-    channels: int
     data: Sequence[bytes]
-
-    @property
-    def shape(self) -> tuple[int, int, int]:
-        return self.height, self.width, self.channels
+    count: int
+    shape: tuple[int, ...]
 
     @property
     def nbytes(self) -> int:
@@ -90,13 +84,7 @@ class Codec(ABC):
     def encode(self, pictures: Pictures, *, quality: int, frame_rate: float) -> EncodedFrames:
         prepared = [self.prepare(picture, quality) for picture in pictures.frames]
         data = self.pack(prepared, quality, frame_rate, lambda: None)
-        return self.hold(data, len(pictures), pictures.shape)
-
-    def hold(self, data: Sequence[bytes], count: int, shape: Sequence[int]) -> EncodedFrames:
-        height, width, channels = shape
-        return EncodedFrames(
-            codec=self, count=count, height=height, width=width, channels=channels, data=data
-        )
+        return EncodedFrames(self, data, len(pictures), pictures.shape)
 
     def prepare(self, picture: Picture, quality: int) -> Any:
         """The work on one frame alone, which the clips that overlap there share."""
@@ -117,9 +105,9 @@ class Codec(ABC):
         self.write_data(frames.data, example, prefix)
 
     def read(self, example: SequenceExample, prefix: str) -> EncodedFrames:
-        shape = [example.one(prefix + key) for key in keys.SHAPE]
+        shape = tuple(example.one(prefix + key) for key in keys.SHAPE)
         count = len(example.lists[keys.TIMESTAMPS])
-        return self.hold(self.read_data(example, prefix), count, shape)
+        return EncodedFrames(self, self.read_data(example, prefix), count, shape)
 
     @abstractmethod
     def write_data(self, data: Sequence[bytes], example: SequenceExample, prefix: str) -> None: ...
@@ -159,7 +147,7 @@ class ImageCodec(Codec):
     def prepare(self, picture: Picture, quality: int) -> bytes: ...
 
     @abstractmethod
-    def decode_image(self, image: bytes, shape: tuple[int, int, int]) -> Pixels:
+    def decode_image(self, image: bytes, shape: tuple[int, ...]) -> Pixels:
         """`[H, W, C]`, which should be of `shape`. Raises `ValueError` on damage."""
 
     def pack(self, prepared: list[Any], quality: int, frame_rate: float, tick: Tick) -> list[bytes]:
@@ -206,7 +194,7 @@ class ImageCodec(Codec):
         """Calls into Python. A codec that TensorFlow has an op for should use that instead."""
 
         def decode(images: Any, shape: Any) -> Pixels:
-            return self.hold(images, len(images), shape.tolist()).decode()
+            return EncodedFrames(self, images, len(images), tuple(shape)).decode()
 
         pixels = tf.numpy_function(decode, [images, tf.stack(shape)], tf.uint8, stateful=False)
         return tf.reshape(pixels, [size_of(images), *shape])

@@ -9,7 +9,6 @@ import simplejpeg
 from clipshard.graphs import Box, Tensors
 from clipshard.lazy import tf
 from clipshard.pictures.ycbcr import Picture, Pixels, pad_to_even, to_pixels
-
 from .base import ImageCodec, map_images
 
 _MARGIN = 2  # pixels
@@ -31,7 +30,7 @@ class Jpeg(ImageCodec):
         colours = ("RGB", "420") if picture[0].ndim == 3 else ("GRAY", "Gray")
         return bytes(simplejpeg.encode_jpeg(to_pixels(picture), quality, *colours))
 
-    def decode_image(self, image: bytes, shape: tuple[int, int, int]) -> Pixels:
+    def decode_image(self, image: bytes, shape: tuple[int, ...]) -> Pixels:
         return np.asarray(simplejpeg.decode_jpeg(image, "RGB" if shape[2] == 3 else "GRAY"))
 
     def graph_decode(self, images: Any, parts: Tensors, shape: tuple[Any, Any, int]) -> Any:

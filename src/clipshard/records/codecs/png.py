@@ -9,7 +9,6 @@ import numpy as np
 from clipshard.graphs import Tensors, size_of
 from clipshard.lazy import cv2, tf
 from clipshard.pictures.ycbcr import Picture, Pixels, to_pixels
-
 from .base import ImageCodec, map_images
 
 
@@ -22,7 +21,7 @@ class Png(ImageCodec):
         ordered = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.shape[2] == 3 else pixels
         return cv2.imencode(".png", ordered)[1].tobytes()
 
-    def decode_image(self, image: bytes, shape: tuple[int, int, int]) -> Pixels:
+    def decode_image(self, image: bytes, shape: tuple[int, ...]) -> Pixels:
         mode = cv2.IMREAD_COLOR_RGB if shape[2] == 3 else cv2.IMREAD_GRAYSCALE
         with contextlib.suppress(cv2.error):
             if (pixels := cv2.imdecode(np.frombuffer(image, np.uint8), mode)) is not None:

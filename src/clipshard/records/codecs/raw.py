@@ -7,7 +7,6 @@ import numpy as np
 from clipshard.graphs import Tensors, size_of
 from clipshard.lazy import tf
 from clipshard.pictures.ycbcr import Picture, Pixels, to_pixels
-
 from .base import ImageCodec
 
 
@@ -18,7 +17,7 @@ class Raw(ImageCodec):
     def prepare(self, picture: Picture, quality: int) -> bytes:
         return to_pixels(picture).tobytes()
 
-    def decode_image(self, image: bytes, shape: tuple[int, int, int]) -> Pixels:
+    def decode_image(self, image: bytes, shape: tuple[int, ...]) -> Pixels:
         return np.frombuffer(image, np.uint8).reshape(shape)
 
     def graph_decode(self, images: Any, parts: Tensors, shape: tuple[Any, Any, int]) -> Any:

@@ -11,7 +11,6 @@ from clipshard.pictures import Pictures
 from clipshard.pictures.ycbcr import Pixels, to_pixels
 from clipshard.records import keys
 from clipshard.records.example import Feature, SequenceExample
-
 from .base import Codec, EncodedFrames, Tick
 
 
@@ -29,12 +28,13 @@ class Video(Codec):
     def decode(self, frames: EncodedFrames, indices: list[int]) -> Iterator[tuple[int, Pixels]]:
         from clipshard.pictures.mp4 import read_mp4
 
+        height, width, channels = frames.shape
         if len(frames.data) != 1:
             raise ValueError(f"it holds {len(frames.data)} MP4 files, not 1")
         for index, planes in read_mp4(frames.data[0], frames.count, indices):
-            pixels = to_pixels(planes if frames.channels == 3 else planes[:1])
-            height, width, _ = pixels.shape  # which were padded to be even
-            yield index, pixels[: height - frames.height % 2, : width - frames.width % 2]
+            pixels = to_pixels(planes if channels == 3 else planes[:1])
+            rows, columns, _ = pixels.shape  # which were padded to be even
+            yield index, pixels[: rows - height % 2, : columns - width % 2]
 
     def write_data(self, data: Sequence[bytes], example: SequenceExample, prefix: str) -> None:
         example.context[prefix + keys.MEDIA] = Feature("bytes", data)
@@ -60,7 +60,7 @@ class Video(Codec):
         pieces = []
         for movie, (first, stop) in zip(movies, spans.tolist(), strict=True):
             if len(wanted := numbers[(numbers >= first) & (numbers < stop)]):
-                frames = self.hold([movie], stop - first, shape.tolist())
+                frames = EncodedFrames(self, [movie], stop - first, tuple(shape))
                 pieces.append(frames.decode((wanted - first).tolist()))
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
 

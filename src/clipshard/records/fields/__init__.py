@@ -5,7 +5,6 @@ import pkgutil
 from typing import Any
 
 from clipshard.errors import UnknownKindError
-
 from .base import KINDS, Field, ManifestColumn
 
 for _module in pkgutil.iter_modules(__path__):

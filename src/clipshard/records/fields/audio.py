@@ -17,8 +17,7 @@ from clipshard.records.example import Feature, SequenceExample, floats
 from clipshard.records.names import Names
 from clipshard.records.parts import DecodedPart
 from clipshard.records.spans import sample_at
-from clipshard.units import format_duration
-
+from clipshard.text import format_duration
 from .base import Field
 
 

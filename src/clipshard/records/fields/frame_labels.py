@@ -18,7 +18,6 @@ from clipshard.records.example import SequenceExample, ints
 from clipshard.records.names import Names
 from clipshard.records.parts import CLAMPED, DecodedPart
 from clipshard.records.spans import MICROSECONDS, TOLERANCE, Span
-
 from .base import Field, take_frames
 
 Steps = list[tuple[int, ...]]

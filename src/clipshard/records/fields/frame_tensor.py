@@ -15,7 +15,6 @@ from clipshard.records.names import Names
 from clipshard.records.numbers import array_type, fit_array, graph_unpack, pack_array, unpack_array
 from clipshard.records.parts import DecodedPart
 from clipshard.storage.npy import ArrayFile
-
 from .base import Field, ManifestColumn, take_frames
 
 

@@ -11,8 +11,7 @@ from clipshard.records import keys
 from clipshard.records.example import Feature, Kind, SequenceExample, bytes_of, text_of
 from clipshard.records.names import Names
 from clipshard.records.numbers import as_number, fit_number, required, survives_float32
-from clipshard.units import as_typed, quote
-
+from clipshard.text import as_typed, quote
 from .base import Field, ManifestColumn
 from .tensor import Tensor
 

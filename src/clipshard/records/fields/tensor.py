@@ -23,7 +23,6 @@ from clipshard.records.numbers import (
     unpack_array,
 )
 from clipshard.storage.npy import ArrayFile
-
 from .base import READER_KEYS, Field, ManifestColumn
 
 _LARGEST = 2**30  # bytes; a record cannot pass 2 GB

@@ -7,7 +7,6 @@ from clipshard.lazy import tf
 from clipshard.records import keys
 from clipshard.records.example import SequenceExample, bytes_of, strings, text_of
 from clipshard.records.names import Names
-
 from .base import Field
 
 

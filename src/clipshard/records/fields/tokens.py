@@ -14,8 +14,7 @@ from clipshard.records import keys
 from clipshard.records.example import SequenceExample, ints
 from clipshard.records.names import Names
 from clipshard.records.parts import DecodedPart
-from clipshard.units import plural
-
+from clipshard.text import plural
 from .base import Field, first_values
 
 

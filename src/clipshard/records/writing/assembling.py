@@ -13,18 +13,18 @@ from clipshard.pictures.ycbcr import Pixels
 from clipshard.planning.catalog import Catalog
 from clipshard.planning.clips import PlannedClip
 from clipshard.planning.inputs import load_fields
+from clipshard.planning.job import Job
 from clipshard.planning.shards import ShardPlan
 from clipshard.records.codecs.base import EncodedFrames
 from clipshard.records.framing import OVERHEAD_BYTES
 from clipshard.records.parts import CLAMPED, DecodedPart
 from clipshard.records.record import Record
 from clipshard.records.schema import Schema, Stream
-
 from .events import tick
 from .receipts import RecordInfo
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class DraftRecord:
     """A `record` whose `streams` are held apart, as they may not be encoded yet.
 
@@ -35,7 +35,7 @@ class DraftRecord:
     schema: Schema
     streams: dict[str, EncodedFrames | Pictures | Pixels]
     is_last: bool
-    remarks: tuple[str, ...]
+    remarks: list[str]
 
     def serialize(self, position: int, quality: int) -> tuple[list[bytes], RecordInfo]:
         """The record's bytes, and their description as those of the clip at `position`."""
@@ -82,35 +82,24 @@ class RecordAssembler:
             values={f.name: f.move(f.cut(it, part), part.geometry) for f, it in self._loaded},
         )
         remarks = {each.remark(it, part) for each, it in self._loaded if part.is_last}
-        remarks.add(CLAMPED if part.is_clamped else None)
-        return DraftRecord(
-            record=record,
-            schema=self._schema,
-            streams=dict(part.streams),
-            is_last=part.is_last,
-            remarks=tuple(sorted(filter(None, remarks))),
-        )
+        said = sorted(filter(None, remarks | {CLAMPED if part.is_clamped else None}))
+        return DraftRecord(record, self._schema, dict(part.streams), part.is_last, said)
 
 
 def assemble_shard(
-    plan: ShardPlan, done: Collection[int], options: Options, *, encode: bool
+    plan: ShardPlan, done: Collection[int], job: Job
 ) -> Iterator[tuple[int, DraftRecord | Fault]]:
     """`assemble_run` for all the shard's clips whose positions are not in `done`."""
     first = 0
     with pool.lease() as decoder:
         for run in plan.runs:
             clips = {at: clip for at, clip in enumerate(run, first) if at not in done}
-            yield from assemble_run(clips, plan, decoder, options, encode=encode)
+            yield from assemble_run(clips, plan, decoder, job)
             first += len(run)
 
 
 def assemble_run(
-    clips: Mapping[int, PlannedClip],
-    plan: Catalog | ShardPlan,
-    decoder: Decoder,
-    options: Options,
-    *,
-    encode: bool,
+    clips: Mapping[int, PlannedClip], plan: Catalog | ShardPlan, decoder: Decoder, job: Job
 ) -> Iterator[tuple[int, DraftRecord | Fault]]:
     """Decodes clips of one video in one pass, and yields each result with its clip's key.
 
@@ -119,19 +108,15 @@ def assemble_run(
     waiting = {}
     for key, clip in clips.items():
         try:
-            waiting[key] = RecordAssembler(clip, plan, options)
+            waiting[key] = RecordAssembler(clip, plan, job.options)
         except FaultError as error:
             yield key, error.fault
     keys = list(waiting)
     answers: Iterable[Answer] = [(span, DecodedPart()) for span in range(len(keys))]
     if keys and (video := clips[keys[0]].file):
-        request = DecodeRequest(
-            video=video,
-            spans=tuple(clips[key].span for key in keys),
-            options=options,
-            encode=encode,
-            number_frames=any(each.needs_frame_numbers for each in waiting.values()),
-        )
+        spans = tuple(clips[key].span for key in keys)
+        is_numbered = any(each.needs_frame_numbers for each in waiting.values())
+        request = DecodeRequest(video, spans, job.options, job.encodes_early, is_numbered)
         answers = decoder.decode(request, tick)
     for span, part in answers:
         if assembler := waiting.get(keys[span]):

@@ -4,7 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from itertools import chain
 
 from clipshard import storage
 from clipshard.errors import BuildError, Fault, StorageError
@@ -16,7 +16,6 @@ from clipshard.records.framing import Checksum
 from clipshard.records.index import IndexEntry, PartSize, encode_index
 from clipshard.records.rejections import Rejection
 from clipshard.records.schema import Schema
-
 from .events import tick
 from .receipts import (
     Located,
@@ -99,8 +98,8 @@ def _one_piece(
     folder: str, shard: ShardPlan, receipts: Sequence[Receipt], records: list[Located]
 ) -> Receipt:
     """A piece that holds just `records`, in order: one of those that came, or else a merge."""
-    infos = [record.info for record in records]
-    if records and list(records[0].receipt.records) == infos and _is_one_range(records):
+    infos, ranges = [record.info for record in records], _ranges(records)
+    if len(ranges) == 1 and list(records[0].receipt.records) == infos:
         return records[0].receipt
     # Named after its sources, so that a repeat finds it even when they have been deleted.
     sources = " ".join(sorted({receipt.piece for receipt in receipts}))
@@ -109,7 +108,7 @@ def _one_piece(
         return merged
     checksum = Checksum()
     try:
-        storage.write_bytes(piece_path(folder, name), _copy(folder, records, checksum))
+        storage.write_bytes(piece_path(folder, name), _copy(folder, ranges, checksum))
     except (StorageError, FileNotFoundError):
         if merged := load_receipt(folder, name):  # another attempt finished, and tidied up
             return merged
@@ -121,20 +120,19 @@ def _one_piece(
     return merged
 
 
-def _is_one_range(records: Sequence[Located]) -> bool:
-    return all(_follows(*pair) for pair in pairwise(records))
-
-
-def _follows(first: Located, second: Located) -> bool:
-    return second.receipt is first.receipt and second.offset == first.offset + first.info.bytes
-
-
-def _copy(folder: str, records: Sequence[Located], checksum: Checksum) -> Iterator[bytes]:
+def _ranges(records: Sequence[Located]) -> list[list[Located]]:
+    """The records, in groups that lie end to end in one piece."""
     ranges: list[list[Located]] = []
+    end = None
     for record in records:
-        if not ranges or not _follows(ranges[-1][-1], record):
+        if (record.receipt.piece, record.offset) != end:
             ranges.append([])
         ranges[-1].append(record)
+        end = record.receipt.piece, record.offset + record.info.bytes
+    return ranges
+
+
+def _copy(folder: str, ranges: list[list[Located]], checksum: Checksum) -> Iterator[bytes]:
     sources = {each[0].receipt.piece: each[0].receipt for each in ranges}
     paths = {piece: receipt.locate(folder) for piece, receipt in sources.items()}
     for adjacent in ranges:

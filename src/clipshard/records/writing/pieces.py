@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from clipshard import storage
 from clipshard.errors import BuildError
 from clipshard.records.framing import Checksum, frame
-
 from .receipts import Place, Receipt, RecordInfo, piece_path
 
 _BLOCK_BYTES = 256 << 10

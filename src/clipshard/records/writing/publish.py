@@ -1,42 +1,32 @@
 """The last step of a job: `rejected.jsonl`, the verdict, and then `dataset.json`."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from itertools import chain
 
 from clipshard import storage
 from clipshard.errors import BuildError, TooManyRejectedError
-from clipshard.options import Options
+from clipshard.planning.job import Job
 from clipshard.planning.plan import DatasetPlan
 from clipshard.records import layout
 from clipshard.records.dataset import DatasetInfo, SplitInfo
-from clipshard.records.rejections import (
-    Rejection,
-    count_against_limit,
-    describe_rejections,
-    save_rejections,
-)
+from clipshard.records.names import Names
+from clipshard.records.rejections import Rejection, describe_rejections, save_rejections
 from clipshard.records.schema import Schema, Stream
-from clipshard.units import plural
-
+from clipshard.text import plural
 from .commit import Committed
 from .folder import remove_work
 
 
-def publish_dataset(
-    folder: str,
-    plan: DatasetPlan,
-    shards: Iterable[Committed],
-    options: Options,
-    inputs: Mapping[str, Any],
-) -> list[Rejection]:
+def publish_dataset(job: Job, plan: DatasetPlan, shards: Iterable[Committed]) -> list[Rejection]:
     """Returns all the rejections. If they are too many it raises, and keeps the work."""
     shards = sorted(shards, key=lambda shard: shard.info.name)
-    rejections = plan.rejections + [each for shard in shards for each in shard.rejections]
+    folder, catalog = job.folder, plan.catalog
+    rejections = catalog.rejections + [each for shard in shards for each in shard.rejections]
     save_rejections(folder, rejections)
-    limit = options.rejection_limit(plan.rows)
-    if count_against_limit(rejections) > limit:
+    limit = job.options.rejection_limit(plan.rows)
+    if _counted(rejections) > limit:
         raise too_many_rejected(folder, rejections, limit)
     if not any(shard.info.clips for shard in shards):
         raise TooManyRejectedError(
@@ -44,19 +34,15 @@ def publish_dataset(
         )
     remarks: Counter[str] = sum((shard.remarks for shard in shards), Counter())
     notes = [r.format(clips=plural(remarks[r], "clip")) for r in sorted(remarks, reverse=True)]
+    splits = sorted({shard.split for shard in shards}, key=lambda split: (split != "train", split))
     info = DatasetInfo(
-        schema=_as_written(plan.schema, shards),
-        names=plan.names,
-        splits={
-            split: _split_info([s for s in shards if s.split == split], len(plan.names.classes))
-            for split in sorted(
-                {s.split for s in shards}, key=lambda split: (split != "train", split)
-            )
-        },
-        options=options.stored(),
-        inputs=inputs,
+        schema=_as_written(catalog.schema, shards),
+        names=catalog.names,
+        splits={name: _split_info(name, shards, catalog.names) for name in splits},
+        options=job.options.stored(),
+        inputs=job.inputs,
         rejected=dict(Counter(rejection.kind for rejection in rejections).most_common()),
-        notes=(*plan.notes, *notes),
+        notes=(*catalog.notes, *notes),
     )
     info.save(folder)
     remove_work(folder)
@@ -67,21 +53,23 @@ def too_many_rejected(
     folder: str, rejections: Sequence[Rejection], limit: int, extent: str = ""
 ) -> TooManyRejectedError:
     return TooManyRejectedError(
-        f"{plural(count_against_limit(rejections), 'row')} rejected{extent}, and "
+        f"{plural(_counted(rejections), 'row')} rejected{extent}, and "
         f"--max-rejected allows {limit:,}\n{describe_rejections(rejections)}\n"
         f"They are listed in {storage.join(folder, layout.REJECTED_FILE)}. To go on without them, "
         "run again with a higher --max-rejected, such as 20%; the finished work is kept"
     )
 
 
-def _split_info(shards: Sequence[Committed], classes: int) -> SplitInfo:
-    labels: Counter[int] = Counter()
-    for shard in shards:
-        labels.update(shard.labels)
-    return SplitInfo(
-        shards=tuple(shard.info for shard in shards),
-        class_counts=tuple(labels[label] for label in range(classes)),
-    )
+def _counted(rejections: Iterable[Rejection]) -> int:
+    """The rows that count against `max_rejected`: all but those that a user's step dropped."""
+    return sum(rejection.kind != "filtered" for rejection in rejections)
+
+
+def _split_info(name: str, all_shards: Sequence[Committed], names: Names) -> SplitInfo:
+    shards = [shard for shard in all_shards if shard.split == name]
+    labels = Counter(chain.from_iterable(shard.labels.elements() for shard in shards))
+    counts = tuple(labels[label] for label in range(len(names.classes)))
+    return SplitInfo(shards=tuple(shard.info for shard in shards), class_counts=counts)
 
 
 def _as_written(schema: Schema, shards: Sequence[Committed]) -> Schema:

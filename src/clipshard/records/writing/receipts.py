@@ -7,14 +7,13 @@ it is whole, which is how a later attempt knows what to keep.
 import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from clipshard import storage
 from clipshard.records import layout
 from clipshard.records.framing import Checksum
-
+from clipshard.storage import map_threaded
 from .events import tick
 
 _CHUNK_BYTES = 8 << 20
@@ -103,14 +102,10 @@ def load_receipts(folder: str, plans: Collection[str]) -> dict[str, list[Receipt
         return None
 
     kept = defaultdict(list)
-    threads = ThreadPoolExecutor(8)
-    try:
-        for receipt in threads.map(load, _list_pieces(folder)):
-            tick()
-            if receipt:
-                kept[receipt.shard].append(receipt)
-    finally:
-        threads.shutdown(cancel_futures=True)
+    for receipt in map_threaded(load, _list_pieces(folder), threads=8):
+        tick()
+        if receipt:
+            kept[receipt.shard].append(receipt)
     return kept
 
 

@@ -18,7 +18,6 @@ from typing import IO, BinaryIO, TypeVar
 from clipshard.errors import StorageError
 from clipshard.storage.filesystem import File, FileSystem, Upload
 from clipshard.storage.paths import redact
-
 from .store import Diagnosis, Store
 from .stream import RangeReader
 

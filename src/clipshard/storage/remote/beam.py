@@ -11,7 +11,6 @@ from apache_beam.options.pipeline_options import PipelineOptions
 
 from clipshard.beam_internals import list_files
 from clipshard.storage.filesystem import File
-
 from .store import Diagnosis
 
 _AS_STORED: dict[str, Any] = {"compression_type": CompressionTypes.UNCOMPRESSED}

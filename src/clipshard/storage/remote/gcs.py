@@ -15,7 +15,6 @@ from google.auth.exceptions import TransportError
 from google.cloud.storage.exceptions import DataCorruption
 
 from clipshard.storage.filesystem import File
-
 from .store import Diagnosis, bucket_and_key, bucket_and_prefix, is_transient_status
 
 _UPLOAD_CHUNK = 32 << 20  # held in memory; the client's own choice is 100 MiB

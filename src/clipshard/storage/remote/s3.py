@@ -14,7 +14,6 @@ from botocore import exceptions
 from botocore.config import Config
 
 from clipshard.storage.filesystem import File
-
 from .store import Diagnosis, bucket_and_key, bucket_and_prefix, is_transient_status
 
 _DELETES_A_REQUEST = 1000

@@ -1,0 +1,76 @@
+"""The job's graph, and running it."""
+
+import contextlib
+import traceback
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.runners.runner import PipelineResult, PipelineState
+
+from clipshard.beam_internals import LocalRunner
+from clipshard.errors import BuildError, ClipshardError, OptionError
+from clipshard.pipeline.progress import Tracker
+from clipshard.planning.job import Job
+from clipshard.planning.plan import DatasetPlan, Stored, pack
+from clipshard.storage import remote
+from clipshard.transforms.build import follow_plan
+from .failures import explain_failure
+from .flags import parse_flags
+from .local.pool import WorkerPool
+
+Graph = Callable[[beam.Pipeline], object]
+
+
+def graph_of(plan: Stored[DatasetPlan], job: Job, transform: Any) -> Graph:
+    packed = pack(plan)
+    name_plan = "NamePlan" >> beam.Map(lambda _: packed).with_output_types(bytes)
+    return lambda pipeline: follow_plan(pipeline | beam.Impulse() | name_plan, job, transform)
+
+
+def run_locally(
+    graph: Graph, beam_args: Sequence[str], size: int, in_threads: bool, tracker: Tracker
+) -> None:
+    # The engine's own workers stay idle: the pool does the work.
+    options = PipelineOptions(
+        list(beam_args), direct_num_workers=1, direct_running_mode="in_memory"
+    )
+    with WorkerPool(size, in_threads, tracker) as workers:
+        graph(pipeline := beam.Pipeline(LocalRunner(workers), options))
+        pipeline.run()
+    tracker.report()
+
+
+def run_on_cluster(graph: Graph, beam_args: Sequence[str]) -> bool:
+    from .cluster import cluster_options  # loads every runner, which a local job does without
+
+    is_submit_only = parse_flags(beam_args).keys() & {"template_location", "dry_run"}
+    with cluster_options(beam_args) as options:
+        try:
+            pipeline = beam.Pipeline(options=options)
+        except ValueError as error:
+            raise OptionError(remote.without_secrets(str(error))) from None
+        graph(pipeline)
+        try:
+            result = pipeline.run()
+            if is_submit_only:
+                return False
+            state = _wait(result)
+        except ClipshardError:
+            raise
+        except Exception:
+            raise explain_failure(traceback.format_exc()) from None
+    if state != PipelineState.DONE:
+        raise BuildError(f"the job ended as {state}; run the same command to carry on")
+    return True
+
+
+def _wait(result: PipelineResult) -> str:
+    try:
+        state: str = result.wait_until_finish()
+    except KeyboardInterrupt:
+        with contextlib.suppress(Exception):  # the interruption is what the caller must see
+            result.cancel()
+        raise
+    return state

@@ -1,0 +1,31 @@
+"""What every step of one job knows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from clipshard.options import Options
+from clipshard.storage import remote
+
+
+@dataclass(frozen=True)
+class Job:
+    """`folder` is the output, for the steps that know it.
+
+    Attributes:
+        inputs: What `dataset.json` is to say of the inputs.
+        is_resumable: That `build` holds the folder, and has left only work to keep in it.
+        encodes_early: That no step wants pixels, so the decoder may encode them.
+    """
+
+    options: Options
+    folder: str = ""
+    storage_options: Mapping[str, object] = field(default_factory=dict, repr=False)
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+    is_resumable: bool = False
+    encodes_early: bool = False
+
+    def connect(self) -> None:
+        """Gives this process the storage options, which not every runner passes to its workers."""
+        if self.storage_options:
+            remote.configure(self.storage_options)
