@@ -19,8 +19,7 @@ from clipshard.storage import remote
 from .output import claim_folder, is_finished
 from .progress import Progress, Tracker
 from .recipe import Recipe
-from .runners.launch import launch
-from .surroundings import connected
+from .runners.launch import connected, launch
 
 if TYPE_CHECKING:
     import apache_beam as beam

@@ -14,6 +14,7 @@ from clipshard.records import layout
 from clipshard.records.dataset import DatasetInfo, load_info
 from clipshard.records.writing.folder import (
     clear_folder,
+    index_files,
     names_in,
     refuse_unless_empty,
     remove_leftovers,
@@ -56,7 +57,9 @@ def claim_folder(
         if obstacle:
             clear_folder(folder, splits)
             build = {"recipe": vars(recipe), "overwrite": overwrite}
-            storage.write_bytes(_build_file(folder), [json.dumps(build).encode()])
+            storage.write_bytes(
+                layout.work_path(folder, layout.BUILD_FILE), [json.dumps(build).encode()]
+            )
         yield
         if storage.stat(storage.join(folder, layout.INFO_FILE)):
             remove_leftovers(folder)
@@ -66,7 +69,7 @@ def _why_not_resume(folder: str, recipe: Recipe, overwrite: bool) -> str | None:
     if layout.INFO_FILE in names_in(folder):
         return "it has just finished"
     try:
-        build = json.loads(storage.read_bytes(_build_file(folder)))
+        build = json.loads(storage.read_bytes(layout.work_path(folder, layout.BUILD_FILE)))
         old, was_overwrite = Recipe(**build["recipe"]), build["overwrite"]
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         return "its options are not known"
@@ -82,19 +85,13 @@ def _has_work(folder: str) -> bool:
 
 
 def _work_files(folder: str) -> list[str]:
-    return names_in(storage.join(folder, layout.WORK_FOLDER))
-
-
-def _build_file(folder: str) -> str:
-    return storage.join(folder, layout.WORK_FOLDER, layout.BUILD_FILE)
+    return names_in(layout.work_path(folder))
 
 
 def _refuse_if_incomplete(folder: str, info: DatasetInfo) -> None:
-    files = storage.list_folder(folder) + storage.list_folder(
-        storage.join(folder, layout.INDEX_FOLDER)
-    )
+    files = storage.list_folder(folder) + index_files(folder)
     sizes = {file.path: file.size for file in files}
-    for shard in (shard for split in info.splits.values() for shard in split.shards):
+    for shard in info.shards:
         is_there = sizes.get(storage.join(folder, shard.name)) == shard.bytes
         if not is_there or layout.index_path(folder, shard.name) not in sizes:
             raise OutputError(

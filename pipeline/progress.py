@@ -32,7 +32,7 @@ class Tracker:
     def __init__(
         self, job: Job, catalog: Catalog, callback: Callable[[Progress], object] | None
     ) -> None:
-        self.total, self._folder = len(catalog.clips), job.folder
+        self.total, self._job = len(catalog.clips), job
         self._limit = job.options.rejection_limit(catalog.rows)
         self.rejections: list[Rejection] = []
         self._callback = callback
@@ -54,9 +54,9 @@ class Tracker:
         """Reports, and stops a job that has rejected too many rows to succeed."""
         self.report()
         if self.is_hopeless:
-            save_rejections(self._folder, rejections := list(self.rejections))
+            save_rejections(self._job.folder, rejections := list(self.rejections))
             extent = f" in the first {self._done:,} of {plural(self.total, 'clip')}"
-            raise too_many_rejected(self._folder, rejections, self._limit, extent)
+            raise too_many_rejected(self._job, rejections, self._limit, extent)
 
     def report(self) -> None:
         with self._lock:

@@ -12,9 +12,8 @@ from clipshard.planning.plan import Shard, pack
 from clipshard.records.writing.assembling import assemble_shard
 from clipshard.records.writing.events import ProgressEvent, report
 from clipshard.records.writing.receipts import Place
-from .bypass import Bypass, find_bypass
 from .clip import Clip
-from .steps import BY_SHARD, JobStep, JobTransform, count_rejections
+from .steps import BY_SHARD, Bypass, JobStep, JobTransform, count_rejections, find_bypass
 
 
 class DecodeClips(beam.PTransform[PCollection[Shard], PCollection[Clip]]):

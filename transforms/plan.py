@@ -7,7 +7,6 @@ from typing import Any
 
 import apache_beam as beam
 from apache_beam.pvalue import PCollection, TaggedOutput
-from apache_beam.transforms.window import GlobalWindows
 
 from clipshard.manifests.rows import Manifest, Row
 from clipshard.planning.catalog import make_catalog
@@ -15,9 +14,8 @@ from clipshard.planning.plan import DatasetPlan, Shard, pack, store_plan, unpack
 from clipshard.records.writing.events import ProgressEvent, report
 from clipshard.records.writing.receipts import load_receipts, whole_clips
 from clipshard.text import plural
-from .bypass import Bypass, find_bypass
 from .read import Remainder
-from .steps import BY_SHARD, Gather, JobStep, JobTransform, count_rejections
+from .steps import BY_SHARD, Bypass, Gather, JobStep, JobTransform, count_rejections, find_bypass
 
 _ROWS_A_BATCH = 2000
 
@@ -30,9 +28,9 @@ class PlanShards(beam.PTransform[PCollection[Row], PCollection[Shard]]):
 
     def expand(self, rows: PCollection[Row]) -> PCollection[Shard]:
         bypass = find_bypass(rows, step="PlanShards", after="ReadManifest")
-        batches = rows | "Batch" >> beam.ParDo(_Batch()).with_output_types(bytes)
+        batches = rows | "Batch" >> beam.BatchElements(_ROWS_A_BATCH, _ROWS_A_BATCH)
         shards, *sides = (
-            (batches, *bypass.sides)
+            (batches | "Pack" >> beam.Map(pack), *bypass.sides)
             | "Join" >> beam.Flatten()
             | Gather()
             | "Plan" >> beam.ParDo(_PlanRows(bypass.job)).with_output_types(bytes)
@@ -56,8 +54,9 @@ class ListShards(JobTransform):
         shards = (
             listed.work
             | "Distribute" >> beam.GroupByKey()
-            | "Unpack" >> beam.FlatMapTuple(_unpack_one).with_output_types(Shard)
+            | "Unpack" >> beam.MapTuple(lambda _, same: unpack(next(iter(same))))
         )
+        shards.element_type = Shard
         return shards, listed.plan, listed.facts
 
 
@@ -78,28 +77,6 @@ class _List(JobStep):
                 yield shard.name, packed
             for fact in (packed, *map(pack, receipts)):
                 yield TaggedOutput("facts", (shard.name, fact))
-
-
-def _unpack_one(_: str, copies: Iterable[bytes]) -> Iterator[Shard]:
-    yield unpack(next(iter(copies)))
-
-
-class _Batch(beam.DoFn):
-    def __init__(self) -> None:
-        self._rows: list[Row] = []
-
-    def process(self, row: Row) -> Iterator[bytes]:
-        self._rows.append(row)
-        if len(self._rows) == _ROWS_A_BATCH:
-            yield self._take()
-
-    def finish_bundle(self) -> Iterator[Any]:
-        if self._rows:
-            yield GlobalWindows.windowed_value(self._take())
-
-    def _take(self) -> bytes:
-        rows, self._rows = self._rows, []
-        return pack(rows)
 
 
 class _PlanRows(JobStep):

@@ -13,8 +13,7 @@ from clipshard.manifests.sources import Source
 from clipshard.planning.config import resolve_options
 from clipshard.planning.job import Job
 from clipshard.planning.plan import pack
-from .bypass import Bypass
-from .steps import JobStep, job_of
+from .steps import Bypass, JobStep, job_of
 
 
 class Remainder(NamedTuple):

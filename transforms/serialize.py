@@ -10,9 +10,8 @@ from apache_beam.pvalue import PCollection
 
 from clipshard.errors import BuildError
 from clipshard.records.writing.receipts import Place, RecordInfo
-from .bypass import find_bypass
 from .clip import Clip
-from .steps import BulkyCoder
+from .steps import BulkyCoder, find_bypass
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
-"""What the steps of one graph share: their set-up, counters and coders."""
+"""What the steps of one graph share: their set-up, side outputs, counters and coders."""
 
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import apache_beam as beam
@@ -11,6 +12,7 @@ from apache_beam.metrics.metric import Metrics
 from apache_beam.pvalue import PBegin, PCollection
 from apache_beam.typehints.typehints import KV
 
+from clipshard.errors import OptionError
 from clipshard.options import Options
 from clipshard.planning.job import Job
 from clipshard.planning.plan import pack, unpack
@@ -48,6 +50,43 @@ class Gather(beam.PTransform[PCollection[bytes], PCollection[Iterable[bytes]]]):
             | "Group" >> beam.GroupByKey()
             | "Values" >> beam.Values()
         )
+
+
+_ATTRIBUTE = "_clipshard_bypass"
+
+
+@dataclass(frozen=True)
+class Bypass:
+    """How the five separate transforms pass the job and their side outputs round a user's steps.
+
+    Each leaves one on its output, with its own name as `step`, and the next walks up to find it.
+    """
+
+    step: str
+    job: Job
+    sides: tuple[PCollection[Any], ...]
+
+    def leave_on(self, output: PCollection[Any]) -> PCollection[Any]:
+        setattr(output, _ATTRIBUTE, self)
+        return output
+
+
+def find_bypass(elements: PCollection[Any], *, step: str, after: str) -> Bypass:
+    """The bypass of the nearest transform upstream of `step`, which must be the one `after`."""
+    found: dict[int, Bypass] = {}
+    waiting = [elements]
+    while waiting:
+        each = waiting.pop()
+        if bypass := getattr(each, _ATTRIBUTE, None):
+            found[id(bypass)] = bypass
+        elif each.producer is not None:
+            waiting.extend(each.producer.inputs)
+    if [bypass.step for bypass in found.values()] != [after]:
+        raise OptionError(
+            f"{step} must come after exactly one {after}, as in "
+            "ReadManifest(...) | PlanShards() | DecodeClips() | SerializeClips() | WriteShards(...)"
+        )
+    return found.popitem()[1]
 
 
 class BulkyCoder(Coder):

@@ -13,13 +13,12 @@ from clipshard import storage
 from clipshard.planning.plan import DatasetPlan, Shard, pack, unpack
 from clipshard.records.rejections import Rejection
 from clipshard.records.writing.commit import Committed, commit_shard
-from clipshard.records.writing.folder import clear_folder, refuse_if_unusable, refuse_unless_empty
+from clipshard.records.writing.folder import clear_folder, refuse_if_unusable
 from clipshard.records.writing.pieces import PieceWriter
 from clipshard.records.writing.publish import publish_dataset
 from clipshard.records.writing.receipts import Receipt
-from .bypass import find_bypass
 from .serialize import SerializedClip
-from .steps import BY_SHARD, Gather, JobStep, JobTransform, count, count_rejections
+from .steps import BY_SHARD, Gather, JobStep, JobTransform, count, count_rejections, find_bypass
 
 
 class WriteShards(beam.PTransform[PCollection[SerializedClip], PCollection[str]]):
@@ -56,8 +55,10 @@ class Write(JobTransform):
         if not self.job.is_resumable:
             self.job.connect()
             refuse_if_unusable(self.job.folder, self.job.options)
-            # It yields nothing, but the grouping below has to wait for it.
-            facts.append(plan | "Clear" >> beam.ParDo(_Clear(self.job)).with_output_types(BY_SHARD))
+            if self.job.options.overwrite:  # this yields nothing, but the commits wait for it
+                facts.append(
+                    plan | "Clear" >> beam.ParDo(_Clear(self.job)).with_output_types(BY_SHARD)
+                )
         committed = (
             facts
             | "JoinReceipts" >> beam.Flatten()
@@ -76,10 +77,7 @@ class Write(JobTransform):
 
 class _Clear(JobStep):
     def process(self, _: bytes) -> None:
-        if self.job.options.overwrite:
-            clear_folder(self.job.folder, keep_work=True)
-        else:
-            refuse_unless_empty(self.job.folder, ignore_work=True)
+        clear_folder(self.job.folder, keep_work=True)
 
 
 class _Append(JobStep):

@@ -1,7 +1,7 @@
 """`check`: what a build would do, found out without writing anything."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from statistics import median
 from typing import Any
@@ -11,8 +11,7 @@ from clipshard.manifests.rows import Manifest
 from clipshard.manifests.sources import Source
 from clipshard.media.messages import VideoFacts
 from clipshard.options import Options
-from clipshard.pipeline.runners.launch import usable_cores
-from clipshard.pipeline.surroundings import connected
+from clipshard.pipeline.runners.launch import connected, usable_cores
 from clipshard.planning.catalog import Catalog, make_catalog
 from clipshard.planning.classes import lookalikes
 from clipshard.planning.clips import PlannedClip
@@ -96,7 +95,7 @@ def check(source: Source, *, beam_args: Sequence[str] = (), **options: object) -
 def _examine(manifest: Manifest, catalog: Catalog, options: Options) -> CheckReport:
     workers = options.workers or usable_cores()
     findings = probe_catalog(catalog, options, workers)
-    cost = estimate(catalog, findings, options, workers)
+    size, seconds = estimate(catalog, findings, options, workers)
     kept = [clip for clip in catalog.clips if clip.id not in findings.faults]
     rejections = list(catalog.rejections)
     for clip in catalog.clips:
@@ -105,6 +104,7 @@ def _examine(manifest: Manifest, catalog: Catalog, options: Options) -> CheckRep
     seen = [(clip, facts) for clip in kept if (facts := findings.facts_of(clip))]
     given_ids = Counter(row.id for row in manifest.rows if row.id and not row.is_planned)
     videos = [findings.facts[path] for path in sorted(findings.facts)]
+    lengths = [clip_seconds(clip, facts) for clip, facts in seen]
     return CheckReport(
         ok=bool(kept) and len(rejections) <= limit,
         rows=catalog.rows,
@@ -117,23 +117,19 @@ def _examine(manifest: Manifest, catalog: Catalog, options: Options) -> CheckRep
         similar_labels=lookalikes(catalog.names.classes) + lookalikes(catalog.names.frame_classes),
         absent_classes=_absent_classes(kept, catalog.names.classes),
         leaks=find_leaks(catalog.clips, load_base(options.like)),
-        durations=_spread([clip_seconds(clip, facts) for clip, facts in seen]),
-        sizes=_counted(f"{facts.height}x{facts.width}" for facts in videos),
-        frame_rates=_counted(f"{facts.frame_rate:.4g}" for facts in videos),
-        estimated_bytes=cost.bytes if cost else None,
-        estimated_seconds=cost.seconds if cost else None,
+        durations=Spread(min(lengths), median(lengths), max(lengths)) if lengths else None,
+        sizes=dict(Counter(f"{each.height}x{each.width}" for each in videos).most_common()),
+        frame_rates=dict(Counter(f"{each.frame_rate:.4g}" for each in videos).most_common()),
+        estimated_bytes=size,
+        estimated_seconds=seconds,
         workers=workers,
         notes=[*catalog.notes, *_notes(kept, findings, options)],
     )
 
 
 def _past_end(seen: Sequence[tuple[PlannedClip, VideoFacts]]) -> list[str]:
-    return [
-        row.source
-        for clip, facts in seen
-        for row in clip.rows
-        if facts.seconds and facts.locate(row.span)[1] > facts.seconds + 0.001
-    ]
+    rows = ((row, facts) for clip, facts in seen if facts.seconds for row in clip.rows)
+    return [row.source for row, facts in rows if facts.locate(row.span)[1] > facts.seconds + 0.001]
 
 
 def _absent_classes(clips: Sequence[PlannedClip], classes: Sequence[str]) -> dict[str, list[str]]:
@@ -159,11 +155,3 @@ def _notes(clips: Sequence[PlannedClip], findings: Findings, options: Options) -
     if options.audio and (silent := sum(not facts.has_audio for facts in findings.facts.values())):
         notes.append(f"There is no audio in {plural(silent, 'video')}")
     return notes
-
-
-def _spread(values: Sequence[float]) -> Spread | None:
-    return Spread(min(values), median(values), max(values)) if values else None
-
-
-def _counted(values: Iterable[str]) -> dict[str, int]:
-    return dict(Counter(values).most_common())

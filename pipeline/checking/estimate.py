@@ -5,7 +5,6 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from statistics import fmean
-from typing import NamedTuple
 
 from clipshard.errors import Fault
 from clipshard.media.messages import VideoFacts
@@ -19,18 +18,13 @@ from clipshard.records.framing import OVERHEAD_BYTES
 from clipshard.records.schema import Schema
 from clipshard.records.spans import MICROSECONDS
 from clipshard.records.writing.assembling import assemble_run
-from clipshard.storage.filesystem import File
+from clipshard.storage import File
 from .probes import Findings, shorten
 
 _SAMPLE_CLIPS = 16
 _SAMPLE_SECONDS = 12  # of each clip; above the ten of the usual trimmed clip
 _START_SECONDS = 2.0  # for Beam and its workers
 _FRAMES_A_SEEK = 100  # decoded to reach one frame, at most, when the frames kept are far apart
-
-
-class Estimate(NamedTuple):
-    bytes: int
-    seconds: float
 
 
 @dataclass
@@ -49,19 +43,19 @@ class _Trial:
 
 def estimate(
     catalog: Catalog, findings: Findings, options: Options, workers: int
-) -> Estimate | None:
-    """`None` if no clip converts. Adds the faults that it meets to `findings`."""
+) -> tuple[int, float] | tuple[None, None]:
+    """Bytes and seconds, if a clip converts. Adds the faults that it meets to `findings`."""
     usable = [clip for clip in catalog.clips if clip.id not in findings.faults]
     trials = []
     with Decoder() as decoder:
         for clip in random.Random(0).sample(usable, min(len(usable), _SAMPLE_CLIPS)):
-            trial = _convert(clip, findings.facts_of(clip), decoder, catalog, options)
+            trial = _convert(clip, findings, decoder, catalog, options)
             if isinstance(trial, Fault):
                 findings.faults[clip.id] = trial
             else:
                 trials.append(trial)
     if not trials:
-        return None
+        return None, None
     usable = [clip for clip in usable if clip.id not in findings.faults]
     size = len(usable) * fmean(trial.clip_bytes for trial in trials)
     seconds = len(usable) * fmean(trial.seconds for trial in trials)
@@ -70,7 +64,7 @@ def estimate(
         size += guessed * sum(t.frame_bytes for t in trials) / sum(t.guessed_bytes for t in trials)
         decoded = _all_decoded(seen, options)
         seconds = decoded * sum(t.seconds for t in trials) / sum(t.pixels_decoded for t in trials)
-    return Estimate(round(size), _START_SECONDS + seconds / min(workers, len(usable)))
+    return round(size), _START_SECONDS + seconds / min(workers, len(usable))
 
 
 def clip_seconds(clip: PlannedClip, facts: VideoFacts) -> float:
@@ -79,13 +73,9 @@ def clip_seconds(clip: PlannedClip, facts: VideoFacts) -> float:
 
 
 def _convert(
-    clip: PlannedClip,
-    facts: VideoFacts | None,
-    decoder: Decoder,
-    catalog: Catalog,
-    options: Options,
+    clip: PlannedClip, findings: Findings, decoder: Decoder, catalog: Catalog, options: Options
 ) -> _Trial | Fault:
-    if clip.file and facts:
+    if (facts := findings.facts_of(clip)) and clip.file:
         decoder.probe(clip.file, options)  # waits for the child to start, which is no clip's cost
         if not (options.num_frames or 0 < clip_seconds(clip, facts) <= _SAMPLE_SECONDS):
             clip = replace(clip, span=shorten(clip.span, facts, seconds=_SAMPLE_SECONDS))

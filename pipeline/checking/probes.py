@@ -1,6 +1,5 @@
 """Looks at every video and side file of a catalog, with a decoder on each thread."""
 
-import queue
 import threading
 from collections import defaultdict
 from collections.abc import Sequence
@@ -18,7 +17,7 @@ from clipshard.records.codecs.base import Tick
 from clipshard.records.parts import DecodedPart
 from clipshard.records.spans import Span
 from clipshard.records.writing.assembling import RecordAssembler
-from clipshard.storage.filesystem import File
+from clipshard.storage import File
 
 _FIRST_FRAME = Span(Fraction(0), Fraction(1), "frames")
 
@@ -38,11 +37,7 @@ def probe_catalog(catalog: Catalog, options: Options, threads: int) -> Findings:
     by_video = defaultdict(list)
     for clip in catalog.clips:
         by_video[clip.file.path if clip.file else clip.id].append(clip)
-    waiting: queue.SimpleQueue[list[PlannedClip] | None] = queue.SimpleQueue()
-    threads = max(1, min(threads, len(by_video)))
-    for item in [*by_video.values(), *[None] * threads]:
-        waiting.put(item)
-    findings, stop = Findings(), threading.Event()
+    findings, stop, videos = Findings(), threading.Event(), iter(by_video.values())
 
     def tick() -> None:
         if stop.is_set():
@@ -50,9 +45,9 @@ def probe_catalog(catalog: Catalog, options: Options, threads: int) -> Findings:
 
     def work() -> None:
         with Decoder() as decoder:
-            prober = _Prober(decoder, tick, catalog, options, findings)
-            while not stop.is_set() and (clips := waiting.get()):
-                prober.look_at(clips)
+            for clips in videos:  # each goes to one of the threads
+                tick()
+                _Prober(decoder, tick, catalog, options, findings).look_at(clips)
 
     with ThreadPoolExecutor(threads) as pool:
         try:
@@ -72,7 +67,7 @@ class _Prober:
     findings: Findings
 
     def look_at(self, clips: Sequence[PlannedClip]) -> None:
-        """The clips are the clips of one video, or one clip that has none."""
+        """Takes all the clips of one video, or a single clip that has no video."""
         file = clips[0].file
         facts = self.decoder.probe(file, self.options, self.tick) if file else None
         if isinstance(facts, Fault):
@@ -80,9 +75,7 @@ class _Prober:
             return
         if file and facts:
             self.findings.facts[file.path] = facts
-            self._try_late_spans(
-                DecodeRequest(video=file, spans=(), options=self.options), clips, facts
-            )
+            self._try_late_spans(file, clips, facts)
         first: DecodedPart | Fault | None = None
         for clip in clips:
             try:
@@ -94,26 +87,18 @@ class _Prober:
             except FaultError as error:
                 self.findings.faults.setdefault(clip.id, error.fault)
 
-    def _try_late_spans(
-        self, request: DecodeRequest, clips: Sequence[PlannedClip], facts: VideoFacts
-    ) -> None:
+    def _try_late_spans(self, file: File, clips: Sequence[PlannedClip], facts: VideoFacts) -> None:
         """A header's duration may be wrong, so only the decoder can say that a span is empty."""
-        late = [
-            clip
-            for clip in clips
-            if clip.span.start and facts.locate(clip.span)[0] >= facts.seconds - 0.5
-        ]
+        last = facts.seconds - 0.5
+        late = [clip for clip in clips if clip.span.start and facts.locate(clip.span)[0] >= last]
         spans = tuple(shorten(clip.span, facts, seconds=1) for clip in late)
-        request = replace(request, spans=spans, options=self._cheap())
+        request = DecodeRequest(file, spans, self._cheap())
         for span, result in self.decoder.decode(request, self.tick):
             if isinstance(result, Fault):
                 self.findings.faults[late[span].id] = result
 
     def _first_frame(self, file: File) -> DecodedPart | Fault:
-        options = self._cheap()
-        request = DecodeRequest(
-            video=file, spans=(_FIRST_FRAME,), options=options, number_frames=True
-        )
+        request = DecodeRequest(file, (_FIRST_FRAME,), self._cheap(), number_frames=True)
         return list(self.decoder.decode(request, self.tick))[-1][1]
 
     def _cheap(self) -> Options:

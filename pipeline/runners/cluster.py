@@ -3,13 +3,14 @@
 import contextlib
 import difflib
 import tempfile
+import time
+import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from apache_beam.options.pipeline_options import (
-    GoogleCloudOptions,
     JobServerOptions,
     PipelineOptions,
     PortableOptions,
@@ -24,12 +25,12 @@ from apache_beam.runners.runner import PipelineRunner, create_runner
 from apache_beam.utils.subprocess_server import pick_port
 
 from clipshard import storage
-from clipshard.beam_internals import import_dataflow_client, is_python_engine, sign_in
+from clipshard.beam_internals import is_python_engine, sign_in
 from clipshard.errors import BuildError, OptionError
 from clipshard.storage import remote
-from . import defaults
+from .dataflow import check_dataflow, dataflow_defaults, has_own_image
 from .flags import FLINK_SERVER_FLAGS, parse_flags
-from .flink import cancelled_on_error
+from .flink import cancelled_on_error, flink_defaults, has_flink_cluster
 from .wheel import write_wheel
 
 _IMPERSONATION = "impersonate_service_account"
@@ -53,7 +54,7 @@ def check_beam_args(beam_args: Sequence[str]) -> None:
     if is_python_engine(runner):
         _check_local(given)
     if isinstance(runner, DataflowRunner):
-        _check_dataflow(given)
+        check_dataflow(given)
     for name in ("flink_job_server_jar", "prism_location"):
         if name in given and "://" not in given[name] and not Path(given[name]).exists():
             raise OptionError(f"--{name} is {given[name]}, which does not exist")
@@ -107,11 +108,14 @@ def cluster_options(beam_args: Sequence[str]) -> Iterator[PipelineOptions]:
     given = parse_flags(beam_args)
     runner = _runner(given)
     with contextlib.ExitStack() as stack:
-        flags = defaults.common_defaults()
+        # Our flags go before the user's, which so override them. Dataflow refuses the name of a
+        # running job. A step is pickled with what it refers to, and its script may be huge.
+        name = f"clipshard-{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{uuid.uuid4().hex[:4]}"
+        flags = [f"--job_name={name}", "--no_save_main_session"]
         if isinstance(runner, FlinkRunner):
-            flags += defaults.flink_defaults(given)
+            flags += flink_defaults(given)
         if isinstance(runner, DataflowRunner):
-            flags += defaults.dataflow_defaults(given)
+            flags += dataflow_defaults(given)
         if _runs_stock_image(runner, given):
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="clipshard-"))
             flags.append(f"--extra_package={write_wheel(Path(folder))}")
@@ -122,8 +126,7 @@ def cluster_options(beam_args: Sequence[str]) -> Iterator[PipelineOptions]:
             given.keys() & {"job_endpoint", "flink_submit_uber_jar"}
         ):
             stack.enter_context(_job_server(runner, options))
-        if defaults.has_flink_cluster(given) and "job_name" not in given:  # ours is unique
-            name = options.view_as(GoogleCloudOptions).job_name
+        if has_flink_cluster(given) and "job_name" not in given:  # ours is unique
             stack.enter_context(cancelled_on_error(given["flink_master"], name))
         yield options
 
@@ -151,25 +154,14 @@ def _check_local(given: Mapping[str, Any]) -> None:
             )
 
 
-def _check_dataflow(given: Mapping[str, Any]) -> None:
-    try:
-        import_dataflow_client()
-    except ImportError as error:
-        raise OptionError(
-            'Dataflow needs the gcp extra: pip install ".[gcp]" in clipshard\'s folder'
-        ) from error
-    if "project" not in given:
-        raise OptionError("Dataflow needs --project=PROJECT_ID")
-
-
 def _runs_stock_image(runner: PipelineRunner, given: Mapping[str, Any]) -> bool:
     """Whether workers start from Beam's own image, which installs what the job stages."""
-    if defaults.has_own_image(given):
+    if has_own_image(given):
         return False
     if "environment_type" in given:
         return bool(given["environment_type"] == "DOCKER")
     if isinstance(runner, FlinkRunner):
-        return defaults.has_flink_cluster(given)
+        return has_flink_cluster(given)
     return isinstance(runner, DataflowRunner | PortableRunner) and not isinstance(
         runner, PrismRunner
     )

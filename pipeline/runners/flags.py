@@ -1,6 +1,5 @@
 """Beam's flags, read strictly: Beam itself passes over one that it does not know."""
 
-import dataclasses
 import difflib
 from collections.abc import Sequence
 from typing import Any, NoReturn
@@ -10,7 +9,7 @@ from apache_beam.options.value_provider import RuntimeValueProvider
 
 from clipshard.beam_internals import flag_parser
 from clipshard.errors import OptionError
-from clipshard.options import Options, flag_of
+from clipshard.options import DECLARATIONS, flag_of
 from clipshard.storage import redact
 from clipshard.storage.remote import SECRET_OPTIONS
 
@@ -69,7 +68,7 @@ def _explain(word: str, beam_args: Sequence[str], beam_flags: list[str]) -> str:
     flag = word.split("=")[0].split(" ")[0]
     if flag in beam_flags:
         return f"{flag} and its value must be two arguments, or one as {flag}=VALUE"
-    own_flags = ["--output", *(flag_of(option.name) for option in dataclasses.fields(Options))]
+    own_flags = ["--output", *map(flag_of, DECLARATIONS)]
     if flag in own_flags:
         return f"{flag} is not one of Beam's options, nor one that can be given here"
     flags = own_flags + beam_flags

@@ -1,42 +1,59 @@
-"""What Beam leaves undone on Flink: asking a cluster its size, and cancelling a job."""
+"""What Beam leaves undone on Flink: flags that fill the cluster, and cancelling a job."""
 
 import contextlib
 import json
+import math
+import os
 import urllib.request
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 from http.client import HTTPException
 from typing import Any
 
-from apache_beam.runners.portability.flink_runner import FlinkRunner
+from apache_beam.options.pipeline_options import FlinkRunnerOptions
+from apache_beam.runners.portability.flink_runner import MAGIC_HOST_NAMES, FlinkRunner
 
 from clipshard.errors import OptionError
 from clipshard.storage import redact
 
+_ELASTIC_PARALLELISM = 16  # for a cluster that starts task managers only when a job asks
 _ANSWER_SECONDS = 20
 _BAD_ANSWERS = (OSError, HTTPException, ValueError, LookupError, TypeError)
 _ENDED = ("FINISHED", "FAILED", "CANCELED")
 
 
-@dataclass(frozen=True)
-class Overview:
-    slots: int
-    task_managers: int
-    version: str
+def flink_defaults(given: Mapping[str, Any]) -> list[str]:
+    """Fills every slot of the cluster, which is asked how many it has."""
+    # Stages then run one after another, in however many slots a lost task manager leaves.
+    flags = ["--execution_mode_for_batch=BATCH_FORCED"]
+    if not has_flink_cluster(given):
+        if "job_endpoint" in given:  # the job server knows its cluster, and cannot be asked
+            return [*flags, f"--parallelism={_ELASTIC_PARALLELISM}", "--sdk_worker_parallelism=0"]
+        return [*flags, f"--parallelism={os.cpu_count() or 1}"]
+    if "parallelism" in given:
+        return [*flags, "--sdk_worker_parallelism=0"]  # Beam's word for "by the cores"
+    return flags + _fitted_flags(given["flink_master"])
 
 
-def ask_overview(master: str) -> Overview:
+def has_flink_cluster(given: Mapping[str, Any]) -> bool:
+    """Whether the job goes to a running cluster, and not to one inside the job server."""
+    return given.get("flink_master", MAGIC_HOST_NAMES[0]) not in MAGIC_HOST_NAMES
+
+
+def _fitted_flags(master: str) -> list[str]:
     """Raises `OptionError` if nothing at `master` answers as Flink does."""
     try:
         answer = _ask(master, "overview")
-        return Overview(answer["slots-total"], answer["taskmanagers"], answer["flink-version"])
+        slots, managers = answer["slots-total"], answer["taskmanagers"]
+        series = ".".join(answer["flink-version"].split(".")[:2])
     except _BAD_ANSWERS as error:
-        raise OptionError(
-            redact(
-                f"no Flink cluster answers at {master} ({getattr(error, 'reason', error)}); "
-                "set --flink_master to its web address, or give --parallelism to skip this question"
-            )
-        ) from None
+        problem = f"no Flink cluster answers at {master} ({getattr(error, 'reason', error)})"
+        fix = "set --flink_master to its web address, or give --parallelism to skip this question"
+        raise OptionError(f"{redact(problem)}; {fix}") from None
+    flags = [f"--parallelism={slots or _ELASTIC_PARALLELISM}"]
+    flags.append(f"--sdk_worker_parallelism={math.ceil(slots / managers) if managers else 0}")
+    if series in FlinkRunnerOptions.PUBLISHED_FLINK_VERSIONS:  # picks the job server to download
+        flags.append(f"--flink_version={series}")
+    return flags
 
 
 @contextlib.contextmanager

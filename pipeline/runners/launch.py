@@ -1,15 +1,17 @@
-"""Chooses the runner. Beam is imported only here, and late: that takes a second."""
+"""Readies this process for a job, and starts it. Beam is imported late: that takes a second."""
 
 import contextlib
+import logging
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from clipshard.collector import collector_paused
+from clipshard.errors import OptionError
 from clipshard.media.worker import pool
-from clipshard.options import Options
+from clipshard.options import Options, parse_option
 from clipshard.pipeline.progress import Tracker
 from clipshard.planning.catalog import Catalog
 from clipshard.planning.job import Job
@@ -17,6 +19,24 @@ from clipshard.planning.plan import store_plan
 
 _CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 _TENSORS_A_PROCESS = 2000  # fewer clips without video are written before a process could start
+
+
+@contextlib.contextmanager
+def connected(beam_args: Sequence[str]) -> Iterator[None]:
+    """Reaches storage as `beam_args` say, and keeps Beam from setting up the caller's logging."""
+    if isinstance(beam_args, str):
+        raise OptionError("beam_args is one string; give a list of flags")
+    # Beam calls `logging.basicConfig()`, which does nothing while the root has a handler.
+    placeholder = logging.NullHandler()
+    logging.getLogger().addHandler(placeholder)
+    try:
+        if beam_args:
+            from .cluster import connect_storage  # imports Beam
+
+            connect_storage(beam_args)
+        yield
+    finally:
+        logging.getLogger().removeHandler(placeholder)
 
 
 def launch(
@@ -53,7 +73,7 @@ def _local_workers(options: Options, beam_args: Sequence[str]) -> int:
         if not is_local(beam_args):
             return 0
         asked = parse_flags(beam_args).get("direct_num_workers") or None
-    return options.workers or Options.parse({"workers": asked}).workers or usable_cores()
+    return options.workers or parse_option("workers", asked) or usable_cores()
 
 
 def usable_cores() -> int:

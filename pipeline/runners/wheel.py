@@ -44,11 +44,8 @@ def _package_files() -> dict[str, bytes]:
 
 def _metadata(version: str) -> str:
     requirements = [line for line in metadata.requires("clipshard") or () if "extra ==" not in line]
-    requirements += [
-        f"{name}=={found.version}"
-        for name in _PINNED
-        for found in list(metadata.distributions(name=name))[:1]
-    ]
+    for name in _PINNED:
+        requirements += [f"{name}=={d.version}" for d in metadata.distributions(name=name)][:1]
     if any(metadata.distributions(name="boto3")):  # the launcher can read s3://, so workers must
         requirements.append("boto3")
     lines = ["Metadata-Version: 2.1", "Name: clipshard", f"Version: {version}"]

@@ -11,7 +11,7 @@ _lock = threading.Lock()
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """Rows hold no cycles, yet looking for some as they pile up takes a third of the time."""
-    with _lock:  # or a thread could see it off, and turn it off again after the owner's end
+    with _lock:  # or another thread's `enable` could come between these two lines, and be lost
         was_on = gc.isenabled()
         gc.disable()
     try:

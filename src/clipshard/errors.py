@@ -40,20 +40,11 @@ class UnknownKindError(LookupError):
     """Names an encoding or a kind of field that this version lacks. Never reaches a user."""
 
 
+# docs/faults.md says what each means.
 FaultKind = Literal[
-    "bad_row",  # a manifest value cannot be understood
-    "missing",  # the video or a side file is not there
-    "unreadable",  # not a video, or nothing in it decodes
-    "no_video_stream",
-    "truncated",
-    "damaged",
-    "empty_span",
-    "too_large",  # past a stated limit
-    "timeout",
-    "crashed",
-    "mismatch",  # labels or tensors do not fit the video or the other rows
-    "filtered",  # dropped by the user's step
-]
+    "bad_row", "missing", "unreadable", "no_video_stream", "truncated", "damaged", "empty_span",
+    "too_large", "timeout", "crashed", "mismatch", "filtered",
+]  # fmt: skip
 
 
 @dataclass(frozen=True)

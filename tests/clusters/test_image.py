@@ -62,7 +62,7 @@ def test_an_installed_copy_stages_a_wheel_that_pip_takes_and_that_builds(
     programs, inputs, local_dataset, tmp_path
 ):
     stage = (
-        "from pathlib import Path; from clipshard.pipeline.cluster_package import write_wheel; "
+        "from pathlib import Path; from clipshard.pipeline.runners.wheel import write_wheel; "
         "write_wheel(Path())"
     )
     run(programs / "python", "-c", stage, cwd=tmp_path)

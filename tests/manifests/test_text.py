@@ -4,7 +4,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from clipshard.errors import OptionError
+from clipshard.errors import ManifestError, OptionError
 from clipshard.manifests.text import TextReader
 from clipshard.options import Options
 from clipshard.records.parts import DecodedPart
@@ -49,7 +49,7 @@ def test_one_late_accent_makes_a_large_file_cp1252():
     assert decoded(text.encode("cp1252"))[0].endswith("café\n")
 
 
-@pytest.mark.parametrize("label", ["бегать".encode("cp1251"), "é".encode() + b"\xe9"])
+@pytest.mark.parametrize("label", ["бегать".encode("cp1251"), "café".encode("cp1252")])
 def test_a_file_that_may_be_misread_is_named_with_the_option(tmp_path, label):
     touch(tmp_path, "a.mp4")
     found = catalog(write(tmp_path / "m.csv", b"video,label\na.mp4," + label))
@@ -87,3 +87,23 @@ def test_the_option_covers_every_file_that_is_not_unicode(tmp_path, encoding, wo
 def test_an_unknown_encoding_is_refused(name):
     with pytest.raises(OptionError, match="--text-encoding is"):
         Options.parse({"text_encoding": name})
+
+
+@pytest.mark.parametrize("start", ["video,label\na.mp4,é\n", "\ufeffvideo,label\na.mp4,x\n"])
+def test_a_stray_byte_in_utf8_is_refused_with_its_line(start):
+    with pytest.raises(ManifestError, match=r"m\.csv:3 .* UTF-8"):
+        decoded(start.encode() + b"a.mp4,\xe9\n")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("text", ["жди/a.mp4 1\n", "跑步/video_0001.mp4 1\n"])
+def test_utf16_without_a_mark_may_start_in_any_script(text, encoding):
+    assert decoded(text.encode(encoding)) == (text, [])
+
+
+def test_a_config_file_is_named_in_the_note_and_takes_the_option(tmp_path):
+    config = write(tmp_path / "c.yaml", "timeline: yes\nbackground: фон\n".encode("cp1251"))
+    touch(tmp_path, "a.mp4")
+    rows = [{"video": str(tmp_path / "a.mp4"), "label": "run"}]
+    assert has_note(catalog(rows, config=config), "cp1252: c.yaml")
+    assert "фон" in catalog(rows, config=config, text_encoding="cp1251").names.frame_classes

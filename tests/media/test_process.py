@@ -23,7 +23,7 @@ def main(link):
 PARENT = """
 import sys, time
 sys.path.insert(0, sys.argv[1])
-from clipshard.media.process import Child
+from clipshard.media.worker.process import Child
 child = Child("a_step", {})
 print(child.receive(60)[0], flush=True)
 time.sleep(600)

@@ -82,8 +82,8 @@ def test_real_videos_match_what_ffmpeg_decodes(shared):
             min(1, 256 / min(expected["height"], expected["width"])),
         )
         assert stored.count == expected["frames"], name
-        assert stored.height == pytest.approx(expected["height"] * scale, abs=1), name
-        assert stored.width == pytest.approx(expected["width"] * scale, abs=1), name
+        assert stored.shape[0] == pytest.approx(expected["height"] * scale, abs=1), name
+        assert stored.shape[1] == pytest.approx(expected["width"] * scale, abs=1), name
         evenly = (stored.count - 1) * 1e6 / part.frame_rate
         last = expected.get("last_timestamp_us", evenly)
         assert clip.times[-1] == pytest.approx(last, abs=1000), name

@@ -9,8 +9,7 @@ import pytest
 
 from clipshard import beam_internals
 from clipshard.errors import BuildError, OptionError
-from clipshard.pipeline.runners import cluster
-from clipshard.pipeline.runners import defaults as cluster_defaults
+from clipshard.pipeline.runners import cluster, dataflow
 from clipshard.pipeline.runners.wheel import write_wheel
 from clipshard.storage import remote
 from tests.clusters.servers import QuietHandler, serving
@@ -185,8 +184,8 @@ def test_a_job_server_that_cannot_start_is_an_error_and_ctrl_c_is_left_alone(tmp
 
 
 def test_dataflow_prime_is_left_to_choose_its_machines():
-    assert "--machine_type=n2-standard-4" in cluster_defaults.dataflow_defaults({})
-    assert cluster_defaults.dataflow_defaults({"dataflow_service_options": ["enable_prime"]}) == []
+    assert "--machine_type=n2-standard-4" in dataflow.dataflow_defaults({})
+    assert dataflow.dataflow_defaults({"dataflow_service_options": ["enable_prime"]}) == []
 
 
 def test_the_wheel_has_the_packages_and_pins_the_decoder(tmp_path):

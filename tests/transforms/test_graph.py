@@ -202,14 +202,19 @@ def test_nobody_elses_files_are_replaced(manifest, tmp_path, steps):
 
 
 @pytest.mark.parametrize("steps", [composite, five])
-def test_a_dataset_that_appears_after_the_graph_is_built_is_kept(manifest, tmp_path, steps):
-    p = engine()
-    functools.reduce(operator.or_, steps(manifest, tmp_path), p)
-    pipeline.build(manifest, tmp_path, shards=2, fps=5)
-    before = shard_digests(tmp_path)
-    with pytest.raises(pipeline.OutputError, match="already holds a dataset"):
-        p.run().wait_until_finish()
-    assert shard_digests(tmp_path) == before
+def test_a_failed_job_with_an_empty_shard_runs_again_as_it_advises(manifest, tmp_path, steps):
+    with pytest.raises(pipeline.TooManyRejectedError, match="with overwrite=True"):
+        run(engine(), steps(manifest, tmp_path, shards=4, max_rejected=1))
+    assert 0 in [path.stat().st_size for path in tmp_path.glob("*.tfrecord")]
+    run(engine(), steps(manifest, tmp_path, shards=4, overwrite=True))
+    assert len(numbers_by_id(tmp_path)) == 9
+
+
+def test_a_composite_whose_step_failed_at_once_leaves_a_usable_folder(manifest, tmp_path):
+    with pytest.raises(ZeroDivisionError):
+        run(engine(), composite(manifest, tmp_path, transform=beam.Map(lambda clip: 1 / 0)))
+    run(engine(), composite(manifest, tmp_path))
+    assert len(numbers_by_id(tmp_path)) == 9
 
 
 def test_a_hopeless_manifest_does_not_cost_the_composite_its_old_dataset(reference):

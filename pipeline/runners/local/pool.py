@@ -76,7 +76,7 @@ class WorkerPool:
             while (task := self._waiting.get()) and not self._has_ended.is_set():
                 result = worker.run(*task, self._observe)
                 if isinstance(result, Failure):
-                    raise explain_failure(result.traceback)
+                    raise explain_failure(result)
                 self._finished.put(result)
         except BaseException as error:
             self._finished.put(error)

@@ -5,8 +5,6 @@ import logging
 import os
 import sys
 import traceback
-from dataclasses import dataclass
-from typing import Any
 
 from clipshard.beam_internals import Bundle, BundleProcessor, Outcome, ReadState
 from clipshard.errors import BuildError
@@ -16,17 +14,7 @@ from clipshard.records.writing.events import Observer, ProgressEvent, observed_b
 _WAIT_SECONDS = 0.2
 
 
-@dataclass(frozen=True)
-class _ReadState:
-    """The child wants a page of a side input."""
-
-    key: bytes
-    token: bytes | None
-
-
-@dataclass(frozen=True)
-class Failure:
-    traceback: str
+Failure = str  # a traceback
 
 
 class ThreadWorker:
@@ -38,7 +26,7 @@ class ThreadWorker:
             with observed_by(observer):
                 return self._processor.process(bundle, read_state)
         except BaseException:
-            return Failure(traceback.format_exc())
+            return traceback.format_exc()
 
     def interrupt(self) -> None:
         """A thread stops when its observer next raises."""
@@ -64,8 +52,8 @@ class ProcessWorker:
                 ) from None
             if isinstance(message, Outcome | Failure):
                 return message
-            if isinstance(message, _ReadState):
-                self._child.send(read_state(message.key, message.token))
+            if isinstance(message, tuple):  # it asks for a page of a side input
+                self._child.send(read_state(*message))
             else:
                 observer(message or ProgressEvent())
 
@@ -89,14 +77,9 @@ def main(link: Link) -> None:
     logging.basicConfig(level=logging.INFO if is_loud else logging.WARNING)
     logging.getLogger("apache_beam").setLevel(logging.INFO if is_loud else logging.CRITICAL)
     logging.getLogger("clipshard").setLevel(logging.DEBUG if is_loud else logging.WARNING)
-
-    def read_state(key: bytes, token: bytes | None) -> Any:
-        link.send(_ReadState(key, token))
-        return link.receive()
-
     worker = ThreadWorker()
     while bundle := link.receive():
-        link.send(worker.run(bundle, read_state, link.send))
+        link.send(worker.run(bundle, lambda *page: link.ask(page), link.send))
     worker.close()
     sys.stdout.flush()
     os._exit(0)  # nothing is left to save, and a step's threads must not keep the process alive

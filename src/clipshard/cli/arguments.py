@@ -9,12 +9,8 @@ from clipshard.options import DECLARATIONS, Options, flag_of
 
 
 def add_build_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "source",
-        nargs="+",
-        metavar="SOURCE",
-        help="a manifest, a glob of them, or a folder of videos; val=SOURCE names its split",
-    )
+    sources = "a manifest, a glob of them, or a folder of videos; val=SOURCE names its split"
+    parser.add_argument("source", nargs="+", metavar="SOURCE", help=sources)
     defaults = Options()
     for name, declared in DECLARATIONS.items():
         default, explained = getattr(defaults, name), declared.help
@@ -25,6 +21,12 @@ def add_build_options(parser: argparse.ArgumentParser) -> None:
             how = {"action": "append" if declared.repeats else "store", "metavar": declared.metavar}
         parser.add_argument(flag_of(name), default=None, help=explained.replace("%", "%%"), **how)
     parser.epilog = "Beam's own options, such as --runner=FlinkRunner, may follow."
+
+
+def add_output(
+    parser: argparse.ArgumentParser, help: str, metavar: str = "DIR", **how: Any
+) -> None:
+    parser.add_argument("--output", "-o", metavar=metavar, help=help, **how)
 
 
 def given_options(args: argparse.Namespace) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from clipshard import storage
 from clipshard.records import layout
 from clipshard.records.rejections import describe_rejections
 from clipshard.text import format_bytes, format_duration, plural, say
-from .arguments import add_build_options, given_options
+from .arguments import add_build_options, add_output, given_options
 from .progress import ProgressDisplay
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ INTERRUPTED = "Stopped. The finished work is kept: run the same command to carry
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--output", "-o", required=True, metavar="DIR", help="the dataset's folder")
+    add_output(parser, "the dataset's folder", required=True)
     add_build_options(parser)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from clipshard.text import format_bytes, format_duration, plural, say
-from .arguments import add_build_options, given_options
+from .arguments import add_build_options, add_output, given_options
 
 if TYPE_CHECKING:
     from clipshard.pipeline.checking import CheckReport
@@ -20,9 +20,7 @@ _SHOWN = 5
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the whole report as JSON")
-    parser.add_argument(
-        "--output", "-o", metavar="DIR", help="ignored, so that a build's flags work"
-    )
+    add_output(parser, "ignored, so that a build's flags work")
     add_build_options(parser)
 
 

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from clipshard.errors import OutputError, StorageError
+from .arguments import add_output
 from .build import build_and_report
 
 HELP = "make a few small videos, build them and read a batch back"
@@ -16,13 +17,8 @@ _SPLIT = "train=0.75,val=0.25"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--output",
-        "-o",
-        default="clipshard-demo",
-        metavar="DIR",
-        help="where to put the videos and the dataset (default: %(default)s)",
-    )
+    holds = "where to put the videos and the dataset (default: %(default)s)"
+    add_output(parser, holds, default="clipshard-demo")
 
 
 def run(args: argparse.Namespace) -> int:

@@ -9,7 +9,6 @@ import os
 import sys
 import traceback
 from collections.abc import Sequence
-from types import ModuleType
 
 from clipshard.errors import ClipshardError, ManifestError, OptionError, OutputError
 from clipshard.text import say
@@ -29,7 +28,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.print_help()
         return 2
     _set_up_output(verbose=args.verbose)
-    _save_time()
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's idle threads spin as it loads
+    atexit.register(gc.freeze)  # or Python takes half a second to pick Beam's modules apart
     try:
         take_beam_args(args, unknown)
         status: int = args.command.run(args)
@@ -59,22 +59,15 @@ def _parser() -> argparse.ArgumentParser:
     parser.set_defaults(command=None)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     for module in _COMMANDS:
+        name = module.__name__.rpartition(".")[2]
         each = commands.add_parser(
-            _name_of(module), help=module.HELP, description=module.HELP, allow_abbrev=False
+            name, help=module.HELP, description=module.HELP, allow_abbrev=False
         )
         module.add_arguments(each)
-        each.add_argument(
-            "--verbose",
-            action="store_true",
-            default=argparse.SUPPRESS,
-            help="show Beam's and FFmpeg's logs",
-        )
+        logs = "show Beam's and FFmpeg's logs"
+        each.add_argument("--verbose", action="store_true", default=argparse.SUPPRESS, help=logs)
         each.set_defaults(command=module, parser=each)
     return parser
-
-
-def _name_of(module: ModuleType) -> str:
-    return module.__name__.rpartition(".")[2]
 
 
 class _Version(argparse.Action):
@@ -83,11 +76,6 @@ class _Version(argparse.Action):
 
         print(f"clipshard {version('clipshard')}")
         parser.exit()
-
-
-def _save_time() -> None:
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's idle threads spin as it loads
-    atexit.register(gc.freeze)  # or Python takes half a second to pick Beam's modules apart
 
 
 def _set_up_output(*, verbose: bool) -> None:

@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> int:
     folder = storage.absolute(args.folder)
     info = load_info(folder)
     splits = info.splits.values()
-    shards = sum(len(split.shards) for split in splits)
+    shards = len(info.shards)
     problems = 0
     with progress_bar(sys.stderr, "{n:,}/{total:,} shards checked", total=shards) as bar:
         for problem in verify_dataset(

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 
 from clipshard import storage
 from clipshard.records.framing import DamagedRecordError
-from clipshard.storage.filesystem import FILE_FAULTS
 from clipshard.text import plural, printable, shorten
 from .arrays import Array, SizeKey
 from .contents import TEXT, Content, ImageFile
@@ -29,7 +28,7 @@ def survey_files(paths: Iterable[str], sample: int | None = None) -> tuple[Surve
         except DamagedRecordError as error:
             is_inflated = any(file.path == path and file.compression for file in survey.files)
             problems.append(f"{error}{' (bytes counted uncompressed)' if is_inflated else ''}")
-        except FILE_FAULTS as error:
+        except storage.FILE_FAULTS as error:
             problems.append(f"{path}: {error.strerror}")
     return survey, problems
 

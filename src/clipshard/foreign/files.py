@@ -19,8 +19,7 @@ _CHUNK_BYTES = 1 << 16
 
 
 def find_files(
-    patterns: Iterable[str | os.PathLike[str]],
-    match: Callable[[str], list[str]] | None = None,
+    patterns: Iterable[str | os.PathLike[str]], match: Callable[[str], list[str]] | None = None
 ) -> list[str]:
     """The files that paths, globs and folders name, each once; those of one pattern by name.
 
@@ -43,11 +42,8 @@ def match_files(pattern: str) -> list[str]:
         return _record_files(pattern) if file.is_folder else [pattern]
     if not storage.is_remote(pattern):
         return [path for path in glob.glob(pattern, recursive=True) if os.path.isfile(path)]
-    return [
-        file.path
-        for file in storage.list_folder(storage.parent(pattern))
-        if not file.is_folder and fnmatch.fnmatchcase(file.path, pattern)
-    ]
+    files = storage.list_folder(storage.parent(pattern))
+    return [f.path for f in files if not f.is_folder and fnmatch.fnmatchcase(f.path, pattern)]
 
 
 def compression_of(start: bytes) -> Compression | None:
@@ -85,11 +81,8 @@ def read_payloads(
 
 
 def _record_files(folder: str) -> list[str]:
-    return [
-        file.path
-        for file in storage.list_folder(folder)
-        if not file.is_folder and _holds_records(file.path, file.size)
-    ]
+    files = (file for file in storage.list_folder(folder) if not file.is_folder)
+    return [file.path for file in files if _holds_records(file.path, file.size)]
 
 
 def _holds_records(path: str, size: int) -> bool:

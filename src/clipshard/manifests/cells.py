@@ -20,7 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clipshard.options.values import is_split_name
-from clipshard.storage.filesystem import File
+from clipshard.storage import File
 from clipshard.text import quote
 from . import limits
 

@@ -8,7 +8,6 @@ from functools import cached_property
 
 from clipshard import storage
 from clipshard.errors import FaultError
-from clipshard.storage.filesystem import FILE_FAULTS, File
 
 VIDEO_SUFFIXES = frozenset({
     ".264", ".265", ".3g2", ".3gp", ".asf", ".avi", ".divx", ".dv", ".f4v", ".flv", ".gif", ".h264",
@@ -45,11 +44,11 @@ class Finder:
     def __init__(self) -> None:
         self._listings: dict[str, _Listing] = {}
 
-    def files_in(self, folder: str) -> list[File]:
+    def files_in(self, folder: str) -> list[storage.File]:
         """What is in `folder`, by name, without hidden files."""
         return [file for name, file in self._list(folder).named.items() if not is_hidden(name)]
 
-    def find(self, path: str, suffixes: frozenset[str] = VIDEO_SUFFIXES) -> File | None:
+    def find(self, path: str, suffixes: frozenset[str] = VIDEO_SUFFIXES) -> storage.File | None:
         """The file of that name, in any form of accents and case of suffix, or else of that stem.
 
         Raises `FaultError` if several files fit equally well.
@@ -89,11 +88,11 @@ class Finder:
         if folder not in self._listings:
             try:
                 self._listings[folder] = _Listing(self._contents(folder))
-            except FILE_FAULTS as error:
+            except storage.FILE_FAULTS as error:
                 self._listings[folder] = _Listing([], error.strerror or str(error))
         return self._listings[folder]
 
-    def _contents(self, folder: str) -> list[File]:
+    def _contents(self, folder: str) -> list[storage.File]:
         if files := storage.list_folder(folder):
             return files
         # The folder's name may be in the other normal form; macOS stores NFD.
@@ -106,12 +105,12 @@ class Finder:
 
 
 class _Listing:
-    def __init__(self, files: list[File], trouble: str | None = None) -> None:
+    def __init__(self, files: list[storage.File], trouble: str | None = None) -> None:
         self.named = {storage.name_of(file.path): file for file in files}
         self.trouble = trouble
 
     @cached_property
-    def by_name(self) -> dict[str, list[File]]:
+    def by_name(self) -> dict[str, list[storage.File]]:
         found = defaultdict(list)
         for name, file in self.named.items():
             found[_loose(name)].append(file)
@@ -122,7 +121,7 @@ class _Listing:
         return {name.casefold() for name in self.named}
 
     @cached_property
-    def by_stem(self) -> dict[str, list[File]]:
+    def by_stem(self) -> dict[str, list[storage.File]]:
         found = defaultdict(list)
         for name, file in self.named.items():
             found[_loose(posixpath.splitext(name)[0])].append(file)
@@ -135,6 +134,6 @@ def _loose(name: str) -> str:
     return stem + suffix.lower()
 
 
-def _best(files: list[File]) -> list[File]:
+def _best(files: list[storage.File]) -> list[storage.File]:
     """An array or a preview beside a video of the same stem is not the video."""
     return [file for file in files if suffix_of(file.path) not in COMPANION_SUFFIXES] or files

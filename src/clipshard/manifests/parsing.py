@@ -12,7 +12,6 @@ from clipshard import storage
 from clipshard.errors import Fault, FaultError, ManifestError
 from clipshard.records.rejections import Rejection
 from clipshard.records.spans import Span
-from clipshard.storage.filesystem import File
 from . import cells, paths
 from .columns import list_names, match_columns
 from .finder import resolve
@@ -20,6 +19,7 @@ from .rows import ALSO_TRY, AS_WRITTEN, TRIMMED_NAME, UNPARSED, WHOLE, Row, base
 from .tables.table import NO_HINTS, Origin, Table, TableRow
 
 _Parser = Callable[[Any], Any]
+_Column = tuple[str, str, _Parser]  # a field's name, its column, and the parser of its cells
 _ARRAY_SUFFIXES = frozenset({".npy"})
 _LABEL_SUFFIXES = frozenset({".txt", ".csv", ".npy"})
 _ZERO = Fraction(0)
@@ -47,7 +47,7 @@ class RowParser:
         self._template = None
         if options.path_template:
             self._template = paths.PathTemplate(options.path_template, origin, table, fields)
-        self._found: dict[Any, tuple[str, File]] = {}
+        self._found: dict[Any, tuple[str, storage.File]] = {}
         self._video = fields.get("video")
         self._has_video = bool(self._template or self._video)
         if not self._has_video and not (options.tensor or options.feature):
@@ -66,7 +66,7 @@ class RowParser:
         feature = functools.partial(
             cells.feature, is_untyped=table.is_untyped, decimal_comma=table.decimal_comma
         )
-        self._extras: list[tuple[str, str, _Parser]] = [
+        self._extras: list[_Column] = [
             (name, column, feature if name in options.feature else self._tensor)
             for name, column in extras.items()
         ]
@@ -84,11 +84,8 @@ class RowParser:
             extras |= _parse_cells(self._extras, record.cells, trouble, extras)
         span = _span(values, trouble)
         video, file = self._find_video(record, trouble) if self._has_video else (None, None)
-        if (
-            file
-            and hints.trimmed_name
-            and storage.name_of(file.path).startswith(hints.trimmed_name)
-        ):
+        trimmed = hints.trimmed_name
+        if file and trimmed and storage.name_of(file.path).startswith(trimmed):
             span = WHOLE
         labels = values.get("label", ())
         is_named = video is None or "id" in values
@@ -141,7 +138,9 @@ class RowParser:
         self._repeats[key] = repeat + clips - 1
         return repeat
 
-    def _find_video(self, record: TableRow, trouble: _RowFaults) -> tuple[str | None, File | None]:
+    def _find_video(
+        self, record: TableRow, trouble: _RowFaults
+    ) -> tuple[str | None, storage.File | None]:
         cell = record.cells.get(self._video or "")
         is_plain = type(cell) is str and self._template is None and record.hints is NO_HINTS
         if is_plain and cell in self._found:
@@ -172,7 +171,7 @@ class RowParser:
             cells.array(cell) if cells.is_inline(cell) else self._side_file(cell, _ARRAY_SUFFIXES)
         )
 
-    def _frame_labels(self, cell: Any) -> tuple[str, ...] | File:
+    def _frame_labels(self, cell: Any) -> tuple[str, ...] | storage.File:
         if cells.is_inline(cell):
             return cells.frame_labels(cell)
         try:
@@ -182,7 +181,7 @@ class RowParser:
                 raise
         return cells.frame_labels(cell)
 
-    def _side_file(self, cell: Any, suffixes: frozenset[str]) -> File:
+    def _side_file(self, cell: Any, suffixes: frozenset[str]) -> storage.File:
         """Side files lie under `--video-root`, or else beside the manifest."""
         origin, written = self._origin, cells.path(cell)
         for root in (origin.root, storage.parent(origin.path)):
@@ -197,10 +196,7 @@ class _NoSideFileError(Exception):
 
 
 def _parse_cells(
-    parsers: list[tuple[str, str, _Parser]],
-    row: Mapping[str, Any],
-    trouble: _RowFaults,
-    kept: dict[str, Any],
+    parsers: list[_Column], row: Mapping[str, Any], trouble: _RowFaults, kept: dict[str, Any]
 ) -> dict[str, Any]:
     """The cells that have a value, by name. One that cannot be parsed goes into `kept`."""
     values = {}

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from clipshard import storage
 from clipshard.errors import FaultError, OptionError
-from clipshard.storage.filesystem import File
 from . import cells
 from .columns import normal_name, require_column, template_names
 from .finder import resolve
@@ -57,7 +56,7 @@ def places_of(written: str, hints: Hints, origin: Origin) -> list[Location]:
     return places
 
 
-def locate(places: list[Location], origin: Origin) -> tuple[str, File]:
+def locate(places: list[Location], origin: Origin) -> tuple[str, storage.File]:
     """The first video that is there, and its path as written. Raises `FaultError`."""
     for place in places:
         if file := origin.finder.find(place.path):

@@ -8,7 +8,6 @@ from clipshard.collector import collector_paused
 from clipshard.errors import ManifestError, OptionError
 from clipshard.options import Options
 from clipshard.records.rejections import Rejection
-from clipshard.storage.filesystem import File
 from clipshard.text import plural
 from . import public, tables
 from .columns import check_names, list_names
@@ -76,7 +75,7 @@ def _check_options(options: Options) -> None:
 
 def _locate(part: SourceItem, options: Options) -> tuple[str, str]:
     """The source's path, and the base of the relative paths in it."""
-    is_file = isinstance(part.content, File)
+    is_file = isinstance(part.content, storage.File)
     path = part.content.path if is_file else storage.absolute(part.name)
     is_folder = is_file and part.content.is_folder
     return path, path if is_folder else storage.absolute(options.video_root or storage.parent(path))
@@ -85,7 +84,7 @@ def _locate(part: SourceItem, options: Options) -> tuple[str, str]:
 def _open(part: SourceItem, origin: Origin) -> tuple[Origin, Table]:
     if isinstance(part.content, list):
         table = read_dicts(origin, part.content)
-    elif not isinstance(part.content, File):
+    elif not isinstance(part.content, storage.File):
         table = read_data_frame(part.content)
     elif part.content.is_folder:
         return origin, read_folder(origin)

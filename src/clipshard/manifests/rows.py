@@ -9,7 +9,7 @@ from clipshard.errors import Fault
 from clipshard.options.values import exact_json
 from clipshard.records.rejections import Rejection
 from clipshard.records.spans import MICROSECONDS, Span, to_microseconds
-from clipshard.storage.filesystem import File
+from clipshard.storage import File
 from . import cells
 from .columns import FIELDS, normal_name
 

@@ -1,7 +1,7 @@
 """The files that rows name beside their video. A bad one raises `FaultError`."""
 
 from clipshard.errors import FaultError, ManifestError
-from clipshard.storage.filesystem import File
+from clipshard.storage import File
 from clipshard.storage.npy import ArrayFile
 from . import cells
 from .finder import suffix_of

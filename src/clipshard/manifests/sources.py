@@ -10,7 +10,6 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 from clipshard import storage
 from clipshard.errors import ManifestError, OptionError
 from clipshard.options.values import is_split_name
-from clipshard.storage.filesystem import FILE_FAULTS, File
 from .finder import Finder
 
 _WILDCARD = re.compile(r"[*?\[]")
@@ -36,12 +35,12 @@ def expand(source: Source, finder: Finder) -> list[SourceItem]:
     found = list(_flatten(source, None, finder))
     if not found:
         raise ManifestError("the source is empty; give a manifest, a folder of videos or some rows")
-    files = [content for _, content in found if isinstance(content, File)]
+    files = [content for _, content in found if isinstance(content, storage.File)]
     folders = [re.split(r"[/\\]", file.path)[:-1] for file in files]
     shared = len(list(takewhile(lambda names: len(set(names)) == 1, zip(*folders, strict=False))))
     parts, seen = [], set()
     for number, (split, content) in enumerate(found, 1):
-        if not isinstance(content, File):
+        if not isinstance(content, storage.File):
             name = "rows" if len(found) == 1 else f"rows{number}"
         elif (split, content.path) in seen:
             continue
@@ -76,13 +75,15 @@ def _flatten(source: Any, split: str | None, finder: Finder) -> Iterator[tuple[s
         )
 
 
-def _locate(spelled: str, split: str | None, finder: Finder) -> list[tuple[str | None, File]]:
+def _locate(
+    spelled: str, split: str | None, finder: Finder
+) -> list[tuple[str | None, storage.File]]:
     if not spelled:
         raise OptionError("a source is empty text; give a manifest or a folder of videos")
     path = storage.absolute(spelled)
     try:
         literal = storage.stat(path)
-    except FILE_FAULTS as error:
+    except storage.FILE_FAULTS as error:
         raise ManifestError(f"cannot read {storage.redact(path)}: {error.strerror}") from None
     name, _, rest = spelled.partition("=")
     if literal is None and rest and is_split_name(name):
@@ -94,7 +95,7 @@ def _locate(spelled: str, split: str | None, finder: Finder) -> list[tuple[str |
     return [(split, file) for file in files]
 
 
-def _glob(pattern: str, finder: Finder) -> Iterator[File]:
+def _glob(pattern: str, finder: Finder) -> Iterator[storage.File]:
     above, name = storage.parent(pattern), storage.name_of(pattern)
     if not _WILDCARD.search(pattern) or above == pattern:
         return

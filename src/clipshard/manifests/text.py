@@ -10,12 +10,12 @@ from charset_normalizer import from_bytes
 
 from clipshard import storage
 from clipshard.errors import ManifestError
-from clipshard.storage.filesystem import FILE_FAULTS
 from clipshard.text import format_bytes
 from . import limits
 from .columns import list_names
 
 _CONTROL = re.compile(r"[\0-\x08\x0e-\x1a]")
+_UTF8 = re.compile("[\xa0-\u017f\u2010-\u2026\ufeff]")  # hardly ever valid by chance
 _BRACKET_FIRST = re.compile(rb"[\xef\xbb\xbf\xff\xfe\0\s]*[\[{]")
 _JSON_START = re.compile(r"""\s*+(//.*+\s*+)*+(\{\s*["'}]|\[\s*(["'{\[\]]|\d+\s*,))""")
 _OPENING_FENCE = re.compile(r"\s*```\w*[ \t]*(?=\n)")
@@ -34,7 +34,7 @@ def read_file(path: str) -> bytes:
                 return _read_bounded(path, stream, head)
             stream.seek(0)
             return _read_bounded(path, cast(BinaryIO, gzip.GzipFile(fileobj=stream)), b"")
-    except FILE_FAULTS as error:
+    except storage.FILE_FAULTS as error:
         cause = "there is no such file" if isinstance(error, FileNotFoundError) else error.strerror
         raise ManifestError(f"cannot read {storage.redact(path)}: {cause}") from None
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
@@ -46,6 +46,7 @@ class TextReader:
 
     def __init__(self, encoding: str | None = None) -> None:
         self._encoding = encoding or "cp1252"
+        self._is_chosen = encoding is not None
         self._not_unicode: set[str] = set()
 
     def read(self, path: str) -> str:
@@ -55,7 +56,9 @@ class TextReader:
         """The text, with `\\n` for every line end. A code fence around it becomes blank lines."""
         # With no sample to score, Unicode wins whenever it is valid. Scoring takes UTF-8 that is
         # short, or full of symbols, for something else.
-        unicode = json.detect_encoding(data).removesuffix("-sig")
+        # Without a byte-order mark, UTF-16 shows at an ASCII character, such as a path's dot.
+        kinds = map(json.detect_encoding, (data, data[max(0, data.find(b".")) // 2 * 2 :][:2]))
+        unicode = max(kinds, key="utf-8".__ne__).removesuffix("-sig")
         match = from_bytes(
             data,
             steps=1,
@@ -70,6 +73,9 @@ class TextReader:
                 "give --text-encoding NAME, or save the file as UTF-8"
             )
         if not match.encoding.startswith("utf"):
+            if not self._is_chosen and _UTF8.search(text := data.decode(errors="surrogateescape")):
+                line = re.split("[\udc80-\udcff]", text, maxsplit=1)[0].count("\n") + 1
+                raise ManifestError(f"{where}:{line} is not UTF-8 as the rest is; save it as UTF-8")
             self._not_unicode.add(storage.name_of(storage.redact(where)))
         text = str(match).lstrip("\ufeff").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
         if _CONTROL.match(text) or len(_CONTROL.findall(text[:1000])) > 10:

@@ -9,7 +9,6 @@ from typing import Any, BinaryIO
 
 from clipshard import storage
 from clipshard.errors import FaultError, StorageError
-from clipshard.storage.filesystem import FILE_FAULTS, File
 from clipshard.storage.remote.stream import BlockCache, RangeReader
 from .messages import ListFolder, ReadRange
 
@@ -26,7 +25,7 @@ class Files:
         self.beat = beat
         self._cache: BlockCache = {}  # shared, since a video is opened several times
 
-    def refresh(self, file: File) -> File:
+    def refresh(self, file: storage.File) -> storage.File:
         """A fresh `stat` of a local file. A remote one is returned as is, to save a request."""
         if storage.is_remote(file.path):
             return file
@@ -35,13 +34,13 @@ class Files:
                 raise FileNotFoundError
         return found
 
-    def list_folder(self, path: str) -> list[File]:
+    def list_folder(self, path: str) -> list[storage.File]:
         with _file_faults():
             if storage.is_remote(path):
                 return list(self._fetch(ListFolder(path)))
             return storage.list_folder(path)
 
-    def open(self, file: File) -> "OpenFile":
+    def open(self, file: storage.File) -> "OpenFile":
         if not storage.is_remote(file.path):
             with _file_faults():
                 return OpenFile(storage.open_read(file.path), file.size, self.beat)
@@ -122,5 +121,5 @@ def _file_faults() -> Iterator[None]:
         yield
     except (FileNotFoundError, NotADirectoryError):
         raise FaultError("missing", "the file is no longer there") from None
-    except FILE_FAULTS as error:
+    except storage.FILE_FAULTS as error:
         raise FaultError("unreadable", f"it cannot be opened: {error.strerror}") from None

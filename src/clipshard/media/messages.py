@@ -7,7 +7,7 @@ from clipshard.errors import Fault
 from clipshard.options import Options
 from clipshard.records.parts import DecodedPart
 from clipshard.records.spans import Span
-from clipshard.storage.filesystem import File
+from clipshard.storage import File
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class DecodeRequest:
 
     With `encode` the frames come back as `options.encoding`; without, as `Pictures`. With
     `number_frames` each part says which of the video's frames it holds, which costs a pass over
-    the whole file.
+    the whole file. With no spans, it asks only for the `VideoFacts`.
     """
 
     video: File
@@ -51,22 +51,6 @@ class VideoFacts:
 
     def locate(self, span: Span) -> tuple[float, float]:
         return span.in_seconds(self.frame_rate, self.seconds)
-
-
-@dataclass(frozen=True)
-class Probe:
-    """Asks for the `VideoFacts` of a video, or its `Fault`."""
-
-    video: File
-    options: Options
-
-
-@dataclass(frozen=True)
-class Command:
-    """One piece of work. With `is_verbose` FFmpeg's log is printed."""
-
-    work: DecodeRequest | Probe
-    is_verbose: bool
 
 
 @dataclass(frozen=True)

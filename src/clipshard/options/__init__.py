@@ -16,7 +16,7 @@ from . import values as parse
 # over the "records" ones. "run" options change no byte of the output.
 Scope = Literal["input", "records", "run"]
 
-DEFAULT_SHORT_SIDE = 256
+SHORT_SIDE = 256  # by default
 
 
 @dataclass(frozen=True)
@@ -96,10 +96,7 @@ class Options:
         parse.positive(100_000), "F", "the rate of .npy cubes and folders of images"
     )
     short_side: int = _records(
-        parse.whole(1, 16384),
-        "N",
-        "shrink to this, keeping the aspect; never enlarges",
-        DEFAULT_SHORT_SIDE,
+        parse.whole(1, 16384), "N", "shrink to this, keeping the aspect; never enlarges", SHORT_SIDE
     )
     size: tuple[int, int] | Literal["source"] | None = _records(
         parse.frame_size, "HxW|source", "this exact size, or the displayed size"
@@ -146,11 +143,12 @@ class Options:
     )
     overwrite: bool = _run(parse.flag, None, "replace a dataset", False)
     config: str | None = _run(parse.text, "FILE", "the same options, in YAML")
+    notes: tuple[str, ...] = ()  # no option, but what the summary should say of `config`
 
     def __post_init__(self) -> None:
         if self.fps is not None and self.num_frames is not None:
             raise OptionError("--fps and --num-frames both choose the frames; give one of them")
-        if self.size is not None and self.short_side != DEFAULT_SHORT_SIDE:
+        if self.size is not None and self.short_side != SHORT_SIDE:
             raise OptionError("--size and --short-side both set the size; give one of them")
         if self.fit != "crop" and not isinstance(self.size, tuple):
             raise OptionError(f"--fit {self.fit} needs a size to fit; add --size HxW")
@@ -162,26 +160,13 @@ class Options:
     @classmethod
     def parse(cls, values: Mapping[str, object]) -> Self:
         """Checks loosely typed values, keyed by Python name. `None` means the default."""
-        parsed: dict[str, Any] = {}
-        for name, value in values.items():
-            if name not in DECLARATIONS:
-                close = difflib.get_close_matches(name, DECLARATIONS, n=1)
-                advice = f"did you mean {close[0]}?" if close else "see clipshard build --help"
-                raise OptionError(f"there is no option {name}; {advice}")
-            try:
-                if value is not None:
-                    parsed[name] = DECLARATIONS[name].parse(value)
-            except ValueError as error:
-                raise OptionError(f"{flag_of(name)} is {value!r}; {error}") from None
-        return cls(**parsed)
+        parsed = {name: parse_option(name, value) for name, value in values.items()}
+        return cls(**{name: value for name, value in parsed.items() if value is not None})
 
     def stored(self) -> dict[str, Any]:
         """The options that shape the output, as JSON values that `parse` takes back."""
-        return {
-            name: _to_json(getattr(self, name))
-            for name, declaration in DECLARATIONS.items()
-            if declaration.scope != "run"
-        }
+        names = (name for name, declared in DECLARATIONS.items() if declared.scope != "run")
+        return {name: _to_json(getattr(self, name)) for name in names}
 
     @property
     def channels(self) -> int:
@@ -207,7 +192,21 @@ class Options:
         return int(self.max_rejected)
 
 
-DECLARATIONS: dict[str, Declaration] = {f.name: f.metadata["declared"] for f in fields(Options)}
+DECLARATIONS: dict[str, Declaration] = {
+    each.name: each.metadata["declared"] for each in fields(Options) if each.metadata
+}
+
+
+def parse_option(name: str, value: object, subject: str = "") -> Any:
+    """Raises `OptionError`. `subject` replaces the words that name the option and its value."""
+    if name not in DECLARATIONS:
+        close = difflib.get_close_matches(name, DECLARATIONS, n=1)
+        advice = f"did you mean {close[0]}?" if close else "see clipshard build --help"
+        raise OptionError(f"there is no option {name}; {advice}")
+    try:
+        return None if value is None else DECLARATIONS[name].parse(value)
+    except ValueError as error:
+        raise OptionError(f"{subject or f'{flag_of(name)} is {value!r}'}; {error}") from None
 
 
 def flag_of(name: str) -> str:

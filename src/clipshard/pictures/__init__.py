@@ -19,13 +19,10 @@ class Pictures:
     @classmethod
     def from_array(cls, array: Pixels) -> Self:
         """Wraps uint8 `[T, H, W, C]`, with 1 or 3 channels, without copying where it can."""
-        if array.dtype != np.uint8 or array.ndim != 4 or array.shape[3] not in (1, 3):
-            raise ValueError(
-                f"the frames are {array.dtype} {list(array.shape)}; "
-                "give uint8 [T, H, W, C] with 1 or 3 channels"
-            )
-        if array.size == 0:
-            raise ValueError(f"the frames are {list(array.shape)}; give at least one pixel")
+        is_video = array.dtype == np.uint8 and array.ndim == 4 and array.shape[3] in (1, 3)
+        if not is_video or array.size == 0:
+            given = f"{array.dtype} {list(array.shape)}"
+            raise ValueError(f"the frames are {given}; give uint8 [T, H, W, 1 or 3], with a pixel")
         frames = array[..., 0] if array.shape[3] == 1 else array
         return cls([(np.ascontiguousarray(frame),) for frame in frames])
 

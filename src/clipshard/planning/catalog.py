@@ -19,11 +19,10 @@ from clipshard.records.fields.tokens import Tokens
 from clipshard.records.names import Names
 from clipshard.records.rejections import Rejection, describe_rejections
 from clipshard.records.schema import Schema, Stream
-from clipshard.storage.filesystem import File
+from clipshard.storage import File
 from clipshard.text import plural
 from .classes import Classes, describe
-from .clips import PlannedClip
-from .drafts import DraftClip, gather_clips, gather_timelines
+from .clips import DraftClip, PlannedClip, gather_clips, gather_timelines
 from .labelling import choose_labels, would_be_multi_label
 from .like import BaseDataset, load_base
 from .splits import DEFAULT_SPLIT, assign_splits, describe_leaks, find_leaks
@@ -91,7 +90,8 @@ class _Cataloguer:
             drafts, repeated = gather_timelines(manifest, options), list[Rejection]()
         else:
             drafts, repeated = gather_clips(manifest.rows, options)
-        self.notes = [*manifest.notes, *self.base.notes, *assign_splits(drafts, options, self.base)]
+        self.notes = [*options.notes, *manifest.notes, *self.base.notes]
+        self.notes += assign_splits(drafts, options, self.base)
         self.drafts = [clip for clip in drafts if clip.id not in self.base.ids]
         self.absent = [*manifest.rejections, *repeated]
         if skipped := len(drafts) - len(self.drafts):
@@ -137,7 +137,7 @@ class _Cataloguer:
             return self.base.schema.multi_label
         if self.options.multi_label != "auto":
             return self.options.multi_label == "yes"
-        example = next((clip.source for clip in self.drafts if len(clip.labels) > 1), None)
+        example = next((clip.rows[0].source for clip in self.drafts if len(clip.labels) > 1), None)
         if example is None and not would_be_multi_label(self.manifest.rejections):
             return False
         self.notes.append(

@@ -8,7 +8,7 @@ from clipshard import storage
 from clipshard.errors import DatasetError, ManifestError, OptionError
 from clipshard.manifests.finder import resolve
 from clipshard.manifests.text import TOO_DEEP, TextReader
-from clipshard.options import DECLARATIONS, Options
+from clipshard.options import DECLARATIONS, Options, parse_option
 from clipshard.records.dataset import load_info
 
 _PATHS = ("video_root", "classes", "vocabulary", "like", "config")
@@ -30,13 +30,14 @@ def resolve_options(values: Mapping[str, object]) -> Options:
     given = {
         key: item for key, item in values.items() if item is not None or key not in DECLARATIONS
     }
+    texts = TextReader(parse_option("text_encoding", given.get("text_encoding")))
     if config := _path(given, "config"):
-        given = _overlay(_read_config(config), given)
+        given = _overlay(_read_config(config, texts.read(config)), given)
     if like := _path(given, "like"):
         given = _overlay(_inherited(like), given)
     options = Options.parse(given)
     paths: dict[str, Any] = {name: _path(given, name) for name in _PATHS}
-    return replace(options, **paths)
+    return replace(options, notes=tuple(texts.notes()), **paths)
 
 
 def _path(values: Mapping[str, object], name: str) -> str | None:
@@ -58,15 +59,12 @@ def _inherited(folder: str) -> dict[str, object]:
         stored = load_info(folder).options
     except DatasetError as error:
         raise OptionError(f"--like needs a dataset: {error}") from None
-    return {
-        name: value
-        for name, value in stored.items()
-        if name in DECLARATIONS and DECLARATIONS[name].scope == "records" and value is not None
-    }
+    shared = (name for name, declared in DECLARATIONS.items() if declared.scope == "records")
+    return {name: stored[name] for name in shared if stored.get(name) is not None}
 
 
-def _read_config(path: str) -> dict[str, object]:
-    document = _parse_yaml(path)
+def _read_config(path: str, text: str) -> dict[str, object]:
+    document = _parse_yaml(path, text.replace("\xa0", " "))
     if not isinstance(document, dict | None):
         raise OptionError(f"{path} is not a mapping of options; give lines such as fps: 10")
     values: dict[str, object] = {}
@@ -79,20 +77,15 @@ def _read_config(path: str) -> dict[str, object]:
         if value is not None:
             values[name] = value
         try:
-            Options.parse({} if name in DECLARATIONS else {name: value})
-            if value is not None:
-                DECLARATIONS[name].parse(value)
+            parse_option(name, value, f"{key} is {str(value)[:80]!r}")
         except OptionError as error:
             raise OptionError(f"{path}: {error}") from None
-        except ValueError as error:
-            raise OptionError(f"{path}: {key} is {str(value)[:80]!r}; {error}") from None
     return values
 
 
-def _parse_yaml(path: str) -> object:
+def _parse_yaml(path: str, text: str) -> object:
     import yaml
 
-    text = TextReader().read(path).replace("\xa0", " ")
     try:
         if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)):
             raise OptionError(f"{path} has a YAML alias; write the value out, or put it in quotes")

@@ -13,7 +13,7 @@ from clipshard.manifests.rows import Row
 from clipshard.records.names import Names
 from clipshard.records.schema import Schema
 from clipshard.records.spans import Span
-from clipshard.storage.filesystem import File
+from clipshard.storage import File
 from .catalog import Catalog
 
 

@@ -16,7 +16,7 @@ from clipshard.records.fields.frame_labels import FrameLabels, LabelledSpans, La
 from clipshard.records.fields.text import Text
 from clipshard.records.fields.tokens import Tokens
 from clipshard.records.schema import Schema
-from clipshard.storage.filesystem import File
+from clipshard.storage import File
 from .classes import Classes
 from .clips import PlannedClip
 

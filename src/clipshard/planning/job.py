@@ -14,8 +14,8 @@ class Job:
 
     Attributes:
         inputs: What `dataset.json` is to say of the inputs.
-        is_resumable: That `build` holds the folder, and has left only work to keep in it.
-        encodes_early: That no step wants pixels, so the decoder may encode them.
+        is_resumable: Whether `build` has claimed the folder, so that its pieces may be kept.
+        encodes_early: Whether the decoder may encode the frames, as no step wants pixels.
     """
 
     options: Options

@@ -16,9 +16,8 @@ from clipshard.manifests.text import TextReader
 from clipshard.options import Options
 from clipshard.records.rejections import Rejection
 from clipshard.storage import map_threaded
-from clipshard.storage.filesystem import File
 from .classes import Classes, choose_classes
-from .drafts import DraftClip
+from .clips import DraftClip
 from .like import BaseDataset
 
 
@@ -99,20 +98,22 @@ def _later_frame_labels(rejections: Sequence[Rejection], texts: TextReader) -> s
 def _load_frame_labels(clips: Sequence[DraftClip], texts: TextReader) -> list[frozenset[str]]:
     """The names in each clip's frame labels. Each file is read once."""
     given = [clip.frame_labels for clip in clips]
-    files = list(dict.fromkeys(each for each in given if isinstance(each, File)))
+    files = list(dict.fromkeys(each for each in given if isinstance(each, storage.File)))
     loaded = dict(zip(files, _read_files(files, texts), strict=True))
     none = frozenset[str]()
     per_clip = []
     for clip, each in zip(clips, given, strict=True):
-        found = loaded[each] if isinstance(each, File) else frozenset(each) if each else none
+        found = (
+            loaded[each] if isinstance(each, storage.File) else frozenset(each) if each else none
+        )
         if isinstance(found, Fault):
             clip.fault = clip.fault or found
         per_clip.append(none if isinstance(found, Fault) else found)
     return per_clip
 
 
-def _read_files(files: list[File], texts: TextReader) -> Iterator[frozenset[str] | Fault]:
-    def read(file: File) -> frozenset[str] | Fault:
+def _read_files(files: list[storage.File], texts: TextReader) -> Iterator[frozenset[str] | Fault]:
+    def read(file: storage.File) -> frozenset[str] | Fault:
         try:
             return frozenset(read_frame_labels(file, texts))
         except FaultError as error:

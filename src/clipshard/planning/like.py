@@ -26,18 +26,10 @@ class BaseDataset:
 
     def describe_changes(self, schema: Schema) -> list[str]:
         """A note if options have added or changed fields, which only reading would show."""
-        if self.schema is None:
-            return []
-        changed = [
-            each.name
-            for each in schema.fields
-            if (known := self.schema.field(each.name)) is None or known.widened() != each.widened()
-        ]
-        if not changed:
-            return []
-        return [
-            f"The --like dataset differs in {list_names(changed)}, so the two cannot be read as one"
-        ]
+        known = [each.widened() for each in (self.schema or schema).fields]
+        changed = list_names([each.name for each in schema.fields if each.widened() not in known])
+        note = f"The --like dataset differs in {changed}, so the two cannot be read as one"
+        return [note] if changed else []
 
 
 def load_base(folder: str | None) -> BaseDataset:

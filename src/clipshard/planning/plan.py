@@ -31,7 +31,7 @@ class Stored(Generic[T]):
         data = zlib.compress(pack(value), 1)
         if not folder:
             return Stored(data=data)
-        path = storage.join(folder, layout.WORK_FOLDER, name + _suffix(data))
+        path = layout.work_path(folder, name + _suffix(data))
         storage.write_bytes(path, [data])
         return Stored(path)
 
@@ -52,7 +52,7 @@ class Stored(Generic[T]):
 
 @dataclass(frozen=True, kw_only=True)
 class Shard:
-    """Names one file of the dataset, and its `plan`. `digest` tells that plan from any other.
+    """Names one file of the dataset, and its `plan`. `digest` hashes its name and clip ids.
 
     An earlier attempt wrote those of its `size` clips whose positions are in `done`.
     """

@@ -19,7 +19,6 @@ from clipshard.options import Options
 from clipshard.records import layout
 from clipshard.records.codecs import codec_of
 from clipshard.records.schema import Schema
-from clipshard.storage.filesystem import File
 from .catalog import Catalog
 from .clips import PlannedClip
 from .job import Job
@@ -41,7 +40,7 @@ class VideoSize(NamedTuple):
         return cls(facts.seconds, facts.frame_rate, codec_of(options.encoding).frame_bytes(*shape))
 
     def bytes_of(self, seconds: float, schema: Schema, options: Options) -> float:
-        """Of a stretch of this length, with its sound."""
+        """The likely bytes of so many seconds of the video's frames and sound."""
         frames = options.num_frames or seconds * float(options.fps or self.frame_rate)
         return frames * self.frame_bytes + seconds * sum(f.bytes_a_second for f in schema.fields)
 
@@ -57,7 +56,7 @@ def guess_sizes(catalog: Catalog, job: Job) -> dict[str, float]:
     mean = VideoSize(*map(fmean, zip(*seen.values(), strict=True))) if seen else _TYPICAL
     mean_file_size = fmean(file.size for file in seen) if seen else 0
 
-    def video_of(file: File) -> VideoSize:
+    def video_of(file: storage.File) -> VideoSize:
         if file in seen:
             return seen[file]
         if not file.size or not mean_file_size:  # a folder of images
@@ -65,7 +64,9 @@ def guess_sizes(catalog: Catalog, job: Job) -> dict[str, float]:
         return mean._replace(seconds=mean.seconds * file.size / mean_file_size)
 
     def size_of(clip: PlannedClip) -> float:
-        fixed = _RECORD_BYTES + sum(v.size for v in clip.extras.values() if isinstance(v, File))
+        fixed = _RECORD_BYTES + sum(
+            v.size for v in clip.extras.values() if isinstance(v, storage.File)
+        )
         if clip.file is None:
             return fixed
         video = video_of(clip.file)
@@ -75,11 +76,11 @@ def guess_sizes(catalog: Catalog, job: Job) -> dict[str, float]:
     return {clip.id: size_of(clip) for clip in catalog.clips}
 
 
-def _sample(files: Mapping[str, File], job: Job) -> dict[str, VideoSize]:
+def _sample(files: Mapping[str, storage.File], job: Job) -> dict[str, VideoSize]:
     if not job.is_resumable:
         return _probe(files, job.options)
     # A video that timed out at first and opens now would change the plan, and void the work done.
-    path = storage.join(job.folder, layout.WORK_FOLDER, layout.SAMPLE_FILE)
+    path = layout.work_path(job.folder, layout.SAMPLE_FILE)
     try:
         stored = json.loads(storage.read_bytes(path))
         return {name: VideoSize(*each) for name, each in stored.items()}
@@ -89,7 +90,7 @@ def _sample(files: Mapping[str, File], job: Job) -> dict[str, VideoSize]:
     return sample
 
 
-def _probe(files: Mapping[str, File], options: Options) -> dict[str, VideoSize]:
+def _probe(files: Mapping[str, storage.File], options: Options) -> dict[str, VideoSize]:
     def rank(name: str) -> bytes:
         return hashlib.blake2b(ascii(name).encode(), digest_size=8).digest()
 

@@ -10,8 +10,7 @@ from typing import Literal, NamedTuple
 from clipshard.manifests.columns import list_names
 from clipshard.options import Options
 from clipshard.text import plural
-from .clips import ClipRows
-from .drafts import DraftClip
+from .clips import ClipRows, DraftClip
 from .like import BaseDataset
 
 DEFAULT_SPLIT = "train"

@@ -8,7 +8,6 @@ from typing import Any, Self
 
 from clipshard import storage
 from clipshard.errors import DatasetError, UnknownKindError
-from clipshard.storage.filesystem import FILE_FAULTS
 from . import layout
 from .framing import Checksum
 from .index import IndexEntry, decode_index
@@ -70,6 +69,10 @@ class DatasetInfo:
     rejected: Mapping[str, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
+    @property
+    def shards(self) -> list[ShardInfo]:
+        return [shard for split in self.splits.values() for shard in split.shards]
+
     def to_json(self) -> dict[str, Any]:
         return {
             "format_version": FORMAT_VERSION,
@@ -116,16 +119,14 @@ def load_info(folder: str, read: ReadFile = storage.read_bytes) -> DatasetInfo:
                 f"up to version {FORMAT_VERSION}; upgrade clipshard"
             )
         info = DatasetInfo.from_json(data)
-        for split in info.splits.values():
-            for shard in split.shards:
-                if "/" in shard.name or "\\" in shard.name:
-                    raise ValueError(f"the shard {shard.name!r} is not in its folder")
+        if name := next((s.name for s in info.shards if "/" in s.name or "\\" in s.name), None):
+            raise ValueError(f"the shard {name!r} is not in its folder")
     except (FileNotFoundError, NotADirectoryError):
         raise DatasetError(
             f"{folder} is not a finished dataset: it has no {layout.INFO_FILE}. Give the folder "
             "that a build wrote; if that build was stopped, run it again to finish it"
         ) from None
-    except FILE_FAULTS as error:
+    except storage.FILE_FAULTS as error:
         raise DatasetError(f"cannot read {path}: {error.strerror}") from None
     except UnknownKindError as error:
         raise DatasetError(f"{folder} needs a newer clipshard: it has {error}") from None
@@ -155,7 +156,7 @@ def reading(path: str) -> Iterator[None]:
         yield
     except FileNotFoundError:
         raise DatasetError(f"{path} is missing; copy the dataset's whole folder") from None
-    except FILE_FAULTS as error:
+    except storage.FILE_FAULTS as error:
         raise DatasetError(f"cannot read {path}: {error.strerror}") from None
 
 

@@ -1,17 +1,23 @@
 """`tf.train.SequenceExample` without TensorFlow.
 
 A `tf.train.Example` is, on the wire, a `SequenceExample` with a context and no feature lists.
+
+The protobuf library parses it. It would copy a record's megabytes of frames several times to
+serialize them, so the wire format is written here, as chunks that share memory with the values.
 """
 
-from collections.abc import Sequence
+import struct
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, Literal, NamedTuple
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message, message_factory
 
-from . import wire
+Chunks = list[bytes]
 
+_UINT64 = 2**64 - 1
+_SMALL_BYTES = 1024  # cheaper to copy than to keep apart
 Kind = Literal["bytes", "float", "int64"]
 
 
@@ -44,18 +50,18 @@ class SequenceExample:
         """
         self.lists[key] = [Feature("bytes", [value]) for value in values]
         self._last_keys.insert(0, key)
-        starts, steps, sized = [], 0, wire.delimited_size
+        starts, steps, sized = [], 0, _delimited_size
         for size in map(len, reversed(values)):
             starts.append(self._last_bytes + steps + size)
             steps += sized(sized(sized(size)))
         self._last_bytes += sized(sized(len(key.encode())) + sized(steps))
         return starts[::-1]
 
-    def to_chunks(self) -> wire.Chunks:
+    def to_chunks(self) -> Chunks:
         """Serializes with the keys in order, so that equal examples give equal bytes."""
         context = {key: _feature(self.context[key]) for key in sorted(self.context)}
         order = sorted(self.lists.keys() - self._last_keys) + self._last_keys
-        lists = {key: wire.repeated(1, map(_feature, self.lists[key])) for key in order}
+        lists = {key: _repeated(1, map(_feature, self.lists[key])) for key in order}
         return _map(1, context) + _map(2, lists)
 
     def to_bytes(self) -> bytes:
@@ -97,17 +103,53 @@ def text_of(value: bytes) -> str:
     return value.decode(errors="surrogateescape")
 
 
-def _feature(feature: Feature) -> wire.Chunks:
+def _feature(feature: Feature) -> Chunks:
     if feature.kind == "bytes":
-        return wire.delimited(1, wire.repeated(1, [[value] for value in feature.values]))
+        return _delimited(1, _repeated(1, [[value] for value in feature.values]))
     if feature.kind == "float":
-        return wire.delimited(2, wire.packed_floats(1, feature.values))
-    return wire.delimited(3, wire.packed_ints(1, feature.values))
+        return _delimited(2, _packed_floats(1, feature.values))
+    return _delimited(3, _packed_ints(1, feature.values))
 
 
-def _map(number: int, values: dict[str, wire.Chunks]) -> wire.Chunks:
-    entries = (wire.delimited(1, [key.encode()]) + wire.delimited(2, values[key]) for key in values)
-    return wire.delimited(number, wire.repeated(1, entries)) if values else []
+def _map(number: int, values: dict[str, Chunks]) -> Chunks:
+    entries = (_delimited(1, [key.encode()]) + _delimited(2, values[key]) for key in values)
+    return _delimited(number, _repeated(1, entries)) if values else []
+
+
+def _delimited(number: int, chunks: Chunks) -> Chunks:
+    """The field `number`, holding a message, a string or a packed list."""
+    size = sum(map(len, chunks))
+    header = _varint(number << 3 | 2) + _varint(size)
+    return [b"".join([header, *chunks])] if size < _SMALL_BYTES else [header, *chunks]
+
+
+def _delimited_size(size: int) -> int:
+    """The bytes of a field, numbered below 16, that holds `size` bytes."""
+    return 1 + len(_varint(size)) + size
+
+
+def _repeated(number: int, items: Iterable[Chunks]) -> Chunks:
+    return [chunk for item in items for chunk in _delimited(number, item)]
+
+
+def _packed_ints(number: int, values: Sequence[int]) -> Chunks:
+    data = b"".join([_varint(int(value) & _UINT64) for value in values])
+    return _delimited(number, [data]) if data else []
+
+
+def _packed_floats(number: int, values: Sequence[float]) -> Chunks:
+    data = struct.pack(f"<{len(values)}f", *values)
+    return _delimited(number, [data]) if data else []
+
+
+@lru_cache(4096)  # the same sizes and times come again and again
+def _varint(value: int) -> bytes:
+    groups = bytearray()
+    while value > 0x7F:
+        groups.append(value & 0x7F | 0x80)
+        value >>= 7
+    groups.append(value)
+    return bytes(groups)
 
 
 def _read(proto: Any) -> Feature:

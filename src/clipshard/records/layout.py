@@ -28,6 +28,10 @@ def index_path(folder: str, shard: str) -> str:
     return storage.join(folder, INDEX_FOLDER, shard.removesuffix(".tfrecord") + ".jsonl")
 
 
+def work_path(folder: str, *name: str) -> str:
+    return storage.join(folder, WORK_FOLDER, *name)
+
+
 def shard_of(name: str) -> str | None:
     """The shard that an index or a work file of this name belongs to."""
     match = re.match(_SHARD_STEM, name)

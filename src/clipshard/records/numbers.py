@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from clipshard.errors import FaultError, OptionError
 from clipshard.lazy import tf
-from clipshard.storage.filesystem import File
+from clipshard.storage import File
 from clipshard.storage.npy import ArrayFile
 from clipshard.text import quote
 from .example import Feature

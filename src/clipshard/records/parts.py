@@ -13,7 +13,7 @@ from .codecs.base import EncodedFrames
 CLAMPED = "{clips} ran past the end of the video, and got cut there"
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Part:
     """The clip's part `number`, after `first_frame` earlier frames. `Part()` has no video.
 

@@ -1,7 +1,7 @@
 """One record, which is a clip or a part of one, to and from its bytes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from . import keys
@@ -75,13 +75,8 @@ class Record:
 
 
 def _read_part(example: SequenceExample, *, has_frames: bool) -> Part:
-    part = Part(number=example.one(keys.PART_INDEX), first_frame=example.one(keys.PART_FIRST_FRAME))
+    place = example.one(keys.PART_INDEX), example.one(keys.PART_FIRST_FRAME)
     if not has_frames:
-        return part
-    return replace(
-        part,
-        start_us=example.one(keys.START),
-        end_us=example.one(keys.END),
-        frame_rate=example.one(keys.FRAME_RATE),
-        timestamps_us=example.steps(keys.TIMESTAMPS),
-    )
+        return Part(*place)
+    start, end, rate = map(example.one, (keys.START, keys.END, keys.FRAME_RATE))
+    return Part(*place, start, end, rate, example.steps(keys.TIMESTAMPS))

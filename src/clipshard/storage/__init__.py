@@ -8,12 +8,15 @@ Any other failure is retried where that can help, and then raised as `StorageErr
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import BinaryIO, TypeVar
+from typing import TYPE_CHECKING, BinaryIO, TypeVar
 
-from .filesystem import File, FileSystem, LocalFileSystem, Upload
+from .filesystem import FILE_FAULTS, File, LocalFileSystem, Upload
 from .paths import absolute, is_remote, join, name_of, parent, redact
 
-__all__ = ["absolute", "is_remote", "join", "name_of", "parent", "redact"]
+if TYPE_CHECKING:
+    from .remote import RemoteFileSystem
+
+__all__ = ["FILE_FAULTS", "File", "absolute", "is_remote", "join", "name_of", "parent", "redact"]
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -81,7 +84,7 @@ def map_threaded(load: Callable[[T], R], items: Sequence[T], threads: int = 16) 
         pool.shutdown(cancel_futures=True)
 
 
-def _system(path: str) -> FileSystem:
+def _system(path: str) -> "LocalFileSystem | RemoteFileSystem":
     if not is_remote(path):
         return _LOCAL
     from . import remote  # imports Beam, which local reading must not pay for

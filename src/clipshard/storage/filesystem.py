@@ -1,4 +1,4 @@
-"""What `storage` needs of a file system, and the local disk's way of giving it."""
+"""The local disk, and what remote stores share with it. `storage` says what each method does."""
 
 import contextlib
 import errno
@@ -43,18 +43,6 @@ class Upload(Protocol):
 
     def abandon(self) -> None:
         """Drops the file. Never raises."""
-
-
-class FileSystem(Protocol):
-    """The functions of `storage` with these names say what each method promises."""
-
-    def stat(self, path: str) -> File | None: ...
-    def list_folder(self, folder: str) -> list[File]: ...
-    def open_read(self, path: str, size: int | None) -> BinaryIO: ...
-    def read_bytes(self, path: str, offset: int, length: int | None) -> bytes: ...
-    def create(self, path: str) -> Upload: ...
-    def rename(self, source: str, target: str) -> None: ...
-    def delete(self, paths: Sequence[str]) -> None: ...
 
 
 class LocalFileSystem:

@@ -131,11 +131,8 @@ def _thumbnail(pixels: NDArray[Any]) -> str:
 
 def _names(labels: Sequence[int], names: Sequence[str]) -> list[str]:
     """-1, which is no label, gives no name."""
-    shown = [
-        shorten(names[label], NAME_CHARS) if label < len(names) else str(label)
-        for label in labels[:_MOST_LABELS]
-        if label >= 0
-    ]
+    known = (names[n] if n < len(names) else str(n) for n in labels[:_MOST_LABELS] if n >= 0)
+    shown = [shorten(name, NAME_CHARS) for name in known]
     return shown + ([f"and {len(labels) - _MOST_LABELS} more"] if labels[_MOST_LABELS:] else [])
 
 

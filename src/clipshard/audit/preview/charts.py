@@ -37,7 +37,7 @@ def class_chart(info: DatasetInfo, splits: Sequence[str]) -> Chart | None:
     if len(rows) > _LARGEST_CLASSES + _SMALLEST_CLASSES:
         del rows[_LARGEST_CLASSES:-_SMALLEST_CLASSES]
         note += f"; the {_LARGEST_CLASSES} largest and the {_SMALLEST_CLASSES} smallest are shown"
-    bars = [{"name": shorten(str(name), NAME_CHARS), "values": values} for name, *values in rows]
+    bars = [_bar(str(name), values) for name, *values in rows]
     return {"title": "Class balance", "note": note, "unit": "clips", "across": True, "bars": bars}
 
 
@@ -46,13 +46,8 @@ def frame_class_chart(info: DatasetInfo, counts: Sequence[Counter[int]]) -> Char
     if not (total := sum(counts, Counter[int]())):
         return None
     names = {-1: "(no label)", **dict(enumerate(info.names.frame_classes))}
-    bars = [
-        {
-            "name": shorten(names.get(label, str(label)), NAME_CHARS),
-            "values": [each[label] for each in counts],
-        }
-        for label, _ in total.most_common(_FRAME_CLASSES)
-    ]
+    commonest = (label for label, _ in total.most_common(_FRAME_CLASSES))
+    bars = [_bar(names.get(n, str(n)), [each[n] for each in counts]) for n in commonest]
     classes = plural(len(info.names.frame_classes), "class")
     note = (
         f"Frames of the sampled clips alone, which have {len(total.keys() - {-1}):,} of {classes}"
@@ -69,10 +64,8 @@ def length_chart(lengths: Sequence[Counter[int]]) -> Chart | None:
         return None
     low, high = min(seen), max(seen)
     width = (high - low) // _LENGTH_BARS + 1
-    bars: list[dict[str, Any]] = [
-        {"name": _range(start, min(start + width - 1, high)), "values": [0] * len(lengths)}
-        for start in range(low, high + 1, width)
-    ]
+    starts = range(low, high + 1, width)
+    bars = [_bar(_range(at, min(at + width - 1, high)), [0] * len(lengths)) for at in starts]
     for split, counts in enumerate(lengths):
         for length, clips in counts.items():
             bars[(length - low) // width]["values"][split] += clips
@@ -95,10 +88,7 @@ def shard_chart(info: DatasetInfo, splits: Sequence[str]) -> Chart | None:
         shards = [shards[bar * last // (_SHARD_BARS - 1)] for bar in range(_SHARD_BARS)]
         note += f"; {_SHARD_BARS} are shown, by size"
     bars = [
-        {
-            "name": shorten(shard.name.removesuffix(".tfrecord"), NAME_CHARS),
-            "values": [shard.bytes if each == split else 0 for each in splits],
-        }
+        _bar(shard.name.removesuffix(".tfrecord"), [shard.bytes * (s == split) for s in splits])
         for split, shard in shards
     ]
     return {"title": "Shard size", "note": note, "unit": "bytes", "bars": bars}
@@ -127,6 +117,10 @@ def rejected_rows(folder: str, counts: Mapping[str, int]) -> dict[str, Any]:
         if count
     ]
     return {"kinds": kinds, "note": note}
+
+
+def _bar(name: str, values: list[int]) -> dict[str, Any]:
+    return {"name": shorten(name, NAME_CHARS), "values": values}
 
 
 def _range(low: int, high: int) -> str:

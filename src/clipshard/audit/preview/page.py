@@ -106,14 +106,10 @@ def _render(data: dict[str, Any]) -> bytes:
         resources.files(__package__).joinpath(f"page.{suffix}").read_text(encoding="utf-8")
         for suffix in ("html", "css", "js")
     )
-    page = Template(html).substitute(
-        style=style,
-        script=script,
-        style_hash=_hash(style),
-        script_hash=_hash(script),
-        data=_to_json(data),
+    hashes = {"style_hash": _hash(style), "script_hash": _hash(script)}
+    return (
+        Template(html).substitute(hashes, style=style, script=script, data=_to_json(data)).encode()
     )
-    return page.encode()
 
 
 def _to_json(value: object) -> str:

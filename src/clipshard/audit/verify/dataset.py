@@ -19,7 +19,6 @@ from clipshard.records.dataset import DatasetInfo, ShardInfo, SplitInfo, load_in
 from clipshard.records.example import SequenceExample
 from clipshard.records.framing import Checksum
 from clipshard.records.index import IndexEntry
-from clipshard.storage.filesystem import FILE_FAULTS
 from clipshard.text import plural
 from .record import check_decoding, check_record
 
@@ -81,18 +80,14 @@ def verify_dataset(
 class _Verifier:
     def __init__(self, folder: str, info: DatasetInfo, decode: bool) -> None:
         self._folder, self._info, self._decode = folder, info, decode
-        self._names = {
-            (shard.checksum, shard.bytes): shard.name
-            for split in info.splits.values()
-            for shard in split.shards
-        }
+        self._names = {(shard.checksum, shard.bytes): shard.name for shard in info.shards}
         self.stopped = threading.Event()
 
     def check(self, shard: ShardInfo) -> _ShardReport:
         findings, entries = _ShardReport(), []
         try:
             entries = load_index(self._folder, shard)
-        except (DatasetError, StorageError, *FILE_FAULTS) as error:
+        except (DatasetError, StorageError, *storage.FILE_FAULTS) as error:
             findings.problems.append(str(error))
         except (ValueError, KeyError, TypeError) as error:
             findings.problems.append(f"{shard.name}: its index does not parse: {error!r}")
@@ -105,7 +100,7 @@ class _Verifier:
                 problems = self._check_file(stream, shard, entries)
         except FileNotFoundError:
             problems = ["it is missing"]
-        except (StorageError, *FILE_FAULTS) as error:
+        except (StorageError, *storage.FILE_FAULTS) as error:
             problems = [f"it cannot be read: {error}"]
         findings.problems += (f"{shard.name}: {problem}" for problem in problems)
         return findings
@@ -217,7 +212,7 @@ def _check_ids(folder: str, hashes: dict[ShardInfo, Sequence[int]]) -> Iterator[
 
 def _check_listing(folder: str, info: DatasetInfo) -> Iterator[str]:
     """A trainer that takes `train-*.tfrecord` would read a stray shard with the rest."""
-    listed = Counter(shard.name for split in info.splits.values() for shard in split.shards)
+    listed = Counter(shard.name for shard in info.shards)
     for name, split in info.splits.items():
         if others := [each.name for each in split.shards if not each.name.startswith(f"{name}-")]:
             yield f"{others[0]}: dataset.json lists it under the split {name!r}"

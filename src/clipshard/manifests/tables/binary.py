@@ -65,11 +65,8 @@ def read_excel(origin: Origin, data: bytes) -> Table:
         rows = enumerate(sheets[name][header.row + 1 :], header.row + 2)
         placed = ((f"{name}!{number}" if len(alike) > 1 else number, row) for number, row in rows)
         for record in to_records(origin, header.names, placed):
-            yield (
-                record._replace(cells={**record.cells, "split": name.lower()})
-                if adds_split
-                else record
-            )
+            split = {"split": name.lower()} if adds_split else {}
+            yield record._replace(cells={**record.cells, **split})
 
     return Table(
         columns=best.names + ["split"] * adds_split,

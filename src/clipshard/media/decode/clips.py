@@ -1,7 +1,7 @@
 """Gathers one clip's frames as the video goes by, and cuts them into parts."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from clipshard.media.sizes import stored_size
 from clipshard.media.sources import FOREVER, FrameTable, Soundtrack, TimedFrame, VideoSource
 from clipshard.pictures import Pictures
 from clipshard.records.codecs import codec_of
-from clipshard.records.codecs.base import EncodedFrames
+from clipshard.records.codecs.base import EncodedFrames, Tick
 from clipshard.records.parts import DecodedPart
 from clipshard.records.schema import FIRST_STREAM
 from clipshard.records.spans import MICROSECONDS, sample_at
@@ -26,11 +26,7 @@ class FrameEncoder:
     """What the clips of a run share. A frame is shrunk and encoded once, however many take it."""
 
     def __init__(
-        self,
-        request: DecodeRequest,
-        source: VideoSource,
-        table: FrameTable | None,
-        beat: Callable[[], None],
+        self, request: DecodeRequest, source: VideoSource, table: FrameTable | None, beat: Tick
     ) -> None:
         self.options, self.source, self._beat = request.options, source, beat
         self.table = table if request.number_frames else None

@@ -12,7 +12,7 @@ from clipshard.media.messages import Answer, DecodeRequest, VideoFacts, is_final
 from clipshard.media.sources import FOREVER, FrameTable, TimedFrame, VideoSource
 from clipshard.options import Options
 from clipshard.records.spans import MICROSECONDS, Span
-from clipshard.storage.filesystem import File
+from clipshard.storage import File
 from .clips import ClipCollector, FrameEncoder
 from .selection import Selection
 from .stills import NPY_MAGIC, Cube, ImageFolder

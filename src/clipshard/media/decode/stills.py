@@ -20,7 +20,6 @@ from clipshard.media.sources import FOREVER, Demand, FrameTable, TimedFrame
 from clipshard.pictures.ycbcr import Pixels
 from clipshard.records.spans import MICROSECONDS, to_microseconds
 from clipshard.storage import npy
-from clipshard.storage.filesystem import File
 
 DEFAULT_RATE = Fraction(25)
 NPY_MAGIC = b"\x93NUMPY"
@@ -96,12 +95,9 @@ class Cube(_Stills):
 
     def timed_frames(self, demand: Demand) -> Iterator[TimedFrame]:
         for timed in super().timed_frames(demand):
-            is_lost = timed.is_last and self._held < self._length
-            yield (
-                TimedFrame(timed.time_us, FOREVER, fault=self._cut, is_last=True)
-                if is_lost
-                else timed
-            )
+            if timed.is_last and self._held < self._length:
+                timed = TimedFrame(timed.time_us, FOREVER, fault=self._cut, is_last=True)
+            yield timed
 
     def table(self) -> FrameTable:
         times = super().table().times_us
@@ -142,7 +138,7 @@ class Cube(_Stills):
 class ImageFolder(_Stills):
     """The images in a folder, in natural order: `2.jpg` comes before `10.jpg`."""
 
-    def __init__(self, folder: File, files: Files, rate: Fraction | None) -> None:
+    def __init__(self, folder: storage.File, files: Files, rate: Fraction | None) -> None:
         self._files = files
         self._images = _list_images(files.list_folder(folder.path))
         if not self._images:
@@ -191,7 +187,7 @@ def _read_header(stream: OpenFile) -> tuple[tuple[int, ...], bool, int]:
     return shape, is_fortran, offset
 
 
-def _list_images(files: list[File]) -> list[File]:
+def _list_images(files: list[storage.File]) -> list[storage.File]:
     named = {storage.name_of(file.path): file for file in files if not file.is_folder}
     names = [name for name in named if _IMAGE_NAME.fullmatch(name)]
     numbered = [name for name in names if re.search(r"\d", name.rpartition(".")[0])]

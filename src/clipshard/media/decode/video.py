@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import itertools
+import struct
 from collections.abc import Iterator
 from fractions import Fraction
 
@@ -16,13 +17,15 @@ from clipshard.media.demux.structure import is_cut_short
 from clipshard.media.demux.track import Track
 from clipshard.media.files import Files
 from clipshard.media.limits import check_frame_size
+from clipshard.media.sizes import Display
 from clipshard.media.sources import FOREVER, Demand, FrameTable, TimedFrame
-from clipshard.storage.filesystem import File
+from clipshard.storage import File
 from .audio import FileSoundtrack
-from .display import read_display
 from .frames import Frame, FrameDecoder
 from .timeline import Timeline, end_of, make_table
 
+_BOTTOM_FIELD_FIRST = (3, 5)  # as an AVFieldOrder
+_MOST_STRETCH = 16  # a pixel aspect past this is a mistake
 _SECOND_US = 1_000_000
 _SHORTEST_JUMP_US = 5 * _SECOND_US  # where no index says whether a seek would gain anything
 _RUN_UP_US = 2 * _SECOND_US
@@ -145,7 +148,7 @@ class VideoFile:
             and track.container.kind != "mpeg"
             and (track.has_display_times or not track.stream.codec_context.has_b_frames)
         )
-        self.display = read_display(track.stream, image)
+        self.display = _read_display(track.stream, image)
         self.frame_rate = track.stated_rate or _rate_of(head) or track.rate
         self.has_audio = bool(track.container.streams.audio)
         self._declared_us = self._timeline.to_us(track.declared_end() or -FOREVER)
@@ -240,6 +243,24 @@ def _consuming(frames: list[Frame]) -> Iterator[Frame]:
     """Removes each frame from the list as it is yielded, to free its image."""
     while frames:
         yield frames.pop(0)
+
+
+def _read_display(stream: av.VideoStream, first: av.VideoFrame) -> Display:
+    """How a file says that its frames are to be shown."""
+    aspect = Fraction(stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio or 1)
+    matrix = first.side_data.get("DISPLAYMATRIX")
+    # A point (x, y) is shown at (a x + c y, b x + d y), which is taken to the nearest right angle.
+    a, b, _, c, d = struct.unpack_from("5i", bytes(matrix)) if matrix else (1, 0, 0, 0, 1)
+    transposes = abs(b) + abs(c) > abs(a) + abs(d)
+    return Display(
+        height=first.height,
+        width=first.width,
+        pixel_aspect=aspect if 1 / _MOST_STRETCH <= aspect <= _MOST_STRETCH else Fraction(1),
+        transposes=transposes,
+        flips_rows=(b if transposes else d) < 0,
+        flips_columns=(c if transposes else a) < 0,
+        is_bottom_field_first=stream.codec_context.field_order in _BOTTOM_FIELD_FIRST,
+    )
 
 
 def _has_usable_times(head: list[Frame]) -> bool:

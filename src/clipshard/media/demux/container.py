@@ -117,14 +117,10 @@ class Container:
         )
 
     def main_audio(self) -> av.AudioStream | None:
-        return max(
-            self.streams.audio,
-            key=lambda each: (
-                each.codec_context is not None,
-                Disposition.default in each.disposition,
-            ),
-            default=None,
-        )
+        def rank(stream: av.AudioStream) -> tuple[bool, bool]:
+            return stream.codec_context is not None, Disposition.default in stream.disposition
+
+        return max(self.streams.audio, key=rank, default=None)
 
     def _demux(self, stream: av.stream.Stream) -> Iterator["Packet | None"]:
         errors = count_errors()

@@ -1,12 +1,13 @@
 """A video stream's packets, in decoding order, with times that can be used and losses marked."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from fractions import Fraction
 
 import av
 
 from clipshard.media.sources import FOREVER
+from clipshard.records.codecs.base import Tick
 from .bitstream import Bitstream
 from .container import Container, Packet
 from .losses import Losses
@@ -19,12 +20,7 @@ class Track:
     """The main video stream of a container, which this owns. Times are nanoseconds."""
 
     def __init__(
-        self,
-        container: Container,
-        stream: av.VideoStream,
-        beat: Callable[[], None],
-        *,
-        trusts_times: bool,
+        self, container: Container, stream: av.VideoStream, beat: Tick, *, trusts_times: bool
     ) -> None:
         self.container, self.stream, self._beat = container, stream, beat
         container.keep_only(stream)

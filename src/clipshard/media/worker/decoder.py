@@ -13,18 +13,15 @@ from clipshard.errors import BuildError, ClipshardError, Fault, FaultError
 from clipshard.media import limits
 from clipshard.media.messages import (
     Answer,
-    Command,
     DecodeRequest,
     Heartbeat,
     ListFolder,
-    Probe,
     ReadRange,
     VideoFacts,
     is_final,
 )
 from clipshard.options import Options
 from clipshard.records.codecs.base import Tick
-from clipshard.storage.filesystem import FILE_FAULTS, File
 from clipshard.text import format_bytes
 from .process import Child, ChildEndedError, is_verbose
 
@@ -32,9 +29,7 @@ _TICK_SECONDS = 0.2
 _START_SECONDS = 120  # a busy machine's imports are no fault of the video
 _CHILD_MODULE = f"{__package__}.child"
 _CHILD_ENVIRONMENT = {
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
+    **{f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")},
     "VECLIB_MAXIMUM_THREADS": "1",
     "OPENCV_FOR_THREADS_NUM": "1",
     "OPENCV_IO_MAX_IMAGE_PIXELS": str(limits.MAX_PIXELS),
@@ -88,11 +83,14 @@ class Decoder:
         except FaultError as error:
             yield from ((span, error.fault) for span in request.in_order_of_end(parts_had))
 
-    def probe(self, file: File, options: Options, tick: Tick = lambda: None) -> VideoFacts | Fault:
+    def probe(
+        self, file: storage.File, options: Options, tick: Tick = lambda: None
+    ) -> VideoFacts | Fault:
         """A quick look at a video, which decodes only its first frame."""
+        request = DecodeRequest(file, (), options)
         try:
             for is_retry in (False, True):
-                with self._surviving(is_retry), self._asking(Probe(file, options), tick) as answers:
+                with self._surviving(is_retry), self._asking(request, tick) as answers:
                     facts: VideoFacts | Fault = next(answers)
                     self._is_busy = False
                     break
@@ -134,7 +132,7 @@ class Decoder:
                 raise BuildError(f"the decoder process does not start: {error}") from None
 
     @contextlib.contextmanager
-    def _asking(self, work: DecodeRequest | Probe, tick: Tick) -> Iterator[Iterator[Any]]:
+    def _asking(self, work: DecodeRequest, tick: Tick) -> Iterator[Iterator[Any]]:
         """The child's answers. A child that is left in the middle of its work is killed."""
         self.start()
         child = self._child
@@ -144,7 +142,7 @@ class Decoder:
             if not self._is_ready:
                 _await_start(child, tick)
                 self._is_ready = True
-            child.send(Command(work, is_verbose()))
+            child.send((work, is_verbose()))
             yield _answers(child, work.options, tick)
         finally:
             if self._is_busy and self._child is child:
@@ -204,5 +202,5 @@ def _fetch(request: ReadRange | ListFolder) -> object:
         if isinstance(request, ListFolder):
             return storage.list_folder(request.path)
         return storage.read_bytes(request.path, request.offset, request.length)
-    except FILE_FAULTS as error:
+    except storage.FILE_FAULTS as error:
         return error

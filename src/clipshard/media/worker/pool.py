@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from .decoder import Decoder
 
-_lock = threading.Lock()
+_lock = threading.RLock()
 _idle: list[Decoder] = []
 _holders = 0
 
@@ -25,9 +25,8 @@ def release() -> None:
     global _holders
     with _lock:
         _holders -= 1
-        is_last = _holders == 0
-    if is_last:
-        close_idle()
+        if _holders == 0:
+            close_idle()
 
 
 def close_idle() -> None:

@@ -142,6 +142,10 @@ class Link:
     def receive(self) -> Any:
         return pickle.loads(self._received.get())
 
+    def ask(self, message: object) -> Any:
+        self.send(message)
+        return self.receive()
+
     def _read(self) -> None:
         while size := int.from_bytes(self._incoming.read(8)):
             self._received.put(self._incoming.read(size))

@@ -22,6 +22,7 @@ from clipshard.text import format_bytes
 
 # Arrays, NumPy scalars, and `bytes` for strings: what `tf.data.Dataset.as_numpy_iterator` gives.
 Values = dict[str, Any]
+_Clips = list[tuple[str, IndexEntry]]  # each with the path of its shard
 
 
 def open_arrays(
@@ -58,11 +59,7 @@ class Arrays(NamedIndices):
     """Clips to iterate over or to index. It holds no open file, so it can be pickled or forked."""
 
     def __init__(
-        self,
-        collection: Collection,
-        clips: list[tuple[str, IndexEntry]],
-        keys: list[str],
-        entropy: list[int] | None,
+        self, collection: Collection, clips: _Clips, keys: list[str], entropy: list[int] | None
     ) -> None:
         self._collection = collection
         self._clips, self._keys, self._entropy = clips, keys, entropy

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self, TypeVar
@@ -9,7 +10,14 @@ from typing import NamedTuple, Self, TypeVar
 from clipshard import storage
 from clipshard.errors import DatasetError, OptionError
 from clipshard.records import layout
-from clipshard.records.dataset import DatasetInfo, ReadFile, ShardInfo, load_index, load_info
+from clipshard.records.dataset import (
+    DatasetInfo,
+    ReadFile,
+    ShardInfo,
+    SplitInfo,
+    load_index,
+    load_info,
+)
 from clipshard.records.index import IndexEntry
 from clipshard.records.names import Names
 from clipshard.records.schema import Schema
@@ -75,32 +83,22 @@ class Collection:
     @property
     def splits(self) -> dict[str, int]:
         """The number of clips in each split."""
-        counts: dict[str, int] = {}
+        counts: Counter[str] = Counter()
         for info in self.infos.values():
-            for name, split in info.splits.items():
-                counts[name] = counts.get(name, 0) + split.clips
-        return counts
+            counts.update({name: split.clips for name, split in info.splits.items()})
+        return dict(counts)
 
     def shards(self, split: str) -> list[ShardFile]:
         """The split's shards that hold clips, in reading order."""
-        self._check_split(split)
-        return [
-            ShardFile(folder, shard)
-            for folder, info in self.infos.items()
-            if split in info.splits
-            for shard in info.splits[split].shards
-            if shard.clips
-        ]
+        found = self._split_infos(split).items()
+        return [ShardFile(at, shard) for at, info in found for shard in info.shards if shard.clips]
 
     def class_counts(self, split: str) -> list[int]:
         """The number of the split's clips with each label, by index."""
-        self._check_split(split)
-        counts = [0] * len(self.names.classes)
-        for info in self.infos.values():
-            if split in info.splits:
-                for label, count in enumerate(info.splits[split].class_counts):
-                    counts[label] += count
-        return counts
+        each = (info.class_counts for info in self._split_infos(split).values())
+        return list(
+            map(sum, itertools.zip_longest([0] * len(self.names.classes), *each, fillvalue=0))
+        )
 
     def clips(
         self, split: str, shard: tuple[int, int] | None = None
@@ -123,9 +121,10 @@ class Collection:
 
         return _for_each(list(wanted), load)
 
-    def _check_split(self, split: str) -> None:
+    def _split_infos(self, split: str) -> dict[str, SplitInfo]:
         if not isinstance(split, str) or split not in self.splits:
             raise OptionError(f"there is no split {split!r}; there are {', '.join(self.splits)}")
+        return {at: info.splits[split] for at, info in self.infos.items() if split in info.splits}
 
 
 class NamedIndices:

@@ -18,11 +18,9 @@ def merge_schemas(first: Schema, second: Schema) -> Schema:
     _same("the list of fields", sorted(field.name for field in first.fields), sorted(others))
     _same("video", *("present" if each.streams else "absent" for each in (first, second)))
     _same("the list of streams", *([s.name for s in each.streams] for each in (first, second)))
-    return replace(
-        first,
-        streams=tuple(map(_merge_streams, first.streams, second.streams)),
-        fields=tuple(_merge_fields(field, others[field.name]) for field in first.fields),
-    )
+    streams = tuple(map(_merge_streams, first.streams, second.streams))
+    fields = tuple(_merge_fields(field, others[field.name]) for field in first.fields)
+    return replace(first, streams=streams, fields=fields)
 
 
 def merge_names(first: Names, second: Names) -> Names:
@@ -39,11 +37,10 @@ def merge_names(first: Names, second: Names) -> Names:
 def _merge_streams(first: Stream, second: Stream) -> Stream:
     _same("the encoding", first.encoding, second.encoding)
     _same("the number of channels", first.channels, second.channels)
-    return replace(
-        first,
-        height=first.height if first.height == second.height else None,
-        width=first.width if first.width == second.width else None,
+    height, width, _ = (
+        a if a == b else None for a, b in zip(first.shape, second.shape, strict=True)
     )
+    return replace(first, height=height, width=width)
 
 
 def _merge_fields(first: Field, second: Field) -> Field:

@@ -65,7 +65,6 @@ class ReadPlan:
 def make_plan(
     table: ClipTable,
     sampler: Sampler,
-    *,
     shard: tuple[int, int] | None = None,
     excerpt_bytes: int | None = None,
     least_run_bytes: int = 1,
@@ -81,16 +80,14 @@ def make_plan(
     for clip, base in zip(long.tolist(), starts_of(table.frames[long]), strict=True):
         edges = sampler.groups(first[clip], last[clip], _cuts(table, clip, limit))
         batches.append(_excerpts(table, clip, base, edges))
-    tasks = _in_file_order(batches)
+    excerpt_sizes = _excerpt_bytes(table, long, batches[1:], sampler)
     return ReadPlan(
         paths=table.paths,
-        tasks=tasks,
+        tasks=_in_file_order(batches),
         part_map=_part_map(table, long),
         samples=int((last - first).sum()),
         lengths=table.frames[mine],
-        held_bytes=np.concatenate(
-            [table.bytes[is_whole], _excerpt_bytes(table, long, batches[1:], sampler)]
-        ),
+        held_bytes=np.concatenate([table.bytes[is_whole], excerpt_sizes]),
         record_bytes=int(table.part_bytes.max(initial=1)),
     )
 
@@ -121,24 +118,13 @@ def _cuts(table: ClipTable, clip: int, limit: int) -> Ints:
     """The frames at which the clip's records begin, and those that cut one to `limit` bytes."""
     parts = slice(table.first_part[clip], table.first_part[clip] + table.parts[clip])
     frames, pieces = table.part_frames[parts], -(-table.part_bytes[parts] // limit)
-    return np.concatenate(
-        [
-            start + np.arange(count) * length // count
-            for start, length, count in zip(starts_of(frames), frames, pieces, strict=True)
-        ]
-    )
+    cuts = zip(starts_of(frames), frames, pieces, strict=True)
+    return np.concatenate([start + np.arange(n) * length // n for start, length, n in cuts])
 
 
 def _excerpts(table: ClipTable, clip: int, base: int, edges: Ints) -> Task:
-    return Task(
-        file=table.file[clip],
-        offset=table.offset[clip],
-        base=base,
-        length=table.frames[clip],
-        opening=edges[0],
-        first=edges[:-1],
-        last=edges[1:],
-    )
+    whole = Task(table.file[clip], table.offset[clip], base=base, length=table.frames[clip])
+    return whole._replace(opening=edges[0], first=edges[:-1], last=edges[1:])
 
 
 def _in_file_order(batches: list[Task]) -> Task:

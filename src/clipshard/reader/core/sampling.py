@@ -87,12 +87,9 @@ class ClipSampler(Sampler):
 class WindowSampler(Sampler):
     """A sample every `shift` frames, as long as it fits or, with `pads`, begins inside the clip."""
 
+    is_single = False
     shift: int = 1
     horizon: int = 0
-
-    @property
-    def is_single(self) -> bool:
-        return False
 
     @property
     def reach(self) -> int:

@@ -39,28 +39,20 @@ class Buckets:
         counts = np.bincount(np.searchsorted(boundaries, lengths, side="right"))
         return cls(tuple(boundaries), tuple(counts.tolist()))
 
-    def group(self, sample: Tensors) -> tf.Tensor:
+    def batch(self, samples: tf.data.Dataset, size: int, stack: Any) -> tf.data.Dataset:
+        """Has `stack` make batches of each group's samples."""
+        each = no_autograph(lambda _, group: stack(group))
+        return samples.group_by_window(no_autograph(self._group), each, window_size=size)
+
+    def _group(self, sample: Tensors) -> tf.Tensor:
         is_past = sample["length"] >= tf.constant(self.boundaries, tf.int32)
         return tf.reduce_sum(tf.cast(is_past, tf.int64))
 
 
 def batch(
-    samples: tf.data.Dataset,
-    size: int,
-    *,
-    drop_remainder: bool = False,
-    padding: Mapping[str, Any] | None = None,
-    buckets: Buckets | None = None,
+    samples: tf.data.Dataset, size: int, drop_remainder: bool, padding: Mapping[str, Any]
 ) -> tf.data.Dataset:
     """Pads each axis at its end, with `padding[key]` or else with zero, `False` or `""`."""
-    if buckets is not None:
-        return samples.group_by_window(
-            no_autograph(buckets.group),
-            no_autograph(
-                lambda _, group: batch(group, size, drop_remainder=drop_remainder, padding=padding)
-            ),
-            window_size=size,
-        )
     specs = samples.element_spec
     if all(spec.shape.is_fully_defined() for spec in specs.values()):
         return samples.batch(size, drop_remainder)
@@ -69,7 +61,7 @@ def batch(
             f"{unranked[0]} has no known shape, so it cannot be batched; "
             "give it one with tf.ensure_shape in the augment function"
         )
-    fills = {key: _fill(spec.dtype, (padding or {}).get(key)) for key, spec in specs.items()}
+    fills = {key: _fill(spec.dtype, padding.get(key)) for key, spec in specs.items()}
     deep = {key: spec.shape[1:] for key, spec in specs.items() if _is_too_deep(spec.shape)}
     if not deep:
         return samples.padded_batch(size, padding_values=fills, drop_remainder=drop_remainder)
@@ -91,9 +83,7 @@ def _is_too_deep(shape: tf.TensorShape) -> bool:
 
 def _reshape(tensors: Tensors, kept: int, shapes: Mapping[str, Sequence[int]]) -> Tensors:
     """Gives the named tensors new `shapes` after their first `kept` axes."""
-    return tensors | {
-        key: tf.reshape(
-            tensors[key], [*(size_of(tensors[key], axis) for axis in range(kept)), *shape]
-        )
-        for key, shape in shapes.items()
-    }
+    for key, shape in shapes.items():
+        leading = [size_of(tensors[key], axis) for axis in range(kept)]
+        tensors = tensors | {key: tf.reshape(tensors[key], [*leading, *shape])}
+    return tensors

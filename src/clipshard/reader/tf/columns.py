@@ -1,12 +1,9 @@
-"""Everything that a record holds except its pixels, as the tf.data reader takes it.
+"""Everything that a record holds except its pixels, as the tf.data reader takes it."""
 
-A column names the features that it needs, loads them into a form that can be cut, joined and
-buffered whatever its type, and gives a sample its keys.
-"""
-
-from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import partial
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
@@ -18,107 +15,66 @@ from clipshard.records.names import Names
 from clipshard.records.schema import Schema
 
 
-@dataclass(frozen=True)
-class Column(ABC):
-    name: str
+class Column(NamedTuple):
+    """Parses `features`, loads them into a form that can be buffered, and `give`s a sample `keys`.
+
+    One that `is_per_frame` parses feature lists, and loads an item a frame, to be cut and joined.
+    """
+
+    keys: tuple[str, ...]
+    features: dict[str, Any]
+    load: Callable[[Tensors], Any]
+    give: Callable[[Any, Take], Sequence[tf.Tensor]]
+    is_per_frame: bool = False
 
     @property
-    def is_per_frame(self) -> bool:
-        """Whether its features are feature lists, and its loaded value has an item a frame."""
-        return False
-
-    @property
-    def gives(self) -> tuple[str, ...]:
-        """The keys that it adds to a sample."""
-        return (self.name,)
-
-    @abstractmethod
-    def features(self) -> dict[str, Any]: ...
-
-    def load(self, parsed: Tensors) -> Any:
-        (key,) = self.features()
-        return parsed[key]
-
-    def give(self, loaded: Any, take: Take) -> Tensors:
-        return {self.name: loaded}
-
-
-class _Id(Column):
-    def features(self) -> dict[str, Any]:
-        return {keys.ID: tf.io.FixedLenFeature([], tf.string)}
-
-
-@dataclass(frozen=True)
-class _Label(Column):
-    """An index, or -1; or multi-hot over `classes`, if that is given."""
-
-    classes: int | None
-
-    def features(self) -> dict[str, Any]:
-        return {keys.LABEL_INDEX: tf.io.RaggedFeature(tf.int64)}
-
-    def give(self, loaded: tf.Tensor, take: Take) -> Tensors:
-        if self.classes is None:
-            return {self.name: tf.concat([loaded, [-1]], 0)[0]}
-        is_given = tf.range(self.classes, dtype=tf.int64)[:, None] == loaded
-        return {self.name: tf.cast(tf.reduce_any(is_given, 1), tf.int64)}
-
-
-class _Timestamps(Column):
-    is_per_frame = True
-    gives = ("timestamps", "length", "mask")
-
-    def features(self) -> dict[str, Any]:
-        return {keys.TIMESTAMPS: tf.io.FixedLenSequenceFeature([], tf.int64)}
-
-    def give(self, loaded: tf.Tensor, take: Take) -> Tensors:
-        return {
-            "timestamps": take.fit(take.pick(loaded)),
-            "length": tf.convert_to_tensor(take.count),
-            "mask": take.fit(tf.fill([take.count], True), False),
-        }
-
-
-@dataclass(frozen=True)
-class _FieldColumn(Column):
-    """With a `horizon` it also gives `target`: its value so many frames after the sample's last."""
-
-    field: Field
-    names: Names
-    length_key: str | None
-    horizon: int | None
-
-    @property
-    def is_per_frame(self) -> bool:
-        return self.field.is_per_frame
-
-    @property
-    def gives(self) -> tuple[str, ...]:
-        target = None if self.horizon is None else "target"
-        return tuple(filter(None, (self.name, self.length_key, target)))
-
-    def features(self) -> dict[str, Any]:
-        return self.field.graph_features()
-
-    def load(self, parsed: Tensors) -> Any:
-        return self.field.graph_load(parsed)
-
-    def give(self, loaded: Any, take: Take) -> Tensors:
-        given = {self.name: self.field.graph_value(loaded, take, self.names)}
-        if self.length_key:
-            given[self.length_key] = tf.shape(given[self.name])[0]
-        if self.horizon is not None:
-            stop = take.stop + self.horizon
-            one = Take(stop - 1, stop, stride=1, size=1, pads=False)
-            given["target"] = self.field.graph_value(loaded, one, self.names)[0]
-        return given
+    def name(self) -> str:
+        return self.keys[0]
 
 
 def columns_of(schema: Schema, names: Names, horizon: int | None = None) -> list[Column]:
     """Every column of a dataset. Those with an item a frame need `timestamps` to be loaded too."""
-    columns = [_Id("id"), _Label("label", len(names.classes) if schema.multi_label else None)]
-    columns += [_Timestamps("timestamps")] if schema.streams else []
+
+    def column(names: tuple[str, ...], key: str, feature: Any, give: Any) -> Column:
+        return Column(names, {key: feature}, itemgetter(key), give, key == keys.TIMESTAMPS)
+
+    label = partial(_label, len(names.classes) if schema.multi_label else None)
+    columns = [
+        column(("id",), keys.ID, tf.io.FixedLenFeature([], tf.string), lambda id, _: [id]),
+        column(("label",), keys.LABEL_INDEX, tf.io.RaggedFeature(tf.int64), label),
+    ]
+    if schema.streams:
+        times = tf.io.FixedLenSequenceFeature([], tf.int64)
+        columns.append(column(("timestamps", "length", "mask"), keys.TIMESTAMPS, times, _times))
     for each in schema.fields:
         ahead = horizon if each.name == FrameLabels.name else None
-        columns.append(_FieldColumn(each.name, each, names, schema.length_key(each), ahead))
+        columns.append(_field_column(each, names, schema.length_key(each), ahead))
     return columns
+
+
+def _label(classes: int | None, labels: tf.Tensor, _: Take) -> list[tf.Tensor]:
+    """An index, or -1; or multi-hot over `classes`, if that is given."""
+    if classes is None:
+        return [tf.concat([labels, [-1]], 0)[0]]
+    is_given = tf.range(classes, dtype=tf.int64)[:, None] == labels
+    return [tf.cast(tf.reduce_any(is_given, 1), tf.int64)]
+
+
+def _times(times: tf.Tensor, take: Take) -> list[tf.Tensor]:
+    mask = take.fit(tf.fill([take.count], True), False)
+    return [take.fit(take.pick(times)), tf.convert_to_tensor(take.count), mask]
+
+
+def _field_column(field: Field, names: Names, length: str | None, horizon: int | None) -> Column:
+    """With a `horizon` it also gives `target`: its value so many frames after the sample's last."""
+
+    def give(loaded: Any, take: Take) -> list[tf.Tensor]:
+        given = [field.graph_value(loaded, take, names)]
+        given += [tf.shape(given[0])[0]] if length else []
+        if horizon is not None:
+            one = Take(take.stop + horizon - 1, take.stop + horizon, stride=1, size=1, pads=False)
+            given.append(field.graph_value(loaded, one, names)[0])
+        return given
+
+    gives = tuple(filter(None, (field.name, length, None if horizon is None else "target")))
+    return Column(gives, field.graph_features(), field.graph_load, give, field.is_per_frame)

@@ -115,12 +115,8 @@ class Dataset(NamedIndices):
                 numbered by the key `view`.
             random: Take each sample's start and crop at random, anew in each epoch.
         """
-        framing = Framing(
-            resize=_resize(resize),
-            crop=None if crop is None else checks.sides("crop", crop),
-            random=random,
-        )
-        streams = self._streams(framing, dtype)
+        sides = None if crop is None else checks.sides("crop", crop)
+        streams = self._streams(Framing(resize=_resize(resize), crop=sides, random=random), dtype)
         sampler = ClipSampler(
             size=checks.whole("num_frames", num_frames),
             stride=checks.whole("stride", stride),

@@ -21,6 +21,7 @@ _MAX_OPEN_TASKS = 16
 _RECORDS_A_TASK = 6  # that tf.data holds for each open task, with those it opens ahead
 
 _Stretch = tuple[tf.Tensor, tf.Tensor, tf.Tensor]  # a clip's frames: start, stop and step
+_Wanted = Callable[["Excerpt"], _Stretch]
 
 
 class Excerpt(NamedTuple):
@@ -90,20 +91,12 @@ class ExcerptReader:
             return tf.nest.map_structure(partial(tf.where, is_run), self._sampled(record), stretch)
 
         records = self._records(path, offset, count, draw, wanted)
-        joined = (
-            records.map(no_autograph(_marked))
-            .padded_batch(count)
-            .map(no_autograph(partial(_join, task)))
-        )
+        pieces = records.map(no_autograph(_marked)).padded_batch(count)
+        joined = pieces.map(no_autograph(partial(_join, task)))
         return tf.cond(is_run, lambda: records, lambda: joined)
 
     def _records(
-        self,
-        path: tf.Tensor,
-        offset: tf.Tensor,
-        count: tf.Tensor,
-        draw: tf.Tensor,
-        wanted: Callable[[Excerpt], _Stretch],
+        self, path: tf.Tensor, offset: tf.Tensor, count: tf.Tensor, draw: tf.Tensor, wanted: _Wanted
     ) -> tf.data.Dataset:
         """Each record's share of the frames that are `wanted` of its clip."""
 
@@ -127,17 +120,11 @@ class ExcerptReader:
         lists: dict[str, Any] = {}
         context[keys.PART_FIRST_FRAME] = tf.io.FixedLenFeature([], tf.int64)
         for column in self.columns:
-            (lists if column.is_per_frame else context).update(column.features())
+            (lists if column.is_per_frame else context).update(column.features)
         in_context, in_lists = tf.io.parse_single_sequence_example(record, context, lists or None)
         parsed = in_context | in_lists
-        clip, frames = (
-            {
-                each.name: each.load(parsed)
-                for each in self.columns
-                if each.is_per_frame == per_frame
-            }
-            for per_frame in (False, True)
-        )
+        clip = {each.name: each.load(parsed) for each in self.columns if not each.is_per_frame}
+        frames = {each.name: each.load(parsed) for each in self.columns if each.is_per_frame}
         parts = {}
         for each in self.streams:
             frames[each.stream.name], parts[each.stream.name] = each.load(parsed)

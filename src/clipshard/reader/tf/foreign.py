@@ -58,7 +58,7 @@ class _Slide:
         )
 
     def stack(self, elements: tf.data.Dataset) -> tf.data.Dataset:
-        return batch(elements, self.span, drop_remainder=True)
+        return batch(elements, self.span, drop_remainder=True, padding={})
 
 
 class Records:
@@ -195,14 +195,15 @@ class Records:
         starts = counts.cumsum() - counts
         first, stop = (np.clip(edge - starts, 0, counts) for edge in (share.start, share.stop))
         used = first < stop
-        stretches = tf.data.Dataset.from_tensor_slices(
-            (
-                tf.constant([file.path for file in self._files])[used],
-                tf.constant([file.compression for file in self._files])[used],
-                (first * slide.shift)[used],
-                ((stop - first - 1) * slide.shift + slide.span)[used],
-            )
+        paths = tf.constant([file.path for file in self._files])
+        compressions = tf.constant([file.compression for file in self._files])
+        columns = (
+            paths,
+            compressions,
+            first * slide.shift,
+            (stop - first - 1) * slide.shift + slide.span,
         )
+        stretches = tf.data.Dataset.from_tensor_slices(tuple(each[used] for each in columns))
 
         def read(path: Any, compression: Any, skipped: Any, taken: Any) -> tf.data.Dataset:
             return to_samples(tf.data.TFRecordDataset(path, compression).skip(skipped).take(taken))

@@ -7,6 +7,7 @@ import inspect
 import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self, TypedDict
 
 import numpy as np
@@ -134,14 +135,11 @@ class ReadOptions:
         """
         if self.augment is not None:
             samples = self._augmented(samples, self.augment, images, movers or {})
-        if self.batch_size is not None:
-            samples = batch(
-                samples,
-                self.batch_size,
-                drop_remainder=self.drop_remainder,
-                padding=padding,
-                buckets=buckets,
+        if (size := self.batch_size) is not None:
+            stack = partial(
+                batch, size=size, drop_remainder=self.drop_remainder, padding=padding or {}
             )
+            samples = buckets.batch(samples, size, stack) if buckets else stack(samples)
         if (keys := self.keys) is not None:
             samples = samples.map(
                 no_autograph(lambda sample: _select(keys, sample)), synchronous=True
@@ -160,11 +158,7 @@ class ReadOptions:
         return samples // size if self.drop_remainder else -(-samples // size)
 
     def _augmented(
-        self,
-        samples: tf.data.Dataset,
-        augment: Callable[..., Any],
-        images: Collection[str],
-        movers: Movers,
+        self, samples: tf.data.Dataset, augment: Any, images: Collection[str], movers: Movers
     ) -> tf.data.Dataset:
         if not images and isinstance(augment, Augment):
             raise OptionError("Augment changes frames, and this view has none; leave it out")
@@ -257,8 +251,5 @@ def _blank(video: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
     """`video` with its padding black again."""
     if (video.shape.rank, mask.shape.rank, mask.dtype) != (4, 1, tf.bool):  # some other mask
         return video
-    return tf.cond(
-        tf.reduce_all(mask),
-        lambda: video,
-        lambda: video * tf.cast(mask, video.dtype)[:, None, None, None],
-    )
+    keep = tf.cast(mask, video.dtype)[:, None, None, None]
+    return tf.cond(tf.reduce_all(mask), lambda: video, lambda: video * keep)

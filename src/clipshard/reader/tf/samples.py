@@ -45,7 +45,7 @@ class Samples:
         sample = {"view": tf.cast(number, tf.int32)}
         for column in self.source.columns:
             loaded = excerpt.frames if column.is_per_frame else excerpt.clip
-            sample |= column.give(loaded[column.name], take)
+            sample |= zip(column.keys, column.give(loaded[column.name], take), strict=True)
         for reader in self.source.streams:
             name = reader.stream.name
             sample[name] = (

@@ -45,7 +45,7 @@ class View:
         if spatial:  # they follow the changes to the first stream, so it has to be read too
             wanted.add(self.streams[0].stream.name)
         source = ExcerptReader(
-            columns=[column for column in self.columns if wanted.intersection(column.gives)],
+            columns=[column for column in self.columns if wanted.intersection(column.keys)],
             streams=[each for each in self.streams if each.stream.name in wanted],
             sampler=self.sampler,
             plan=plan,
@@ -61,7 +61,7 @@ class View:
         )
 
     def _wanted(self) -> set[str]:
-        available = {key for column in self.columns for key in column.gives}
+        available = {key for column in self.columns for key in column.keys}
         if not self.streams:
             wanted = self.options.wanted(available)
             return available if self.options.augment else wanted  # a function is given them all
@@ -70,14 +70,10 @@ class View:
         return self.options.wanted(available) | {"length", "mask"}  # for buckets and Augment
 
     def _plan(self) -> ReadPlan:
-        options = self.options
-        mixes_windows = options.shuffle and isinstance(self.sampler, WindowSampler)
+        mixes_windows = self.options.shuffle and isinstance(self.sampler, WindowSampler)
+        limit = excerpt_limit(self.options) if mixes_windows else None
         return make_plan(
-            self.table,
-            self.sampler,
-            shard=options.shard,
-            excerpt_bytes=excerpt_limit(options) if mixes_windows else None,
-            least_run_bytes=self._least_run_bytes(),
+            self.table, self.sampler, self.options.shard, limit, self._least_run_bytes()
         )
 
     def _least_run_bytes(self) -> int:

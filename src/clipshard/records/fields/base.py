@@ -56,8 +56,7 @@ class Field(ABC):
     name: str
 
     def __init_subclass__(cls) -> None:
-        if "kind" in vars(cls):
-            KINDS[cls.kind] = cls
+        KINDS[cls.kind] = cls
 
     def to_json(self) -> dict[str, Any]:
         return {"kind": self.kind, **asdict(self)}

@@ -10,18 +10,9 @@ from numpy.typing import NDArray
 from clipshard.errors import FaultError
 from clipshard.graphs import Take, Tensors
 from clipshard.lazy import tf
-from clipshard.records import keys
+from clipshard.records import keys, numbers
 from clipshard.records.example import SequenceExample, ints
 from clipshard.records.names import Names
-from clipshard.records.numbers import (
-    array_type,
-    fit_array,
-    fit_number,
-    fits_shape,
-    graph_unpack,
-    pack_array,
-    unpack_array,
-)
 from clipshard.storage.npy import ArrayFile
 from .base import READER_KEYS, Field, ManifestColumn
 
@@ -47,13 +38,13 @@ class Tensor(Field):
     def from_column(cls, column: ManifestColumn, notes: list[str]) -> Field | None:
         if column.option != "tensor":
             return None
-        dtype, shape = array_type(column.values)
+        dtype, shape = numbers.array_type(column.values)
         return cls(name=column.name, dtype=dtype, shape=shape).widened()
 
     def load(self, given: Any) -> NDArray[Any]:
         if isinstance(given, str | int | float) and (self.dtype, self.shape) == ("float64", ()):
-            return np.array(fit_number(self.name, given, "float64"))
-        array = fit_array(self.name, given, self.dtype, self.shape)
+            return np.array(numbers.fit_number(self.name, given, "float64"))
+        array = numbers.fit_array(self.name, given, self.dtype, self.shape)
         if not isinstance(array, ArrayFile):
             return array
         if math.prod(array.shape) * array.dtype.itemsize > _LARGEST:
@@ -71,15 +62,15 @@ class Tensor(Field):
         return replace(self, shape=(None, *self.shape[1:])) if self.shape else self
 
     def write(self, value: NDArray[Any], example: SequenceExample) -> None:
-        example.context[self.key] = pack_array(value, self.dtype)
+        example.context[self.key] = numbers.pack_array(value, self.dtype)
         example.context[self.dimensions_key] = ints(*value.shape)
 
     def read(self, example: SequenceExample) -> NDArray[Any]:
         shape = tuple(example.context[self.dimensions_key].values)
-        return unpack_array(example.one(self.key), self.dtype, shape)
+        return numbers.unpack_array(example.one(self.key), self.dtype, shape)
 
     def check(self, value: NDArray[Any], frames: int) -> str | None:
-        if fits_shape(value.shape, self.shape):
+        if numbers.fits_shape(value.shape, self.shape):
             return None
         return f"has {self.name} of shape {value.shape}, and dataset.json says {self.shape}"
 
@@ -99,5 +90,5 @@ class Tensor(Field):
 
     def graph_value(self, loaded: Any, take: Take, names: Names) -> Any:
         data, shape = loaded
-        array = tf.reshape(graph_unpack(self.name, data, self.dtype), shape)
+        array = tf.reshape(numbers.graph_unpack(self.name, data, self.dtype), shape)
         return tf.ensure_shape(array, self.shape)

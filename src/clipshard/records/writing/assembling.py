@@ -44,14 +44,10 @@ class DraftRecord:
         chunks = record.to_chunks(self.schema)
         shapes = {each.name: each.shape_of(record.values[each.name]) for each in self.schema.fields}
         shapes |= {name: frames.shape for name, frames in streams.items()}
+        known = {name: shape for name, shape in shapes.items() if shape is not None}
+        size, part = sum(map(len, chunks)) + OVERHEAD_BYTES, record.part
         return chunks, RecordInfo(
-            position=position,
-            part=record.part.number,
-            is_last=self.is_last,
-            bytes=sum(map(len, chunks)) + OVERHEAD_BYTES,
-            frames=len(record.part.timestamps_us),
-            shapes={name: shape for name, shape in shapes.items() if shape is not None},
-            remarks=self.remarks,
+            position, part.number, self.is_last, size, len(part.timestamps_us), known, self.remarks
         )
 
     def _encoded(self, stream: Stream, quality: int) -> EncodedFrames:

@@ -67,18 +67,16 @@ def commit_shard(
         checksum=receipt.checksum,
         index_checksum=str(Checksum(index)),
     )
+    lost = (
+        (clip, faults.get(at, _FILTERED)) for at, clip in enumerate(plan.clips) if at not in whole
+    )
     return Committed(
         split=plan.split,
         info=shard,
         labels=Counter(label for clip, _ in kept for label in set(clip.labels)),
         shapes={(name, tuple(s)) for info in receipt.records for name, s in info.shapes.items()},
         remarks=Counter(remark for info in receipt.records for remark in info.remarks),
-        rejections=[
-            rejection
-            for at, clip in enumerate(plan.clips)
-            if at not in whole
-            for rejection in clip.reject(faults.get(at, _FILTERED))
-        ],
+        rejections=[each for clip, fault in lost for each in clip.reject(fault)],
     )
 
 
@@ -104,18 +102,16 @@ def _one_piece(
     # Named after its sources, so that a repeat finds it even when they have been deleted.
     sources = " ".join(sorted({receipt.piece for receipt in receipts}))
     name = f"{shard.name}.{hashlib.blake2b(sources.encode(), digest_size=16).hexdigest()}"
-    if merged := load_receipt(folder, name):
+    if (merged := load_receipt(folder, name)) and merged.locate(folder):
         return merged
     checksum = Checksum()
     try:
         storage.write_bytes(piece_path(folder, name), _copy(folder, ranges, checksum))
     except (StorageError, FileNotFoundError):
-        if merged := load_receipt(folder, name):  # another attempt finished, and tidied up
-            return merged
+        if (merged := load_receipt(folder, name)) and merged.locate(folder):
+            return merged  # another attempt finished, and tidied up
         raise
-    merged = Receipt(
-        shard=shard.name, plan=shard.digest, piece=name, checksum=str(checksum), records=infos
-    )
+    merged = Receipt(shard.name, shard.digest, name, str(checksum), infos)
     merged.save(folder)
     return merged
 

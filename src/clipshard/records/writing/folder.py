@@ -39,8 +39,11 @@ def refuse_if_unusable(folder: str, options: Options) -> None:
         refuse_unless_empty(folder)
 
 
-def refuse_unless_empty(folder: str, *, ignore_work: bool = False) -> None:
-    if names := [n for n in names_in(folder) if not (ignore_work and n == layout.WORK_FOLDER)]:
+def refuse_unless_empty(folder: str) -> None:
+    names, work = names_in(folder), names_in(layout.work_path(folder))
+    if names == [layout.WORK_FOLDER] and all(name.endswith(layout.PLAN_SUFFIX) for name in work):
+        return  # a job failed before it wrote anything
+    if names:
         held = f"other files, such as {names[0]}"
         held = "an unfinished build" if layout.WORK_FOLDER in names else held
         held = "a dataset" if layout.INFO_FILE in names else held
@@ -62,23 +65,19 @@ def clear_folder(
     """Removes a dataset, finished or not, and leaves all other files and the lock.
 
     Removes nothing if a new dataset, of these `splits` if they are known, could take the name of
-    one of those other files. `keep_work` is for a job that has begun: it leaves the work files.
+    one of those other files. `keep_work` is for a job that has begun: it leaves plans and pieces.
     """
     files = _own_files(folder, splits)
-    build = storage.join(folder, layout.WORK_FOLDER, layout.BUILD_FILE)
+    work = [layout.work_path(folder, layout.BUILD_FILE)] if keep_work else _work_files(folder)
     # In this order, so that what an interruption leaves is no dataset and can still be cleared.
     storage.delete([storage.join(folder, layout.INFO_FILE)])
-    for paths in (*files, [build] if keep_work else _work_files(folder)):
+    for paths in (*files, work):
         storage.delete(paths)
 
 
 def _own_files(folder: str, splits: Collection[str] | None) -> tuple[list[str], list[str]]:
     """Our files at the top of the folder, and our indexes."""
-    indexes = [
-        file.path
-        for file in storage.list_folder(storage.join(folder, layout.INDEX_FOLDER))
-        if layout.is_index_name(storage.name_of(file.path))
-    ]
+    indexes = [f.path for f in index_files(folder) if layout.is_index_name(storage.name_of(f.path))]
     work, names = _work_files(folder), names_in(folder)
     listed = _listed_shards(folder) if layout.INFO_FILE in names else set()
     # Other tools name their shards as we do. Ours are listed, or have an index or a receipt.
@@ -96,22 +95,21 @@ def _own_files(folder: str, splits: Collection[str] | None) -> tuple[list[str], 
 
 def remove_work(folder: str) -> None:
     """Removes the work files but for the lock, and then their folder if it is empty."""
-    storage.delete([*_work_files(folder), storage.join(folder, layout.WORK_FOLDER)])
+    storage.delete([*_work_files(folder), layout.work_path(folder)])
 
 
 def remove_leftovers(folder: str) -> None:
     """Removes what a finished dataset does not need: the work files, and killed writes."""
-    drafts = [
-        file.path
-        for each in (folder, storage.join(folder, layout.INDEX_FOLDER))
-        for file in storage.list_folder(each)
-        if _is_draft(file.path)
-    ]
-    storage.delete(drafts + _work_files(folder))
+    files = storage.list_folder(folder) + index_files(folder)
+    storage.delete([file.path for file in files if _is_draft(file.path)] + _work_files(folder))
+
+
+def index_files(folder: str) -> list[storage.File]:
+    return storage.list_folder(storage.join(folder, layout.INDEX_FOLDER))
 
 
 def _work_files(folder: str) -> list[str]:
-    files = storage.list_folder(storage.join(folder, layout.WORK_FOLDER))
+    files = storage.list_folder(layout.work_path(folder))
     return [file.path for file in files if storage.name_of(file.path) != layout.LOCK_FILE]
 
 
@@ -127,7 +125,7 @@ def _could_be_written(name: str, splits: Collection[str] | None) -> bool:
 
 def _listed_shards(folder: str) -> set[str]:
     try:
-        return {shard.name for split in load_info(folder).splits.values() for shard in split.shards}
+        return {shard.name for shard in load_info(folder).shards}
     except DatasetError:
         return set()
 

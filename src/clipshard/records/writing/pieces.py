@@ -41,11 +41,7 @@ class PieceWriter:
     def finish(self) -> Receipt:
         self._upload.finish()
         receipt = Receipt(
-            shard=self.shard,
-            plan=self._place.plan,
-            piece=self._name,
-            checksum=str(self._checksum),
-            records=self._records,
+            self.shard, self._place.plan, self._name, str(self._checksum), self._records
         )
         receipt.save(self._folder)
         return receipt

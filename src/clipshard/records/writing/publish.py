@@ -27,7 +27,7 @@ def publish_dataset(job: Job, plan: DatasetPlan, shards: Iterable[Committed]) ->
     save_rejections(folder, rejections)
     limit = job.options.rejection_limit(plan.rows)
     if _counted(rejections) > limit:
-        raise too_many_rejected(folder, rejections, limit)
+        raise too_many_rejected(job, rejections, limit)
     if not any(shard.info.clips for shard in shards):
         raise TooManyRejectedError(
             f"no clip is left, so there is no dataset\n{describe_rejections(rejections)}".strip()
@@ -50,13 +50,14 @@ def publish_dataset(job: Job, plan: DatasetPlan, shards: Iterable[Committed]) ->
 
 
 def too_many_rejected(
-    folder: str, rejections: Sequence[Rejection], limit: int, extent: str = ""
+    job: Job, rejections: Sequence[Rejection], limit: int, extent: str = ""
 ) -> TooManyRejectedError:
+    then = "; the finished work is kept" if job.is_resumable else ", and with overwrite=True"
     return TooManyRejectedError(
         f"{plural(_counted(rejections), 'row')} rejected{extent}, and "
         f"--max-rejected allows {limit:,}\n{describe_rejections(rejections)}\n"
-        f"They are listed in {storage.join(folder, layout.REJECTED_FILE)}. To go on without them, "
-        "run again with a higher --max-rejected, such as 20%; the finished work is kept"
+        f"They are listed in {storage.join(job.folder, layout.REJECTED_FILE)}. To go on without "
+        f"them, run again with a higher --max-rejected, such as 20%{then}"
     )
 
 

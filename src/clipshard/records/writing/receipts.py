@@ -42,7 +42,7 @@ class RecordInfo(NamedTuple):
     remarks: Sequence[str]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Receipt:
     """The piece named `piece` holds `records`, in order. `plan` is its shard's digest."""
 
@@ -76,11 +76,11 @@ class Located(NamedTuple):
 
 
 def piece_path(folder: str, piece: str) -> str:
-    return storage.join(folder, layout.WORK_FOLDER, piece + layout.PIECE_SUFFIX)
+    return layout.work_path(folder, piece + layout.PIECE_SUFFIX)
 
 
 def receipt_path(folder: str, piece: str) -> str:
-    return storage.join(folder, layout.WORK_FOLDER, piece + layout.RECEIPT_SUFFIX)
+    return layout.work_path(folder, piece + layout.RECEIPT_SUFFIX)
 
 
 def load_receipt(folder: str, piece: str) -> Receipt | None:
@@ -111,7 +111,7 @@ def load_receipts(folder: str, plans: Collection[str]) -> dict[str, list[Receipt
 
 def _list_pieces(folder: str) -> list[str]:
     """The names of the pieces that have a file, a receipt or both."""
-    files = storage.list_folder(storage.join(folder, layout.WORK_FOLDER))
+    files = storage.list_folder(layout.work_path(folder))
     return sorted({
         storage.name_of(file.path).removesuffix(suffix)
         for file in files

@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import IO, BinaryIO, TypeVar
 
 from clipshard.errors import StorageError
-from clipshard.storage.filesystem import File, FileSystem, Upload
+from clipshard.storage.filesystem import File, Upload
 from clipshard.storage.paths import redact
 from .store import Diagnosis, Store
 from .stream import RangeReader
@@ -24,14 +24,9 @@ from .stream import RangeReader
 T = TypeVar("T")
 
 # Beam's options, by the names that its parser stores them under.
-SECRET_OPTIONS = (
-    *(
-        f"{prefix}_{name}"
-        for prefix in ("aws", "s3")
-        for name in ("access_key_id", "secret_access_key", "session_token")
-    ),
-    "azure_connection_string",
-)
+_S3_SECRETS = ("access_key_id", "secret_access_key", "session_token")
+SECRET_OPTIONS = [f"{prefix}_{name}" for prefix in ("aws", "s3") for name in _S3_SECRETS]
+SECRET_OPTIONS += ["azure_connection_string"]
 _STORAGE_PREFIXES = ("aws_", "s3_", "azure_", "blob_service_", "hdfs_", "gcs_", "gcp_oauth_")
 _EXTRAS = {"s3": "aws", "gs": "gcp"}
 _RETRY_DELAYS = (0.2, 0.5, 1.0, 2.0, 4.0, 8.0)
@@ -40,16 +35,13 @@ _HELD_IN_MEMORY = 4 << 20
 
 _lock = threading.Lock()
 _options: dict[str, object] = {}
-_systems: dict[tuple[int, str], FileSystem] = {}
+_systems: dict[tuple[int, str], "RemoteFileSystem"] = {}
 
 
 def select_options(pipeline_options: Mapping[str, object]) -> dict[str, object]:
     """Those of Beam's options that are set and say how to reach storage."""
-    return {
-        name: value
-        for name, value in pipeline_options.items()
-        if value and (name.startswith(_STORAGE_PREFIXES) or name == "project")
-    }
+    names = (n for n in pipeline_options if n.startswith(_STORAGE_PREFIXES) or n == "project")
+    return {name: pipeline_options[name] for name in names if pipeline_options[name]}
 
 
 def configure(storage_options: Mapping[str, object]) -> None:
@@ -67,7 +59,7 @@ def configured_options() -> dict[str, object]:
         return dict(_options)
 
 
-def file_system(path: str) -> FileSystem:
+def file_system(path: str) -> "RemoteFileSystem":
     """The file system of `path`, or `StorageError` if there is none or it cannot be set up."""
     scheme = path.partition("://")[0]
     key = (os.getpid(), scheme)  # a forked process must not share its parent's connections
@@ -95,18 +87,20 @@ class RemoteFileSystem:
     def stat(self, path: str) -> File | None:
         path = path.rstrip("/")
         with contextlib.suppress(FileNotFoundError):
-            if file := self._read(path, lambda: self._store.head(path)):
+            if file := self._retried("read", path, lambda: self._store.head(path)):
                 return file
         # A listing also fails on a missing bucket, which `head` takes for a missing file.
         with contextlib.suppress(FileNotFoundError):
-            if self._read(path, lambda: next(self._store.children(path, 2), None)):
+            if self._retried("read", path, lambda: next(self._store.children(path, 2), None)):
                 return File(path, 0, 0.0, is_folder=True)
         return None
 
     def list_folder(self, folder: str) -> list[File]:
         folder = folder.rstrip("/")
         try:
-            return self._read(folder, lambda: list(self._store.children(folder, _PAGE_SIZE)))
+            return self._retried(
+                "read", folder, lambda: list(self._store.children(folder, _PAGE_SIZE))
+            )
         except FileNotFoundError:
             return []
 
@@ -119,18 +113,18 @@ class RemoteFileSystem:
         if length == 0:  # an HTTP range cannot be empty
             self._size(path)
             return b""
-        return self._read(path, lambda: self._store.get(path, offset, length))
+        return self._retried("read", path, lambda: self._store.get(path, offset, length))
 
     def create(self, path: str) -> Upload:
         return _SpooledUpload(path, functools.partial(self._send, path))
 
     def rename(self, source: str, target: str) -> None:
         if source != target:
-            self._write(target, lambda: self._store.move(source, target))
+            self._retried("write", target, lambda: self._store.move(source, target))
             self.delete([source])
 
     def delete(self, paths: Sequence[str]) -> None:
-        self._write(paths[0], lambda: self._store.remove(paths))
+        self._retried("write", paths[0], lambda: self._store.remove(paths))
 
     def _send(self, path: str, content: IO[bytes]) -> None:
         size = content.seek(0, io.SEEK_END)
@@ -139,19 +133,13 @@ class RemoteFileSystem:
             content.seek(0)
             self._store.put(path, content, size)
 
-        self._write(path, put)
+        self._retried("write", path, put)
 
     def _size(self, path: str) -> int:
         file = self.stat(path)
         if file is None or file.is_folder:
             raise _absent(path)
         return file.size
-
-    def _read(self, path: str, request: Callable[[], T]) -> T:
-        return self._retried("read", path, request)
-
-    def _write(self, path: str, request: Callable[[], None]) -> None:
-        self._retried("write", path, request)
 
     def _retried(self, verb: str, path: str, request: Callable[[], T]) -> T:
         # Raised outside `except`, since a client's own exception may quote credentials.
