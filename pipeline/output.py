@@ -56,10 +56,9 @@ def claim_folder(
             raise _refusal(f"{folder} holds an unfinished build, and {obstacle}")
         if obstacle:
             clear_folder(folder, splits)
-            build = {"recipe": vars(recipe), "overwrite": overwrite}
-            storage.write_bytes(
-                layout.work_path(folder, layout.BUILD_FILE), [json.dumps(build).encode()]
-            )
+            flat = {"options": recipe.options, "versions": recipe.versions, **recipe.inputs}
+            build = json.dumps({"recipe": flat, "overwrite": overwrite})
+            storage.write_bytes(layout.work_path(folder, layout.BUILD_FILE), [build.encode()])
         yield
         if storage.stat(storage.join(folder, layout.INFO_FILE)):
             remove_leftovers(folder)
@@ -70,7 +69,8 @@ def _why_not_resume(folder: str, recipe: Recipe, overwrite: bool) -> str | None:
         return "it has just finished"
     try:
         build = json.loads(storage.read_bytes(layout.work_path(folder, layout.BUILD_FILE)))
-        old, was_overwrite = Recipe(**build["recipe"]), build["overwrite"]
+        flat, was_overwrite = build["recipe"], build["overwrite"]
+        old = Recipe(flat["options"], flat, flat["versions"])
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         return "its options are not known"
     if overwrite and not was_overwrite:

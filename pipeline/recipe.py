@@ -48,10 +48,8 @@ class Recipe:
             for name, now in self.versions.items()
             if (was := old.versions.get(name, now)) != now
         ]
-        had_transform, old_key = (
-            old.inputs.get("has_transform", False),
-            old.inputs.get("resume_key"),
-        )
+        had_transform = old.inputs.get("has_transform", False)
+        old_key = old.inputs.get("resume_key")
         if self.inputs["has_transform"] != had_transform:
             changed.append(f"it was built {'with' if had_transform else 'without'} a transform")
         elif (key := self.inputs["resume_key"]) != old_key:

@@ -86,6 +86,11 @@ def test_imports_run_one_way(package):
     assert [other for other in used if LEVELS[other] >= LEVELS[package]] == []
 
 
+def test_building_uses_nothing_of_reading():
+    users = map(package_of, users_of("clipshard.reader", "clipshard.audit"))
+    assert set(users) <= {"reader", "audit", "cli"}
+
+
 def test_no_import_is_circular():
     assert set(graphlib.TopologicalSorter(OURS).static_order()) == set(FILES)
 

@@ -11,6 +11,7 @@ from apache_beam.transforms.window import GlobalWindows
 
 from clipshard import storage
 from clipshard.planning.plan import DatasetPlan, Shard, pack, unpack
+from clipshard.records.layout import INFO_FILE
 from clipshard.records.rejections import Rejection
 from clipshard.records.writing.commit import Committed, commit_shard
 from clipshard.records.writing.folder import clear_folder, refuse_if_unusable
@@ -55,10 +56,8 @@ class Write(JobTransform):
         if not self.job.is_resumable:
             self.job.connect()
             refuse_if_unusable(self.job.folder, self.job.options)
-            if self.job.options.overwrite:  # this yields nothing, but the commits wait for it
-                facts.append(
-                    plan | "Clear" >> beam.ParDo(_Clear(self.job)).with_output_types(BY_SHARD)
-                )
+            # It yields nothing, but the commits have to wait for it.
+            facts.append(plan | "Clear" >> beam.ParDo(_Clear(self.job)).with_output_types(BY_SHARD))
         committed = (
             facts
             | "JoinReceipts" >> beam.Flatten()
@@ -77,7 +76,10 @@ class Write(JobTransform):
 
 class _Clear(JobStep):
     def process(self, _: bytes) -> None:
-        clear_folder(self.job.folder, keep_work=True)
+        if self.job.options.overwrite:
+            clear_folder(self.job.folder, keep_work=True)
+        elif storage.stat(storage.join(self.job.folder, INFO_FILE)):  # made since the graph was
+            refuse_if_unusable(self.job.folder, self.job.options)
 
 
 class _Append(JobStep):

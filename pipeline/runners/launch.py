@@ -42,7 +42,7 @@ def connected(beam_args: Sequence[str]) -> Iterator[None]:
 def launch(
     job: Job, catalog: Catalog, transform: Any, beam_args: Sequence[str], tracker: Tracker
 ) -> bool:
-    """Plans the job and runs it to its end. Returns false if it was only to be submitted."""
+    """Moves the catalog's clips into a plan and runs it. Returns false if it was only submitted."""
     has_video = bool(catalog.schema.streams)
     most = tracker.total if has_video else math.ceil(tracker.total / _TENSORS_A_PROCESS)
     workers = min(most, _local_workers(job.options, beam_args))
@@ -50,14 +50,14 @@ def launch(
     # or tensors alone, would share one core; and a step's crash must not be the caller's.
     in_threads = transform is None and (workers == 1 or (workers > 1 and has_video))
     # Decoders that start now are ready by the time that Beam has loaded. The plan needs one.
-    with pool.held(start=has_video * (workers if in_threads else 1)):
+    with pool.held(start=(workers if in_threads else 1) if has_video else 0):
         with collector_paused():  # or it would go through Beam's modules again and again
             from . import running
         graph = running.graph_of(store_plan(catalog, job), job, transform)
         catalog.clips.clear()  # a million rows need not stay in memory all night
         if not in_threads:
             pool.close_idle()
-        if not workers:
+        if not workers:  # the job is for a cluster
             return running.run_on_cluster(graph, beam_args)
         running.run_locally(graph, beam_args, workers, in_threads, tracker)
     return True

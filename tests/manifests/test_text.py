@@ -89,16 +89,28 @@ def test_an_unknown_encoding_is_refused(name):
         Options.parse({"text_encoding": name})
 
 
-@pytest.mark.parametrize("start", ["video,label\na.mp4,é\n", "\ufeffvideo,label\na.mp4,x\n"])
+@pytest.mark.parametrize(
+    "start", ["video,label\na.mp4,é\n", "video,label\na.mp4,жди\n", "\ufeffvideo,label\na.mp4,x\n"]
+)
 def test_a_stray_byte_in_utf8_is_refused_with_its_line(start):
     with pytest.raises(ManifestError, match=r"m\.csv:3 .* UTF-8"):
         decoded(start.encode() + b"a.mp4,\xe9\n")
 
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
-@pytest.mark.parametrize("text", ["жди/a.mp4 1\n", "跑步/video_0001.mp4 1\n"])
+@pytest.mark.parametrize(
+    "text",
+    ["жди/a.mp4 1\n", "跑步/video_0001.mp4 1\n", "一猫/a.mp4 0", "Юг/a.mp4 0", "丮猫/a.mp4 0"],
+)
 def test_utf16_without_a_mark_may_start_in_any_script(text, encoding):
     assert decoded(text.encode(encoding)) == (text, [])
+
+
+@pytest.mark.parametrize(("encoding", "text"), [("gbk", "篮球/骑马/猫"), ("cp1251", "Вёсла")])
+def test_text_that_looks_partly_like_utf8_is_refused_with_the_way_out(encoding, text):
+    with pytest.raises(ManifestError, match="--text-encoding"):
+        decoded(text.encode(encoding))
+    assert TextReader(encoding).decode("m.csv", text.encode(encoding)) == text
 
 
 def test_a_config_file_is_named_in_the_note_and_takes_the_option(tmp_path):

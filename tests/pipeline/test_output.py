@@ -1,5 +1,6 @@
 """What a build may and may not do to the folder that it is given."""
 
+import json
 import shutil
 import threading
 from functools import partial
@@ -153,6 +154,15 @@ def test_work_from_another_version_is_not_mixed_in(stopped, monkeypatch):
     finish = stopped()
     monkeypatch.setattr(metadata, "version", lambda _: "99")
     with pytest.raises(pipeline.OutputError, match=r"av was version .* and is now 99"):
+        finish()
+
+
+def test_an_unfinished_build_of_the_first_release_is_refused_by_its_version(stopped, tmp_path):
+    finish = stopped()
+    recipe = {"options": {}, "digests": {}, "has_transform": False, "resume_key": None}
+    build = {"recipe": {**recipe, "versions": {"clipshard": "0.1.0"}}, "overwrite": False}
+    (tmp_path / "out/.clipshard/build.json").write_text(json.dumps(build))
+    with pytest.raises(pipeline.OutputError, match=r"clipshard was version 0\.1\.0"):
         finish()
 
 

@@ -202,6 +202,17 @@ def test_nobody_elses_files_are_replaced(manifest, tmp_path, steps):
 
 
 @pytest.mark.parametrize("steps", [composite, five])
+def test_a_dataset_that_appears_after_the_graph_is_built_is_kept(manifest, tmp_path, steps):
+    p = engine()
+    functools.reduce(operator.or_, steps(manifest, tmp_path), p)
+    pipeline.build(manifest, tmp_path, shards=2, fps=5)
+    before = shard_digests(tmp_path)
+    with pytest.raises(pipeline.OutputError, match="already holds a dataset"):
+        p.run().wait_until_finish()
+    assert shard_digests(tmp_path) == before
+
+
+@pytest.mark.parametrize("steps", [composite, five])
 def test_a_failed_job_with_an_empty_shard_runs_again_as_it_advises(manifest, tmp_path, steps):
     with pytest.raises(pipeline.TooManyRejectedError, match="with overwrite=True"):
         run(engine(), steps(manifest, tmp_path, shards=4, max_rejected=1))

@@ -71,16 +71,14 @@ class Survey:
     def guess(self, key: KeySurvey) -> Guess | None:
         """A feature list that shares its key with the context gets `_list` after its name."""
         name = key.key
-        while key.is_list and ((False, name) in self._keys or self._is_other_list(name, key)):
+        keys = self._keys
+        while key.is_list and ((False, name) in keys or keys.get((True, name), key) is not key):
             name += "_list"
         return key.guess(name, self.layouts.total())
 
     def guesses(self) -> list[Guess]:
         """One for each key that TensorFlow can parse."""
         return [guess for key in self.keys if (guess := self.guess(key))]
-
-    def _is_other_list(self, name: str, key: KeySurvey) -> bool:
-        return self._keys.get((True, name), key) is not key
 
     def _add_example(self, example: SequenceExample, place: str) -> None:
         for name, feature in example.context.items():

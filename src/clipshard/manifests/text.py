@@ -15,13 +15,16 @@ from . import limits
 from .columns import list_names
 
 _CONTROL = re.compile(r"[\0-\x08\x0e-\x1a]")
-_UTF8 = re.compile("[\xa0-\u017f\u2010-\u2026\ufeff]")  # hardly ever valid by chance
+_UTF8 = re.compile(
+    "[\xa0-\u017f\u2010-\u2026\ufeff]|[^\0-\x7f\udc80-\udcff]{3}"
+)  # seldom by chance
 _BRACKET_FIRST = re.compile(rb"[\xef\xbb\xbf\xff\xfe\0\s]*[\[{]")
 _JSON_START = re.compile(r"""\s*+(//.*+\s*+)*+(\{\s*["'}]|\[\s*(["'{\[\]]|\d+\s*,))""")
 _OPENING_FENCE = re.compile(r"\s*```\w*[ \t]*(?=\n)")
 _LONG_LINE = (
     f"a line of over {limits.LINE_CHARACTERS:,} characters; keep large arrays in .npy files"
 )
+_MEND = "give --text-encoding NAME, or save the file as UTF-8"
 TOO_DEEP = f"it is nested too deeply; the limit is {limits.NESTING} levels"
 
 
@@ -54,11 +57,12 @@ class TextReader:
 
     def decode(self, where: str, data: bytes) -> str:
         """The text, with `\\n` for every line end. A code fence around it becomes blank lines."""
+        unicode = json.detect_encoding(data).removesuffix("-sig")
+        even, odd = data[:2000:2].count(0), data[1:2000:2].count(0)  # UTF-16 has zeros on one side
+        if unicode.startswith(("utf-8", "utf-16-")) and abs(even - odd) > len(data[:2000]) / 8:
+            unicode = "utf-16-be" if even > odd else "utf-16-le"
         # With no sample to score, Unicode wins whenever it is valid. Scoring takes UTF-8 that is
         # short, or full of symbols, for something else.
-        # Without a byte-order mark, UTF-16 shows at an ASCII character, such as a path's dot.
-        kinds = map(json.detect_encoding, (data, data[max(0, data.find(b".")) // 2 * 2 :][:2]))
-        unicode = max(kinds, key="utf-8".__ne__).removesuffix("-sig")
         match = from_bytes(
             data,
             steps=1,
@@ -68,14 +72,13 @@ class TextReader:
         ).best()
         if match is None:
             line = data.decode(self._encoding, "replace").partition("\ufffd")[0].count("\n") + 1
-            raise ManifestError(
-                f"{where}:{line} is neither Unicode nor {self._encoding}; "
-                "give --text-encoding NAME, or save the file as UTF-8"
-            )
+            raise ManifestError(f"{where}:{line} is neither Unicode nor {self._encoding}; {_MEND}")
         if not match.encoding.startswith("utf"):
             if not self._is_chosen and _UTF8.search(text := data.decode(errors="surrogateescape")):
                 line = re.split("[\udc80-\udcff]", text, maxsplit=1)[0].count("\n") + 1
-                raise ManifestError(f"{where}:{line} is not UTF-8 as the rest is; save it as UTF-8")
+                raise ManifestError(
+                    f"{where}:{line} is not UTF-8, though other text seems so; {_MEND}"
+                )
             self._not_unicode.add(storage.name_of(storage.redact(where)))
         text = str(match).lstrip("\ufeff").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
         if _CONTROL.match(text) or len(_CONTROL.findall(text[:1000])) > 10:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from fractions import Fraction
 from functools import partial
-from typing import Any, Literal, Self, get_args
+from typing import Any, Literal, Self
 
 from clipshard.errors import OptionError
 from clipshard.records.codecs import ENCODINGS
@@ -40,7 +40,7 @@ def _option(*declared: Any) -> Any:
     return field(default_factory=lambda: declaration.default, metadata={"declared": declaration})
 
 
-_input, _records, _run = (partial(_option, scope) for scope in get_args(Scope))
+_input, _records, _run = (partial(_option, scope) for scope in ("input", "records", "run"))
 
 
 def _choice(choices: str, help: str, default: str | None) -> Any:

@@ -22,7 +22,7 @@ class Pictures:
         is_video = array.dtype == np.uint8 and array.ndim == 4 and array.shape[3] in (1, 3)
         if not is_video or array.size == 0:
             given = f"{array.dtype} {list(array.shape)}"
-            raise ValueError(f"the frames are {given}; give uint8 [T, H, W, 1 or 3], with a pixel")
+            raise ValueError(f"the frames are {given}; give uint8 [T, H, W, 1 or 3], not empty")
         frames = array[..., 0] if array.shape[3] == 1 else array
         return cls([(np.ascontiguousarray(frame),) for frame in frames])
 

@@ -59,7 +59,7 @@ def sample_split(folder: str, name: str, split: SplitInfo, count: int, seed: int
             _keep_best(by_class[entry.labels[:1]], pick, per_class)
             _keep_best(overall, pick, count)
     picks = dict.fromkeys(chain(take_turns(sorted(by_class.values()), count), overall))
-    sample.picks = list(picks)[:count]
+    sample.picks, sample.problems = list(picks)[:count], sorted(sample.problems)
     return sample
 
 

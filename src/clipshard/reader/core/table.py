@@ -38,7 +38,7 @@ class ClipTable:
             clips.append(_rows(rows, 5))
             parts.append(_rows([(*part,) for entry in entries for part in entry.parts], 2))
             paths.append(path)
-        return cls(paths, *np.concatenate(clips).T, *np.concatenate(parts).T)
+        return cls(paths, *np.concatenate(clips).T, *np.concatenate(parts).T)  # in field order
 
     @cached_property
     def first_part(self) -> Ints:

@@ -194,7 +194,7 @@ class ImageCodec(Codec):
         """Calls into Python. A codec that TensorFlow has an op for should use that instead."""
 
         def decode(images: Any, shape: Any) -> Pixels:
-            return EncodedFrames(self, images, len(images), tuple(shape)).decode()
+            return EncodedFrames(self, images, len(images), tuple(shape.tolist())).decode()
 
         pixels = tf.numpy_function(decode, [images, tf.stack(shape)], tf.uint8, stateful=False)
         return tf.reshape(pixels, [size_of(images), *shape])

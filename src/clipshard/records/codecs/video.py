@@ -60,7 +60,7 @@ class Video(Codec):
         pieces = []
         for movie, (first, stop) in zip(movies, spans.tolist(), strict=True):
             if len(wanted := numbers[(numbers >= first) & (numbers < stop)]):
-                frames = EncodedFrames(self, [movie], stop - first, tuple(shape))
+                frames = EncodedFrames(self, [movie], stop - first, tuple(shape.tolist()))
                 pieces.append(frames.decode((wanted - first).tolist()))
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
 

@@ -56,7 +56,8 @@ class Field(ABC):
     name: str
 
     def __init_subclass__(cls) -> None:
-        KINDS[cls.kind] = cls
+        if "kind" in vars(cls):
+            KINDS[cls.kind] = cls
 
     def to_json(self) -> dict[str, Any]:
         return {"kind": self.kind, **asdict(self)}
