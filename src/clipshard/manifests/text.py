@@ -15,9 +15,8 @@ from . import limits
 from .columns import list_names
 
 _CONTROL = re.compile(r"[\0-\x08\x0e-\x1a]")
-_UTF8 = re.compile(
-    "[\xa0-\u017f\u2010-\u2026\ufeff]|[^\0-\x7f\udc80-\udcff]{3}"
-)  # seldom by chance
+# Bytes in another encoding seldom spell these in UTF-8 by chance.
+_UTF8 = re.compile("[\xa0-\u017f\u2010-\u2026\ufeff]|[^\0-\x7f\udc80-\udcff]{3}")
 _BRACKET_FIRST = re.compile(rb"[\xef\xbb\xbf\xff\xfe\0\s]*[\[{]")
 _JSON_START = re.compile(r"""\s*+(//.*+\s*+)*+(\{\s*["'}]|\[\s*(["'{\[\]]|\d+\s*,))""")
 _OPENING_FENCE = re.compile(r"\s*```\w*[ \t]*(?=\n)")
@@ -76,9 +75,7 @@ class TextReader:
         if not match.encoding.startswith("utf"):
             if not self._is_chosen and _UTF8.search(text := data.decode(errors="surrogateescape")):
                 line = re.split("[\udc80-\udcff]", text, maxsplit=1)[0].count("\n") + 1
-                raise ManifestError(
-                    f"{where}:{line} is not UTF-8, though other text seems so; {_MEND}"
-                )
+                raise ManifestError(f"{where}:{line} is not UTF-8, yet parts seem so; {_MEND}")
             self._not_unicode.add(storage.name_of(storage.redact(where)))
         text = str(match).lstrip("\ufeff").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
         if _CONTROL.match(text) or len(_CONTROL.findall(text[:1000])) > 10:
