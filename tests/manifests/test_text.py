@@ -100,7 +100,14 @@ def test_a_stray_byte_in_utf8_is_refused_with_its_line(start):
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
 @pytest.mark.parametrize(
     "text",
-    ["жди/a.mp4 1\n", "跑步/video_0001.mp4 1\n", "一猫/a.mp4 0", "Юг/a.mp4 0", "丮猫/a.mp4 0"],
+    [
+        "жди/a.mp4 1\n",
+        "跑步/video_0001.mp4 1\n",
+        "一猫/a.mp4 0",
+        "Юг/a.mp4 0",
+        "丮猫/a.mp4 0",
+        "开刀/开刀.mp4,1\n",
+    ],
 )
 def test_utf16_without_a_mark_may_start_in_any_script(text, encoding):
     assert decoded(text.encode(encoding)) == (text, [])

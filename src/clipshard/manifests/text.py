@@ -58,7 +58,8 @@ class TextReader:
         """The text, with `\\n` for every line end. A code fence around it becomes blank lines."""
         unicode = json.detect_encoding(data).removesuffix("-sig")
         even, odd = data[:2000:2].count(0), data[1:2000:2].count(0)  # UTF-16 has zeros on one side
-        if unicode.startswith(("utf-8", "utf-16-")) and abs(even - odd) > len(data[:2000]) / 8:
+        is_lopsided = max(even, odd) > max(len(data[:2000]) / 8, min(even, odd) + 1)
+        if is_lopsided and unicode.startswith(("utf-8", "utf-16-")):
             unicode = "utf-16-be" if even > odd else "utf-16-le"
         # With no sample to score, Unicode wins whenever it is valid. Scoring takes UTF-8 that is
         # short, or full of symbols, for something else.
