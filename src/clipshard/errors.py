@@ -40,7 +40,7 @@ class UnknownKindError(LookupError):
     """Names an encoding or a kind of field that this version lacks. Never reaches a user."""
 
 
-# docs/faults.md says what each means.
+# docs/reference/faults.md says what each means.
 FaultKind = Literal[
     "bad_row", "missing", "unreadable", "no_video_stream", "truncated", "damaged", "empty_span",
     "too_large", "timeout", "crashed", "mismatch", "filtered",

@@ -6,7 +6,7 @@ import pytest
 from tests.support import foreign
 from tests.support.datasets import Clip, write_dataset
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[2] / "docs" / "reference"
 
 
 @pytest.fixture

@@ -73,5 +73,5 @@ def test_stored_options_have_no_credentials_and_nothing_about_the_run():
 
 
 def test_every_option_is_in_the_manual():
-    manual = (Path(__file__).parents[2] / "docs" / "options.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs" / "reference" / "options.md").read_text()
     assert [name for name in DECLARATIONS if f"| `{flag_of(name)}" not in manual] == []

@@ -1,4 +1,4 @@
-"""The code in docs/reader.md runs as it is printed."""
+"""The code in docs/reference/reader.md runs as it is printed."""
 
 import re
 import runpy
@@ -12,7 +12,7 @@ from clipshard import reader
 from tests.support.datasets import FRAME_US, Clip, write_dataset
 from tests.support.videos import frame_numbers
 
-GUIDE = Path(__file__).resolve().parents[2] / "docs" / "reader.md"
+GUIDE = Path(__file__).resolve().parents[2] / "docs" / "reference" / "reader.md"
 
 
 @pytest.fixture(autouse=True)
