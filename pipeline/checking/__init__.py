@@ -18,6 +18,7 @@ from clipshard.planning.clips import PlannedClip
 from clipshard.planning.config import resolve_options
 from clipshard.planning.like import load_base
 from clipshard.planning.splits import Leak, find_leaks
+from clipshard.records.parts import describe_remarks
 from clipshard.records.rejections import Rejection
 from clipshard.text import plural
 from .estimate import clip_seconds, estimate
@@ -154,4 +155,6 @@ def _notes(clips: Sequence[PlannedClip], findings: Findings, options: Options) -
         )
     if options.audio and (silent := sum(not facts.has_audio for facts in findings.facts.values())):
         notes.append(f"There is no audio in {plural(silent, 'video')}")
-    return notes
+    looked_at = filter(None, map(findings.facts_of, clips))
+    remarks = Counter(remark for facts in looked_at for remark in facts.remarks)
+    return notes + describe_remarks(remarks)

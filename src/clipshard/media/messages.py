@@ -48,6 +48,7 @@ class VideoFacts:
     height: int
     width: int
     has_audio: bool
+    remarks: frozenset[str] = frozenset()
 
     def locate(self, span: Span) -> tuple[float, float]:
         return span.in_seconds(self.frame_rate, self.seconds)

@@ -71,11 +71,15 @@ class Soundtrack(Protocol):
 
 
 class VideoSource(Protocol):
-    """An open video. Any method may raise `FaultError`."""
+    """An open video. Any method may raise `FaultError`.
+
+    `remarks` are notes for the summary, in which `{clips}` stands for the number of clips.
+    """
 
     display: Display
     frame_rate: Fraction
     has_audio: bool
+    remarks: frozenset[str]
 
     def timed_frames(self, demand: Demand) -> Iterator[TimedFrame]:
         """Each needed frame, to the end. Call it once, and after `table` and `end_us`."""

@@ -93,7 +93,12 @@ class Options:
         parse.whole(1, 1_000_000), "N", "exactly N evenly spaced frames a clip"
     )
     source_fps: Fraction | None = _records(
-        parse.positive(100_000), "F", "the rate of .npy cubes and folders of images"
+        parse.positive(100_000), "F", "the rate of images, .npy cubes and videos that state none"
+    )
+    series: str | None = _records(
+        parse.text,
+        "PREFIX",
+        "which images of a folder to take, such as img_, if it has several series",
     )
     short_side: int = _records(
         parse.whole(1, 16384), "N", "shrink to this, keeping the aspect; never enlarges", SHORT_SIDE
@@ -119,6 +124,9 @@ class Options:
     audio: int | None = _records(
         parse.whole(1000, 384_000), "RATE", "keep mono audio at this sample rate"
     )
+    fill_silence: bool = _records(
+        parse.flag, None, "with --audio, store silence for a video that has no sound", False
+    )
     like: str | None = _input(
         parse.text, "DIR", "extend that dataset: take its options and skip its ids"
     )
@@ -127,7 +135,10 @@ class Options:
     )
     seed: int = _records(parse.whole(0), "N", "seed of the shuffle", 0)
     part_size: Fraction = _records(
-        parse.positive(1024), "MB", "most decoded pixels in one record", Fraction(256)
+        parse.positive(1024),
+        "MB",
+        "most decoded pixels, sound and tensors in one record",
+        Fraction(256),
     )
     workers: int | None = _run(parse.whole(1, 4096), "N", "local processes (default: all cores)")
     max_rejected: str | None = _run(
@@ -154,6 +165,8 @@ class Options:
             raise OptionError(f"--fit {self.fit} needs a size to fit; add --size HxW")
         if self.background is not None and not self.timeline:
             raise OptionError("--background labels the frames between spans; add --timeline")
+        if self.fill_silence and self.audio is None:
+            raise OptionError("--fill-silence needs a sample rate; add --audio RATE")
         if self.vocabulary is not None and self.tokenizer is None:
             raise OptionError("--vocabulary needs --tokenizer chars or --tokenizer words")
 

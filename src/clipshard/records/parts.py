@@ -8,9 +8,16 @@ from numpy.typing import NDArray
 
 from clipshard.pictures import Pictures
 from clipshard.pictures.geometry import Geometry
+from clipshard.text import plural
 from .codecs.base import EncodedFrames
 
 CLAMPED = "{clips} ran past the end of the video, and got cut there"
+
+
+def describe_remarks(clips: Mapping[str, int]) -> list[str]:
+    """The summary's notes, from the number of clips that drew each remark."""
+    remarks = sorted(clips, reverse=True)
+    return [remark.replace("{clips}", plural(clips[remark], "clip")) for remark in remarks]
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,7 @@ class DecodedPart(Part):
 
     Attributes:
         is_clamped: On a last part, that the span's end was cut to the video's.
+        remarks: What the summary should say of the video.
         geometry: From the picture that a player shows to the one that is stored.
         source_frames: The frames' numbers among the video's `source_length`, if asked for.
         audio: The sound, if it was asked for and the video has any.
@@ -43,6 +51,7 @@ class DecodedPart(Part):
     streams: Mapping[str, Pictures | EncodedFrames] = field(default_factory=dict)
     is_last: bool = True
     is_clamped: bool = False
+    remarks: frozenset[str] = frozenset()
     geometry: Geometry = field(default_factory=Geometry)
     source_frames: NDArray[np.int64] | None = None
     source_length: int | None = None

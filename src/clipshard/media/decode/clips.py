@@ -19,7 +19,7 @@ from clipshard.records.codecs.base import EncodedFrames, Tick
 from clipshard.records.parts import DecodedPart
 from clipshard.records.schema import FIRST_STREAM
 from clipshard.records.spans import MICROSECONDS, sample_at
-from .selection import SLACK_US, Selection
+from .selection import Selection
 
 
 class FrameEncoder:
@@ -90,7 +90,9 @@ class ClipCollector:
         try:
             if self.fault is None and self._frames:
                 end_us = min(self.selection.end_us, video_end_us)
-                is_clamped = video_end_us + SLACK_US < self.selection.end_us < FOREVER
+                is_clamped = (
+                    video_end_us + self.selection.slack_us < self.selection.end_us < FOREVER
+                )
                 return self._cut(end_us, self._shown_until_us, is_last=True, is_clamped=is_clamped)
         except FaultError as error:
             return error.fault
@@ -130,7 +132,7 @@ class ClipCollector:
     def _is_touched_by(self, timed: TimedFrame, is_inside: bool) -> bool:
         selection = self.selection
         if not is_inside:
-            spans_start = timed.time_us < selection.low_us < timed.end_us - 2 * SLACK_US
+            spans_start = timed.time_us < selection.low_us < timed.end_us - 2 * selection.slack_us
             return spans_start and (timed.is_gap or timed.end_us == FOREVER)
         # Whether a frame that the clip passes over is decoded depends on the run's other clips.
         # So damage there counts only if the clip would have met it alone.
@@ -156,6 +158,7 @@ class ClipCollector:
             source_frames=None if table is None else _numbers(table, self._times_us),
             source_length=None if table is None else table.length,
             is_clamped=is_clamped,
+            remarks=encoder.source.remarks,
         )
         self._frames, self._times_us = [], []
         self._parts, self._start_us = self._parts + 1, part.end_us
@@ -170,7 +173,7 @@ class ClipCollector:
         return self._sound.read(sample_at(start_us, rate), sample_at(end_us, rate))
 
     def _explain_emptiness(self, video_end_us: int) -> Fault:
-        if self.selection.start_us + SLACK_US < video_end_us:
+        if self.selection.start_us + self.selection.slack_us < video_end_us:
             return Fault("empty_span", "no frame of the video starts within the span")
         seconds = video_end_us / MICROSECONDS
         return Fault("empty_span", f"the span starts past the video's end, at {seconds:.2f} s")

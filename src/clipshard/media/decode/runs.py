@@ -14,8 +14,8 @@ from clipshard.options import Options
 from clipshard.records.spans import MICROSECONDS, Span
 from clipshard.storage import File
 from .clips import ClipCollector, FrameEncoder
+from .opening import open_source
 from .selection import Selection
-from .stills import NPY_MAGIC, Cube, ImageFolder
 from .video import VideoFile
 
 _LOW_US = operator.attrgetter("selection.low_us")
@@ -41,27 +41,9 @@ def probe_video(file: File, options: Options, files: Files) -> VideoFacts | Faul
     try:
         with closing(open_source(file, options, files)) as source:
             seconds, rate = source.estimate_end_us() / MICROSECONDS, float(source.frame_rate)
-            return VideoFacts(seconds, rate, *source.display.size, source.has_audio)
+            return VideoFacts(seconds, rate, *source.display.size, source.has_audio, source.remarks)
     except FaultError as error:
         return error.fault
-
-
-def open_source(file: File, options: Options, files: Files) -> VideoSource:
-    """Goes by what the file holds, never by its name."""
-    file = files.refresh(file)
-    if file.is_folder:
-        return ImageFolder(file, files, options.source_fps)
-    if file.size == 0:
-        raise FaultError("unreadable", "the file is empty (0 bytes)")
-    stream = files.open(file)
-    try:
-        if stream.read_at(0, len(NPY_MAGIC)) == NPY_MAGIC:
-            return Cube(stream, options.source_fps)
-    except BaseException:
-        stream.close()
-        raise
-    stream.close()
-    return VideoFile(file, files)
 
 
 class _Run:
@@ -76,7 +58,7 @@ class _Run:
         encoder = FrameEncoder(request, source, table, files.beat)
         clips = []
         for index, span in enumerate(request.spans):
-            selection = Selection.of(span, table)
+            selection = Selection.of(span, table, source.frame_rate)
             selection.sample(options, video_end_us)
             clips.append(clip := ClipCollector(index, selection, encoder))
             if table and (fault := _numbering_fault(span, selection, table, request.number_frames)):

@@ -22,6 +22,7 @@ class Selection:
     def __init__(self, start_us: int, end_us: int, slack_us: int) -> None:
         self.start_us, self.end_us = start_us, end_us
         self.low_us, self.high_us = start_us - slack_us, end_us - slack_us
+        self.slack_us = SLACK_US
         self.rate: Fraction | None = None
         self.is_sparse = False
         self._most_ticks = FOREVER
@@ -29,7 +30,7 @@ class Selection:
         self._origin = self._step = self._unit = 1  # tick k is at (origin + k step) / unit
 
     @classmethod
-    def of(cls, span: Span, table: FrameTable | None) -> Self:
+    def of(cls, span: Span, table: FrameTable | None, frame_rate: Fraction) -> Self:
         """Every frame of the span. A span in frames needs the video's `table`."""
         if span.unit == "seconds":
             start_us = min(to_microseconds(span.start), FOREVER)

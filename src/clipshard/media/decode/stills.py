@@ -31,6 +31,7 @@ _BATCH_BYTES = 64 << 20
 
 class _Stills(ABC):
     has_audio = False
+    remarks: frozenset[str] = frozenset()
 
     def __init__(self, count: int, rate: Fraction | None, height: int, width: int) -> None:
         check_frame_size(height, width)

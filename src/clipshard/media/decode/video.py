@@ -36,7 +36,8 @@ _BATCH_PIXELS, _BATCH_FRAMES = 1_400_000, 16
 class VideoFile:
     """Opening decodes the first frame, which fixes time zero and the size. See `VideoSource`."""
 
-    def __init__(self, file: File, files: Files) -> None:
+    def __init__(self, file: File, files: Files, source_fps: Fraction | None) -> None:
+        self.remarks: frozenset[str] = frozenset()
         self._file, self._files = file, files
         self._demand: Demand | None = None
         self._trusts_times = True

@@ -78,7 +78,7 @@ class RecordAssembler:
             values={f.name: f.move(f.cut(it, part), part.geometry) for f, it in self._loaded},
         )
         remarks = {each.remark(it, part) for each, it in self._loaded if part.is_last}
-        said = sorted(filter(None, remarks | {CLAMPED if part.is_clamped else None}))
+        said = sorted(filter(None, remarks | part.remarks | {CLAMPED if part.is_clamped else None}))
         return DraftRecord(record, self._schema, dict(part.streams), part.is_last, said)
 
 

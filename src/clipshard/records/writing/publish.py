@@ -12,6 +12,7 @@ from clipshard.planning.plan import DatasetPlan
 from clipshard.records import layout
 from clipshard.records.dataset import DatasetInfo, SplitInfo
 from clipshard.records.names import Names
+from clipshard.records.parts import describe_remarks
 from clipshard.records.rejections import Rejection, describe_rejections, save_rejections
 from clipshard.records.schema import Schema, Stream
 from clipshard.text import plural
@@ -33,7 +34,6 @@ def publish_dataset(job: Job, plan: DatasetPlan, shards: Iterable[Committed]) ->
             f"no clip is left, so there is no dataset\n{describe_rejections(rejections)}".strip()
         )
     remarks: Counter[str] = sum((shard.remarks for shard in shards), Counter())
-    notes = [r.format(clips=plural(remarks[r], "clip")) for r in sorted(remarks, reverse=True)]
     splits = sorted({shard.split for shard in shards}, key=lambda split: (split != "train", split))
     info = DatasetInfo(
         schema=_as_written(catalog.schema, shards),
@@ -42,7 +42,7 @@ def publish_dataset(job: Job, plan: DatasetPlan, shards: Iterable[Committed]) ->
         options=job.options.stored(),
         inputs=job.inputs,
         rejected=dict(Counter(rejection.kind for rejection in rejections).most_common()),
-        notes=(*catalog.notes, *notes),
+        notes=(*catalog.notes, *describe_remarks(remarks)),
     )
     info.save(folder)
     remove_work(folder)
