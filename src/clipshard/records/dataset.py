@@ -35,10 +35,15 @@ class ShardInfo:
 
 @dataclass(frozen=True, kw_only=True)
 class SplitInfo:
-    """`class_counts[i]` is the number of clips with label `i`."""
+    """`class_counts[i]` is the number of clips with label `i`.
+
+    `frame_class_counts[i]` is the number of frames with frame label `i`. Not every dataset with
+    frame labels states it: `Collection.frame_class_counts` then counts them.
+    """
 
     shards: tuple[ShardInfo, ...]
     class_counts: tuple[int, ...] = ()
+    frame_class_counts: tuple[int, ...] = ()
 
     @property
     def clips(self) -> int:
@@ -51,6 +56,12 @@ class SplitInfo:
     @property
     def bytes(self) -> int:
         return sum(shard.bytes for shard in self.shards)
+
+    def to_json(self) -> dict[str, Any]:
+        data = asdict(self)
+        if not self.frame_class_counts:
+            del data["frame_class_counts"]
+        return data
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,7 +93,7 @@ class DatasetInfo:
             "inputs": self.inputs,
             "rejected": self.rejected,
             "notes": self.notes,
-            "splits": {name: asdict(split) for name, split in self.splits.items()},
+            "splits": {name: split.to_json() for name, split in self.splits.items()},
         }
 
     @classmethod
@@ -94,6 +105,7 @@ class DatasetInfo:
                 name: SplitInfo(
                     shards=tuple(ShardInfo(**shard) for shard in split["shards"]),
                     class_counts=tuple(split["class_counts"]),
+                    frame_class_counts=tuple(split.get("frame_class_counts", ())),
                 )
                 for name, split in data["splits"].items()
             },

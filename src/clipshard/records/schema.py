@@ -7,6 +7,7 @@ from .codecs import codec_of
 from .codecs.base import Codec
 from .fields import field_from_json
 from .fields.base import Field
+from .fields.frame_labels import FrameLabels
 
 FIRST_STREAM = "video"
 
@@ -42,6 +43,10 @@ class Schema:
     streams: tuple[Stream, ...] = ()
     multi_label: bool = False
     fields: tuple[Field, ...] = ()
+
+    @property
+    def has_frame_labels(self) -> bool:
+        return any(isinstance(field, FrameLabels) for field in self.fields)
 
     def field(self, name: str) -> Field | None:
         return next((field for field in self.fields if field.name == name), None)

@@ -15,8 +15,9 @@ from clipshard import storage
 from clipshard.errors import DatasetError, StorageError
 from clipshard.records import layout
 from clipshard.records.clips import parse_part, unframe_part
-from clipshard.records.dataset import DatasetInfo, ShardInfo, SplitInfo, load_index
+from clipshard.records.dataset import DatasetInfo, ShardInfo, load_index
 from clipshard.records.example import SequenceExample
+from clipshard.records.fields.frame_labels import FrameLabels
 from clipshard.records.framing import Checksum
 from clipshard.records.index import IndexEntry
 from clipshard.text import plural
@@ -31,11 +32,13 @@ _LISTED_RECORDS = 10  # of one shard's faulty ones
 class _ShardReport:
     """Of one shard. `labels` counts its clips by class, and is `None` if its index is unusable.
 
+    `frame_labels` counts the frames of its sound records.
     `id_hashes` stand for its ids, in eight bytes each.
     """
 
     problems: list[str] = field(default_factory=list)
     labels: Counter[int] | None = None
+    frame_labels: Counter[int] = field(default_factory=Counter)
     id_hashes: Sequence[int] = ()
 
 
@@ -60,16 +63,24 @@ def verify_dataset(
         }
         for name, split in info.splits.items():
             labels: Counter[int] | None = Counter()
+            frame_labels: Counter[int] = Counter()
+            is_sound = True
             for shard, findings in zip(split.shards, results[name], strict=True):
                 on_shard()
                 id_hashes[shard] = findings.id_hashes
                 yield from findings.problems
+                frame_labels.update(findings.frame_labels)
+                is_sound = is_sound and not findings.problems
                 if labels is not None and findings.labels is not None:
                     labels.update(findings.labels)
                 else:
                     labels = None
             if labels is not None:
-                yield from _check_class_counts(name, split, labels)
+                yield from _check_class_counts(name, split.class_counts, labels, "clip")
+            if is_sound and split.frame_class_counts:
+                yield from _check_class_counts(
+                    name, split.frame_class_counts, frame_labels, "frame"
+                )
         yield from _check_ids(folder, id_hashes)
         yield from _check_listing(folder, info)
     finally:
@@ -97,7 +108,7 @@ class _Verifier:
             findings.problems += (f"{shard.name}: {each}" for each in _check_index(shard, entries))
         try:
             with storage.open_read(storage.join(self._folder, shard.name)) as stream:
-                problems = self._check_file(stream, shard, entries)
+                problems = self._check_file(stream, shard, entries, findings)
         except FileNotFoundError:
             problems = ["it is missing"]
         except (StorageError, *storage.FILE_FAULTS) as error:
@@ -106,7 +117,7 @@ class _Verifier:
         return findings
 
     def _check_file(
-        self, stream: BinaryIO, shard: ShardInfo, entries: list[IndexEntry]
+        self, stream: BinaryIO, shard: ShardInfo, entries: list[IndexEntry], findings: _ShardReport
     ) -> list[str]:
         checksum = Checksum()
 
@@ -115,7 +126,7 @@ class _Verifier:
             checksum.update(data)
             return data
 
-        faults = list(_first_few(self._check_records(read, entries)))
+        faults = list(_first_few(self._check_records(read, entries, findings)))
         while read(_CHUNK_BYTES):
             pass
         found = str(checksum), stream.tell()
@@ -128,7 +139,7 @@ class _Verifier:
         return [f"its checksum is {checksum}, and dataset.json says {shard.checksum}", *faults]
 
     def _check_records(
-        self, read: Callable[[int], bytes], entries: list[IndexEntry]
+        self, read: Callable[[int], bytes], entries: list[IndexEntry], findings: _ShardReport
     ) -> Iterator[str]:
         """Steps by the index, not by the file's own lengths, so it can go on past damage."""
         number = offset = 0
@@ -140,11 +151,13 @@ class _Verifier:
                     lost = plural(len(entries) - position, "clip")
                     yield f"{place}: the file ends before it does, which loses {lost}"
                     return
-                for problem in self._check_part(data, entry, part, first_frame):
+                for problem in self._check_part(data, entry, part, first_frame, findings):
                     yield f"{place}: {problem}"
                 number, offset, first_frame = number + 1, offset + size, first_frame + frames
 
-    def _check_part(self, data: bytes, entry: IndexEntry, part: int, first_frame: int) -> list[str]:
+    def _check_part(
+        self, data: bytes, entry: IndexEntry, part: int, first_frame: int, findings: _ShardReport
+    ) -> list[str]:
         try:
             example = SequenceExample.from_bytes(payload := unframe_part(data))
             record = parse_part(example, entry, part, self._info.schema)
@@ -153,6 +166,9 @@ class _Verifier:
         problems = list(check_record(record, entry, first_frame, self._info))
         for stream in self._info.schema.streams:
             problems += stream.codec.check(example, stream.prefix, payload)
+        if self._info.schema.has_frame_labels:
+            steps = record.values[FrameLabels.name]
+            findings.frame_labels.update(label for step in steps for label in step if label >= 0)
         if self._decode and not problems:
             problems += check_decoding(record)
         return [f"it {problem}" for problem in problems]
@@ -185,12 +201,14 @@ def _check_index(shard: ShardInfo, entries: list[IndexEntry]) -> Iterator[str]:
         offset += entry.bytes
 
 
-def _check_class_counts(name: str, split: SplitInfo, found: Counter[int]) -> Iterator[str]:
-    listed = Counter(dict(enumerate(split.class_counts)))
+def _check_class_counts(
+    name: str, counts: Sequence[int], found: Counter[int], noun: str
+) -> Iterator[str]:
+    listed = Counter(dict(enumerate(counts)))
     if wrong := sorted((found - listed) | (listed - found)):
         others = f"; {len(wrong) - 1} more of its classes differ" if wrong[1:] else ""
         yield (
-            f"the split {name!r} has {plural(found[wrong[0]], 'clip')} of class {wrong[0]}, "
+            f"the split {name!r} has {plural(found[wrong[0]], noun)} of class {wrong[0]}, "
             f"and dataset.json says {listed[wrong[0]]}{others}"
         )
 

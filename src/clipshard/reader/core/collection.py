@@ -4,12 +4,12 @@ import itertools
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Self, TypeVar
 
 from clipshard import storage
 from clipshard.errors import DatasetError, OptionError
-from clipshard.records import layout
+from clipshard.records import keys, layout
 from clipshard.records.dataset import (
     DatasetInfo,
     ReadFile,
@@ -18,9 +18,11 @@ from clipshard.records.dataset import (
     load_index,
     load_info,
 )
+from clipshard.records.fields.frame_labels import FrameLabels
 from clipshard.records.index import IndexEntry
 from clipshard.records.names import Names
 from clipshard.records.schema import Schema
+from clipshard.records.skimming import OpenFile, skim_clips
 from clipshard.storage import map_threaded
 from .checks import share_of
 from .merging import ConflictError, merge_names, merge_schemas
@@ -36,6 +38,7 @@ class FileAccess(NamedTuple):
 
     read: ReadFile
     size: Callable[[str], int | None]
+    open: OpenFile = storage.open_read
 
 
 def _stored_size(path: str) -> int | None:
@@ -63,6 +66,7 @@ class Collection:
     schema: Schema
     names: Names
     files: FileAccess
+    _counted: dict[ShardFile, Counter[int]] = field(default_factory=dict, repr=False, compare=False)
 
     @classmethod
     def open(cls, folders: Folder | Iterable[Folder], files: FileAccess = STORAGE) -> Self:
@@ -93,12 +97,37 @@ class Collection:
         found = self._split_infos(split).items()
         return [ShardFile(at, shard) for at, info in found for shard in info.shards if shard.clips]
 
+    @property
+    def counts_frames(self) -> bool:
+        """Whether only frames have labels, as in a timeline, so `class_counts` counts those."""
+        return not self.names.classes and bool(self.names.frame_classes)
+
+    @property
+    def counted_classes(self) -> tuple[str, ...]:
+        """The names that go with `class_counts`."""
+        return self.names.frame_classes if self.counts_frames else self.names.classes
+
     def class_counts(self, split: str) -> list[int]:
-        """The number of the split's clips with each label, by index."""
-        each = (info.class_counts for info in self._split_infos(split).values())
-        return list(
-            map(sum, itertools.zip_longest([0] * len(self.names.classes), *each, fillvalue=0))
-        )
+        """The number of the split's clips with each label, or of its frames, by index."""
+        if self.counts_frames:
+            return self.frame_class_counts(split)
+        counts: Counter[int] = Counter()
+        for info in self._split_infos(split).values():
+            counts.update(dict(enumerate(info.class_counts)))
+        return [counts[index] for index in range(len(self.names.classes))]
+
+    def frame_class_counts(self, split: str) -> list[int]:
+        """The split's stored frames with each frame label, by index.
+
+        Where `dataset.json` does not say, the records' labels are read, once.
+        """
+        counts: Counter[int] = Counter()
+        for folder, info in self._split_infos(split).items():
+            counts.update(dict(enumerate(info.frame_class_counts)))
+            if not info.frame_class_counts and self.infos[folder].names.frame_classes:
+                shards = [ShardFile(folder, shard) for shard in info.shards]
+                counts = sum(_for_each(shards, self._count_frame_labels), counts)
+        return [counts[index] for index in range(len(self.names.frame_classes))]
 
     def clips(
         self, split: str, shard: tuple[int, int] | None = None
@@ -120,6 +149,14 @@ class Collection:
             return each.path, load_index(each.folder, each.info, self.files.read)[wanted[each]]
 
         return _for_each(list(wanted), load)
+
+    def _count_frame_labels(self, shard: ShardFile) -> Counter[int]:
+        if shard not in self._counted:
+            entries = load_index(shard.folder, shard.info, self.files.read)
+            clips = skim_clips(shard.path, entries, [keys.FRAME_LABELS], self.files.open)
+            frames = (each for parts in clips for p in parts for each in FrameLabels().read(p))
+            self._counted[shard] = Counter(itertools.chain.from_iterable(frames))
+        return self._counted[shard]
 
     def _split_infos(self, split: str) -> dict[str, SplitInfo]:
         if not isinstance(split, str) or split not in self.splits:
