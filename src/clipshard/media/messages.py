@@ -16,7 +16,8 @@ class DecodeRequest:
 
     With `encode` the frames come back as `options.encoding`; without, as `Pictures`. With
     `number_frames` each part says which of the video's frames it holds, which costs a pass over
-    the whole file. With no spans, it asks only for the `VideoFacts`.
+    the whole file. `field_bytes` is what the per-frame fields add to each frame of a part. With no
+    spans, it asks only for the `VideoFacts`.
     """
 
     video: File
@@ -24,6 +25,7 @@ class DecodeRequest:
     options: Options
     encode: bool = True
     number_frames: bool = False
+    field_bytes: int = 0
 
     def in_order_of_end(self, indices: Iterable[int]) -> list[int]:
         """Those spans' indices, in the order in which their clips are finished."""

@@ -7,16 +7,19 @@ from typing import Any
 
 import numpy as np
 
+from clipshard.errors import FaultError
 from clipshard.manifests import cells
 from clipshard.manifests.side_files import read_frame_labels
 from clipshard.manifests.text import TextReader
 from clipshard.options import Options
 from clipshard.records.fields.base import Field
 from clipshard.records.fields.frame_labels import FrameLabels, LabelledSpans, LabelList
+from clipshard.records.fields.tensor import Tensor
 from clipshard.records.fields.text import Text
 from clipshard.records.fields.tokens import Tokens
 from clipshard.records.schema import Schema
 from clipshard.storage import File
+from clipshard.storage.npy import LARGEST_READ
 from .classes import Classes
 from .clips import PlannedClip
 
@@ -31,7 +34,12 @@ def load_fields(
         is_timeline = options.timeline
         labels = _spans(clip, classes, options) if is_timeline else _list(clip, classes, options)
         given[FrameLabels.name] = labels
-    return {field: field.load(given.get(field.name)) for field in schema.fields}
+    loaded = {field: field.load(given.get(field.name)) for field in schema.fields}
+    tensors = {field.name: it.nbytes for field, it in loaded.items() if isinstance(field, Tensor)}
+    if sum(tensors.values()) > LARGEST_READ:
+        reason = f"the tensors {', '.join(tensors)} are over 1 GiB together"
+        raise FaultError("too_large", f"{reason}, too much for one record; use --frame-tensor")
+    return loaded
 
 
 def _spans(clip: PlannedClip, classes: Classes, options: Options) -> LabelledSpans:

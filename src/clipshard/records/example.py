@@ -6,18 +6,19 @@ The protobuf library parses it. It would copy a record's megabytes of frames sev
 serialize them, so the wire format is written here, as chunks that share memory with the values.
 """
 
-import struct
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
 from google.protobuf import descriptor_pb2, descriptor_pool, message, message_factory
 
 Chunks = list[bytes]
 
 _UINT64 = 2**64 - 1
 _SMALL_BYTES = 1024  # cheaper to copy than to keep apart
+_CHUNK_FLOATS = 1 << 18
 Kind = Literal["bytes", "float", "int64"]
 
 
@@ -138,8 +139,11 @@ def _packed_ints(number: int, values: Sequence[int]) -> Chunks:
 
 
 def _packed_floats(number: int, values: Sequence[float]) -> Chunks:
-    data = struct.pack(f"<{len(values)}f", *values)
-    return _delimited(number, [data]) if data else []
+    """In several chunks, since whoever writes them may copy one."""
+    array = np.asarray(values, "<f4")
+    starts = range(0, len(array), _CHUNK_FLOATS)
+    chunks = [array[at : at + _CHUNK_FLOATS].tobytes() for at in starts]
+    return _delimited(number, chunks) if chunks else []
 
 
 @lru_cache(4096)  # the same sizes and times come again and again

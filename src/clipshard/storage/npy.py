@@ -3,7 +3,7 @@
 import io
 import math
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.lib import format as npy
@@ -14,6 +14,8 @@ from clipshard.errors import FaultError
 from .filesystem import FILE_FAULTS, File
 
 HEADER_BYTES = 16384  # at most; NumPy refuses a longer one
+LARGEST_READ = 2**30  # bytes; a record cannot pass 2 GB
+_BLOCK_BYTES = 2**22  # read at once, unless one slice is larger
 _LARGEST_GAP = 2**16  # bytes between wanted slices that cost less to read than to skip
 
 
@@ -51,23 +53,42 @@ class ArrayFile:
             raise FaultError("truncated", f"{file.path} is too short for its shape {shape}")
         return cls(file.path, dtype, shape, is_fortran, offset)
 
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
     def read(self) -> NDArray[Any]:
+        if self.nbytes > LARGEST_READ:
+            raise FaultError("too_large", f"{self.path} is over 1 GiB, too much to read at once")
         values = self._values(0, math.prod(self.shape))
         return values.reshape(self.shape, order="F" if self.is_fortran else "C")
 
     def __getitem__(self, indices: NDArray[np.int64]) -> NDArray[Any]:
-        """The slices at `indices`, reading little else."""
-        step = math.prod(self.shape[1:])
-        if self.is_fortran or not step or not len(indices):  # no slice lies in one piece
-            return self.read()[indices]
-        wanted, order = np.unique(indices, return_inverse=True)
-        gaps = (np.diff(wanted) - 1) * step * self.dtype.itemsize
-        pieces = []
-        for run in np.split(wanted, np.flatnonzero(gaps > _LARGEST_GAP) + 1):
-            first, count = int(run[0]), int(run[-1] - run[0]) + 1
-            block = self._values(first * step, count * step).reshape(count, *self.shape[1:])
-            pieces.append(block[run - first])
-        return np.concatenate(pieces)[order]
+        """The slices at `indices`, holding little else in memory."""
+        order: Literal["F", "C"] = "F" if self.is_fortran else "C"
+        rows = np.empty((len(indices), math.prod(self.shape[1:])), self.dtype, order)
+        if rows.size:
+            (self._read_columns if self.is_fortran else self._read_rows)(indices, rows)
+        return rows.reshape((len(indices), *self.shape[1:]), order=order)
+
+    def _read_rows(self, indices: NDArray[np.int64], rows: NDArray[Any]) -> None:
+        width, size = rows.shape[1], rows[0].nbytes
+        places = np.argsort(indices, kind="stable")
+        wanted, most = indices[places], max(1, _BLOCK_BYTES // size)
+        is_apart = ((np.diff(wanted) - 1) * size > _LARGEST_GAP) | (np.diff(wanted // most) > 0)
+        for run in np.split(places, np.flatnonzero(is_apart) + 1):
+            first, stop = int(indices[run[0]]), int(indices[run[-1]]) + 1
+            block = self._values(first * width, (stop - first) * width).reshape(-1, width)
+            rows[run] = block[indices[run] - first]
+
+    def _read_columns(self, indices: NDArray[np.int64], rows: NDArray[Any]) -> None:
+        """In Fortran order each slice is spread over the whole file."""
+        length, width = self.shape[0], rows.shape[1]
+        most = max(1, _BLOCK_BYTES // (length * self.dtype.itemsize))
+        for first in range(0, width, most):
+            count = min(most, width - first)
+            block = self._values(first * length, count * length).reshape(count, length)
+            rows[:, first : first + count] = block[:, indices].T
 
     def _values(self, first: int, count: int) -> NDArray[Any]:
         size = self.dtype.itemsize

@@ -3,26 +3,41 @@
 import itertools
 from collections.abc import Callable, Iterator
 from fractions import Fraction
+from typing import NamedTuple
 
 import av
 import numpy as np
 from numpy.typing import NDArray
 
-from clipshard.errors import FaultError
+from clipshard.errors import Fault, FaultError
 from clipshard.media.demux.container import Container
+from clipshard.media.sources import FOREVER
 
 Samples = NDArray[np.float32]
 
 _RUN_UP = Fraction(1, 2)  # seconds, in which decoders and resamplers settle after a seek
 _JITTER = Fraction(1, 25)  # seconds; a smaller timestamp error is rounding, and not a gap
 _RAGGED_END = 2  # last packets that may fail, because a recording stopped in the middle of one
+_LONGEST_STRAY = 10  # seconds of sound after a jump in time, within which the times may jump back
+
+
+class _AudioFrame(NamedTuple):
+    """`time` and `end` are seconds on the video's timeline."""
+
+    frame: av.AudioFrame
+    time: Fraction
+    end: Fraction
+    follows_loss: bool
+
+
+class _Loss(NamedTuple):
+    start: int
+    stop: int
+    fault: Fault
 
 
 class FileSoundtrack:
-    """Reads one clip's sound, with silence where there is none.
-
-    Decoders and resamplers carry state. So each clip has its own, started at a position that
-    depends only on the clip, and its samples are the same whatever else is read from the file.
+    """Reads the sound in one pass, with silence where there is none, or where it is lost.
 
     `zero` is the first frame's time in seconds. Seeks go by the stream `seek_stream`, if any.
     """
@@ -37,9 +52,10 @@ class FileSoundtrack:
         self._open_container, self._seek_stream = open_container, seek_stream
         self._zero, self._rate = zero, sample_rate
         self._container = open_container()
-        self._chunks: Iterator[tuple[int, Samples | None]] | None = None
-        self._chunk: tuple[int, Samples | None] | None = None
-        self._end = 0
+        self._chunks: Iterator[tuple[int, Samples]] | None = None
+        self._chunk: tuple[int, Samples] | None = None
+        self._end = 0  # of the samples that have been decoded
+        self._losses: list[_Loss] = []
 
     def close(self) -> None:
         self._container.close()
@@ -47,35 +63,39 @@ class FileSoundtrack:
     def read(self, start: int, stop: int) -> Samples:
         """Samples `start` to `stop`, from where the last read stopped or later."""
         if self._chunks is None:
-            self._chunks = self._resampled(self._frames_from(Fraction(start, self._rate)))
+            self._chunks = self._chunks_from(Fraction(start, self._rate))
             self._chunk = next(self._chunks, None)
         sound = np.zeros(stop - start, np.float32)
         while self._chunk is not None:
             position, samples = self._chunk
-            if samples is None:
-                self._check_loss(position, start, stop)
-                end = position
-            else:
-                end = self._end = position + len(samples)
-                low, high = max(position, start), min(end, stop)
-                if low < high:
-                    sound[low - start : high - start] = samples[low - position : high - position]
+            end = position + len(samples)
+            low, high = max(position, start), min(end, stop)
+            if low < high:
+                sound[low - start : high - start] = samples[low - position : high - position]
             if end >= stop:
-                return sound
+                break
             self._chunk = next(self._chunks, None)
-        self._check_end(stop)
         return sound
 
-    def _check_loss(self, resumes: int, start: int, stop: int) -> None:
-        if resumes > start and self._end < stop:
-            seconds = max(self._end, start) / self._rate
-            raise FaultError("damaged", f"its audio is damaged at {seconds:.2f} s")
+    def check(self, start: int, stop: int) -> None:
+        """Raises `FaultError` if any of these samples, which have been read, was lost."""
+        for loss in self._losses:
+            if start < loss.stop and loss.start < stop:
+                raise FaultError(loss.fault.kind, loss.fault.reason)
 
-    def _check_end(self, stop: int) -> None:
+    def _chunks_from(self, seconds: Fraction) -> Iterator[tuple[int, Samples]]:
+        """Samples with their positions. A loss is noted before the samples after it are given."""
+        try:
+            for position, samples in self._resampled(_without_strays(self._frames_from(seconds))):
+                self._end = position + len(samples)
+                yield position, samples
+        except FaultError as error:
+            self._losses.append(_Loss(self._end, FOREVER, error.fault))
+            return
         entries = self._stream().index_entries
-        is_short = self._end < stop - _JITTER * self._rate and len(entries)
-        if is_short and entries[-1].pos + entries[-1].size > self._container.file.size:
-            raise FaultError("truncated", "it is truncated: its audio stops early")
+        if len(entries) and entries[-1].pos + entries[-1].size > self._container.file.size:
+            fault = Fault("truncated", "it is truncated: its audio stops early")
+            self._losses.append(_Loss(self._end + int(_JITTER * self._rate), FOREVER, fault))
 
     def _stream(self) -> av.AudioStream:
         stream = self._container.main_audio()
@@ -83,7 +103,7 @@ class FileSoundtrack:
             raise FaultError("unreadable", "FFmpeg has no decoder for its audio codec")
         return stream
 
-    def _frames_from(self, seconds: Fraction) -> Iterator[tuple[Fraction, av.AudioFrame, bool]]:
+    def _frames_from(self, seconds: Fraction) -> Iterator[_AudioFrame]:
         back = _RUN_UP
         while self._seek_stream is not None and back < seconds:
             guide = self._container.streams[self._seek_stream]
@@ -92,17 +112,14 @@ class FileSoundtrack:
             ):
                 frames = self._frames()
                 first = next(frames, None)
-                if first is not None and first[0] <= seconds - _RUN_UP / 2:
+                if first is not None and first.time <= seconds - _RUN_UP / 2:
                     return itertools.chain([first], frames)
             back *= 4
             self._container.close()
             self._container = self._open_container()
         return self._frames(from_start=True)
 
-    def _frames(
-        self, *, from_start: bool = False
-    ) -> Iterator[tuple[Fraction, av.AudioFrame, bool]]:
-        """Each frame, its time on the video's timeline, and whether sound was lost before it."""
+    def _frames(self, *, from_start: bool = False) -> Iterator[_AudioFrame]:
         stream = self._stream()
         self._container.keep_only(stream)
         time_base = stream.time_base or Fraction(1)
@@ -119,26 +136,32 @@ class FileSoundtrack:
                 and time < expected - _RUN_UP
             ):
                 offset, time = offset + expected - time, expected
+            end = time + Fraction(frame.samples, frame.sample_rate)
             # The first packet is often partial, so its failure is not a loss.
-            yield time, frame, failures > 0 and expected is not None
-            expected, failures = time + Fraction(frame.samples, frame.sample_rate), 0
+            yield _AudioFrame(frame, time, end, failures > 0 and expected is not None)
+            expected, failures = end, 0
         if from_start and failures and expected is None:
             raise FaultError("unreadable", "none of its audio decodes")
         if failures > _RAGGED_END and expected is not None:
             raise FaultError("damaged", f"its audio is damaged from {float(expected):.2f} s on")
 
-    def _resampled(
-        self, frames: Iterator[tuple[Fraction, av.AudioFrame, bool]]
-    ) -> Iterator[tuple[int, Samples | None]]:
-        """Samples with their positions. `None` says that sound was lost before its position."""
+    def _resampled(self, frames: Iterator[_AudioFrame]) -> Iterator[tuple[int, Samples]]:
         stretch: _Stretch | None = None
-        for time, frame, follows_loss in frames:
-            if stretch is None or follows_loss or not stretch.continues_with(time, frame):
-                yield from stretch.take(None) if stretch else ()
-                stretch = _Stretch(time, frame, self._rate)
-            if follows_loss:
-                yield stretch.position, None
-            yield from stretch.take(frame)
+        for frame, time, end, follows_loss in frames:
+            try:
+                if stretch is None or follows_loss or not stretch.continues_with(time, frame):
+                    yield from stretch.take(None) if stretch else ()
+                    stretch = _Stretch(time, frame, self._rate)
+                if follows_loss:
+                    reason = f"its audio is damaged at {max(0, self._end) / self._rate:.2f} s"
+                    self._losses.append(
+                        _Loss(self._end, stretch.position, Fault("damaged", reason))
+                    )
+                yield from stretch.take(frame)
+            except FaultError as error:  # the sound after this frame may be whole
+                stretch, stop = None, round(end * self._rate)
+                self._losses.append(_Loss(self._end, stop, error.fault))
+                yield stop, np.empty(0, np.float32)
         yield from stretch.take(None) if stretch else ()
 
 
@@ -168,6 +191,25 @@ class _Stretch:
             values = output.to_ndarray().astype(np.float32, copy=False)
             yield self.position, values.reshape(-1, channels).mean(axis=1)
             self.position += output.samples
+
+
+def _without_strays(frames: Iterator[_AudioFrame]) -> Iterator[_AudioFrame]:
+    """Counts as lost the frames whose times jump ahead, if those of the next ones jump back.
+
+    They would be taken for the end of a pause, and silence would replace the sound until then.
+    """
+    ahead: list[_AudioFrame] = []
+    expected: Fraction | None = None
+    for each in frames:
+        if ahead and each.time < ahead[0].time - _RUN_UP:
+            ahead, each = [], each._replace(follows_loss=True)
+        if ahead or (expected is not None and each.time > expected + _RUN_UP):
+            ahead.append(each)
+            if each.end - ahead[0].time <= _LONGEST_STRAY:
+                continue
+        yield from ahead or [each]
+        ahead, expected = [], each.end
+    yield from ahead
 
 
 def _decode(container: Container, stream: av.AudioStream) -> Iterator[av.AudioFrame | None]:

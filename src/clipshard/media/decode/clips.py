@@ -12,14 +12,18 @@ from clipshard.media.convert.shrinking import Shrinker
 from clipshard.media.limits import MAX_PAUSE_US
 from clipshard.media.messages import Answer, DecodeRequest
 from clipshard.media.sizes import stored_size
-from clipshard.media.sources import FOREVER, FrameTable, Soundtrack, TimedFrame, VideoSource
+from clipshard.media.sources import FOREVER, FrameTable, TimedFrame, VideoSource
 from clipshard.pictures import Pictures
 from clipshard.records.codecs import codec_of
 from clipshard.records.codecs.base import EncodedFrames, Tick
 from clipshard.records.parts import DecodedPart
 from clipshard.records.schema import FIRST_STREAM
 from clipshard.records.spans import MICROSECONDS, sample_at
+from .parts import PartCutter, TakenFrame
 from .selection import Selection
+from .sound import SharedSound, SoundReader
+
+_SILENCE = "{clips} had no sound, and got silence"
 
 
 class FrameEncoder:
@@ -34,7 +38,9 @@ class FrameEncoder:
         self.geometry = self._shrinker.geometry
         self._codec = codec_of(self.options.encoding) if request.encode else None
         self._shape = *stored_size(*source.display.size, self.options), self.options.channels
-        self.frames_a_part = max(1, self.options.part_bytes // math.prod(self._shape))
+        self.frame_bytes = math.prod(self._shape) + request.field_bytes
+        rate, is_stored = self.options.audio, source.has_audio or self.options.fill_silence
+        self.sound = SharedSound(source, rate) if rate and is_stored else None
         self._latest: tuple[int, Any] = (-1, None)
 
     def prepare(self, timed: TimedFrame) -> Any:
@@ -62,52 +68,57 @@ class ClipCollector:
     def __init__(self, index: int, selection: Selection, encoder: FrameEncoder) -> None:
         self.index, self.selection, self._encoder = index, selection, encoder
         self.fault: Fault | None = None
+        self._cutter = PartCutter(encoder.options.part_bytes, encoder.frame_bytes)
+        self._taken = self._shown_until_us = 0
+        self._sound: SoundReader | None = None
+        # The latest frame joins a part once the next one says how much sound goes with it.
+        self._latest: TakenFrame | None = None
+        # The part in hand:
+        self._number = self._first_frame = self._samples = 0
+        self._start_us = selection.start_us
         self._frames: list[Any] = []
         self._times_us: list[int] = []
-        self._parts = self._taken = 0
-        self._start_us = selection.start_us  # of the part in hand
-        self._shown_until_us = 0
-        self._sound: Soundtrack | None = None
 
     def next_needed_us(self) -> int:
         selection = self.selection
         return selection.tick_us(self._taken) if selection.is_sparse else selection.low_us
 
     def offer(self, timed: TimedFrame) -> Iterator[Answer]:
-        """Takes the frame as often as it should, and yields each part that this fills."""
+        """Takes the frame as often as it should, and yields each part that is full."""
         try:
-            for _ in range(self._count(timed)):
-                if len(self._frames) == self._encoder.frames_a_part:
-                    yield self.index, self._cut(timed.time_us, timed.time_us, is_last=False)
-                self._frames.append(self._encoder.prepare(timed))
-                self._times_us.append(timed.time_us)
-                self._taken += 1
+            if (copies := self._count(timed)) <= 0:
+                return
+            yield from self._place_latest(timed.time_us)
+            self._latest = TakenFrame(self._encoder.prepare(timed), timed.time_us, copies)
+            if self._encoder.sound and not self._taken:
+                self._sound = self._encoder.sound.reader(self.selection.start_us, timed.time_us)
+            self._taken += copies
         except FaultError as error:
             self.refuse(error.fault)
 
-    def finish(self, video_end_us: int) -> DecodedPart | Fault:
-        """The last part. `video_end_us` is `FOREVER` unless the video has ended."""
+    def finish(self, video_end_us: int) -> Iterator[Answer]:
+        """The remaining parts, or the fault. `video_end_us` is `FOREVER` until the video ends."""
+        if self._latest is None:
+            yield self.index, self.fault or self._explain_emptiness(video_end_us)
+            return
+        selection = self.selection
+        is_clamped = video_end_us + selection.slack_us < selection.end_us < FOREVER
         try:
-            if self.fault is None and self._frames:
-                end_us = min(self.selection.end_us, video_end_us)
-                is_clamped = (
-                    video_end_us + self.selection.slack_us < self.selection.end_us < FOREVER
-                )
-                return self._cut(end_us, self._shown_until_us, is_last=True, is_clamped=is_clamped)
+            yield from self._place_latest(self._shown_until_us)
+            end_us = min(selection.end_us, video_end_us)
+            yield self.index, self._cut(end_us, is_last=True, is_clamped=is_clamped)
         except FaultError as error:
-            return error.fault
-        finally:
-            self.close()
-        return self.fault or self._explain_emptiness(video_end_us)
+            yield self.index, error.fault
+        self._release()
 
     def refuse(self, fault: Fault) -> None:
-        self.fault, self._frames, self._times_us = fault, [], []
-        self.close()
+        self.fault = fault
+        self._release()
 
-    def close(self) -> None:
+    def _release(self) -> None:
+        self._latest, self._frames, self._times_us = None, [], []
         if self._sound is not None:
             self._sound.close()
-            self._sound = None
 
     def _count(self, timed: TimedFrame) -> int:
         """How many times to take a frame. Raises if damage there touches the clip."""
@@ -139,38 +150,42 @@ class ClipCollector:
         may_go_unseen = timed.is_local or (selection.is_sparse and timed.end_us < FOREVER)
         return not may_go_unseen or self._due(timed) > 0
 
-    def _cut(
-        self, end_us: int, sound_end_us: int, *, is_last: bool, is_clamped: bool = False
-    ) -> DecodedPart:
-        encoder, table = self._encoder, self._encoder.table
-        frame_rate = float(self.selection.rate or encoder.source.frame_rate)
+    def _place_latest(self, until_us: int) -> Iterator[Answer]:
+        """Adds the latest frame, with its sound until `until_us`. Yields the parts that it ends."""
+        if (frame := self._latest) is None:
+            return
+        rate = self._encoder.sound.sample_rate if self._encoder.sound else 0
+        samples = max(0, sample_at(until_us, rate) - sample_at(frame.time_us, rate))
+        for share in self._cutter.deal(frame, samples):
+            if share.starts_part:
+                yield self.index, self._cut(frame.time_us, is_last=False)
+            self._frames += [frame.prepared] * share.copies
+            self._times_us += [frame.time_us] * share.copies
+            self._samples += share.samples
+
+    def _cut(self, end_us: int, *, is_last: bool, is_clamped: bool = False) -> DecodedPart:
+        encoder, table, source = self._encoder, self._encoder.table, self._encoder.source
+        frame_rate = float(self.selection.rate or source.frame_rate)
+        is_filled = self._sound is not None and not source.has_audio
         part = DecodedPart(
-            number=self._parts,
-            first_frame=self._taken - len(self._times_us),
+            number=self._number,
+            first_frame=self._first_frame,
             is_last=is_last,
             start_us=self._start_us,
             end_us=max(end_us, self._start_us),
             frame_rate=frame_rate,
             timestamps_us=self._times_us,
-            audio=self._read_sound(self._times_us[0], sound_end_us),
+            audio=self._sound.read(self._samples) if self._sound else None,
             streams={FIRST_STREAM: encoder.pack(self._frames, frame_rate)},
             geometry=encoder.geometry,
             source_frames=None if table is None else _numbers(table, self._times_us),
             source_length=None if table is None else table.length,
             is_clamped=is_clamped,
-            remarks=encoder.source.remarks,
+            remarks=source.remarks | {_SILENCE} if is_filled else source.remarks,
         )
-        self._frames, self._times_us = [], []
-        self._parts, self._start_us = self._parts + 1, part.end_us
+        self._number, self._first_frame = part.number + 1, part.first_frame + len(self._frames)
+        self._frames, self._times_us, self._samples, self._start_us = [], [], 0, part.end_us
         return part
-
-    def _read_sound(self, start_us: int, end_us: int) -> NDArray[np.float32] | None:
-        if (rate := self._encoder.options.audio) is None:
-            return None
-        self._sound = self._sound or self._encoder.source.soundtrack(rate)
-        if self._sound is None:
-            return None
-        return self._sound.read(sample_at(start_us, rate), sample_at(end_us, rate))
 
     def _explain_emptiness(self, video_end_us: int) -> Fault:
         if self.selection.start_us + self.selection.slack_us < video_end_us:

@@ -56,6 +56,7 @@ class _Run:
         table = _table_of(request, source, files) if needs_table else None
         video_end_us = FOREVER if options.num_frames is None else source.end_us()
         encoder = FrameEncoder(request, source, table, files.beat)
+        self._sound = encoder.sound
         clips = []
         for index, span in enumerate(request.spans):
             selection = Selection.of(span, table, source.frame_rate)
@@ -80,8 +81,8 @@ class _Run:
                     yield from self._finish(timed.end_us, FOREVER)
             yield from self._finish(FOREVER, FOREVER)
         finally:
-            for clip in self._unfinished:
-                clip.close()
+            if self._sound is not None:
+                self._sound.close()
 
     def next_needed_us(self) -> int:
         needed_us = FOREVER
@@ -113,7 +114,7 @@ class _Run:
             clip = self._unfinished.popleft()
             if clip.fault is None:
                 self._taking.remove(clip)
-            yield clip.index, clip.finish(video_end_us)
+            yield from clip.finish(video_end_us)
 
 
 def _table_of(request: DecodeRequest, source: VideoSource, files: Files) -> FrameTable:

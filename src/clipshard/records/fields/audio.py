@@ -1,7 +1,8 @@
 """A clip's sound: mono float32 `[S]`, which is empty for a video without any.
 
 A record's sound starts at `sample_at` of its first timestamp. It ends where the next part's starts
-or, in the last part, where the last frame ends.
+or, in the last part, where the last frame ends. If the copies of one frame fill several records,
+those hold no other frame, and each has its copies' share of the sound.
 """
 
 from dataclasses import dataclass
@@ -41,10 +42,11 @@ class Audio(Field):
 
     def write(self, value: NDArray[np.float32], example: SequenceExample) -> None:
         example.context[keys.SAMPLE_RATE] = floats(self.sample_rate)
-        example.lists[keys.AUDIO] = [Feature("float", value.tolist())]
+        example.lists[keys.AUDIO] = [Feature("float", value.data)]
 
     def read(self, example: SequenceExample) -> NDArray[np.float32]:
-        return np.array(example.lists[keys.AUDIO][0].values, np.float32)
+        values = example.lists[keys.AUDIO][0].values
+        return np.fromiter(values, np.float32, len(values))  # np.array would make a list first
 
     def check(self, value: NDArray[np.float32], frames: int) -> None:
         """It has a step a sample, and not a frame."""

@@ -74,6 +74,11 @@ class Field(ABC):
         """Its weight in a shard, beyond that of the side file that it comes from."""
         return 0
 
+    @property
+    def bytes_a_frame(self) -> int:
+        """What it adds to each frame of a part, towards `part_size`."""
+        return 0
+
     def load(self, given: Any) -> Any:
         """Checks what the manifest gives for one clip. It and `cut` may raise `FaultError`."""
         return given

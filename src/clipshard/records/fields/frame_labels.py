@@ -48,6 +48,10 @@ class FrameLabels(Field):
     name: str = "frame_labels"
     multi_label: bool = False
 
+    @property
+    def bytes_a_frame(self) -> int:
+        return 8
+
     def needs_frame_numbers(self, loaded: Given) -> bool:
         if isinstance(loaded, LabelledSpans):
             return any(span.unit == "frames" for span, _ in loaded.spans)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clipshard.errors import FaultError
 from clipshard.graphs import Take
 from clipshard.lazy import tf
 from clipshard.records import keys
@@ -14,7 +15,7 @@ from clipshard.records.example import SequenceExample, ints
 from clipshard.records.names import Names
 from clipshard.records.numbers import array_type, fit_array, graph_unpack, pack_array, unpack_array
 from clipshard.records.parts import DecodedPart
-from clipshard.storage.npy import ArrayFile
+from clipshard.storage.npy import LARGEST_READ, ArrayFile
 from .base import Field, ManifestColumn, take_frames
 
 
@@ -37,8 +38,16 @@ class FrameTensor(Field):
         dtype, shape = array_type(column.values)
         return cls(name=column.name, dtype=dtype, shape=shape[1:])
 
+    @property
+    def bytes_a_frame(self) -> int:
+        return math.prod(self.shape) * np.dtype(self.dtype).itemsize
+
     def load(self, given: Any) -> ArrayFile | NDArray[Any]:
-        return fit_array(self.name, given, self.dtype, (None, *self.shape))
+        array = fit_array(self.name, given, self.dtype, (None, *self.shape))
+        if self.bytes_a_frame > LARGEST_READ:
+            reason = f"one slice of {self.name} is over 1 GiB, too much for a record"
+            raise FaultError("too_large", f"{reason}; its first dimension must count the frames")
+        return array
 
     def needs_frame_numbers(self, loaded: Any) -> bool:
         return True
@@ -59,7 +68,7 @@ class FrameTensor(Field):
 
     def graph_value(self, loaded: Any, take: Take, names: Names) -> Any:
         # Padded as bytes, which works alike for every dtype and rank.
-        zeros = bytes(math.prod(self.shape) * np.dtype(self.dtype).itemsize)
+        zeros = bytes(self.bytes_a_frame)
         steps = take.fit(take.pick(loaded), zeros)
         flat = graph_unpack(self.name, steps, self.dtype)
         array = tf.reshape(flat, [tf.shape(steps)[0], *self.shape])

@@ -1,6 +1,5 @@
 """One array a clip, from a `--tensor` column. Only its first dimension may vary, and be `None`."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -13,10 +12,9 @@ from clipshard.lazy import tf
 from clipshard.records import keys, numbers
 from clipshard.records.example import SequenceExample, ints
 from clipshard.records.names import Names
-from clipshard.storage.npy import ArrayFile
+from clipshard.records.parts import DecodedPart
+from clipshard.storage.npy import LARGEST_READ, ArrayFile
 from .base import READER_KEYS, Field, ManifestColumn
-
-_LARGEST = 2**30  # bytes; a record cannot pass 2 GB
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,16 +39,18 @@ class Tensor(Field):
         dtype, shape = numbers.array_type(column.values)
         return cls(name=column.name, dtype=dtype, shape=shape).widened()
 
-    def load(self, given: Any) -> NDArray[Any]:
+    def load(self, given: Any) -> ArrayFile | NDArray[Any]:
         if isinstance(given, str | int | float) and (self.dtype, self.shape) == ("float64", ()):
             return np.array(numbers.fit_number(self.name, given, "float64"))
         array = numbers.fit_array(self.name, given, self.dtype, self.shape)
-        if not isinstance(array, ArrayFile):
-            return array
-        if math.prod(array.shape) * array.dtype.itemsize > _LARGEST:
+        if isinstance(array, ArrayFile) and array.nbytes > LARGEST_READ:
             reason = f"{array.path} is over 1 GiB, too much for one record; use --frame-tensor"
             raise FaultError("too_large", reason)
-        return array.read()
+        return array
+
+    def cut(self, loaded: ArrayFile | NDArray[Any], part: DecodedPart) -> NDArray[Any]:
+        """A file is read only now, or a run would hold those of all its clips at once."""
+        return loaded.read() if isinstance(loaded, ArrayFile) else loaded
 
     def shape_of(self, value: NDArray[Any]) -> tuple[int, ...]:
         return value.shape

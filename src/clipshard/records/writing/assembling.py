@@ -112,7 +112,10 @@ def assemble_run(
     if keys and (video := clips[keys[0]].file):
         spans = tuple(clips[key].span for key in keys)
         is_numbered = any(each.needs_frame_numbers for each in waiting.values())
-        request = DecodeRequest(video, spans, job.options, job.encodes_early, is_numbered)
+        field_bytes = sum(each.bytes_a_frame for each in plan.schema.fields)
+        request = DecodeRequest(
+            video, spans, job.options, job.encodes_early, is_numbered, field_bytes
+        )
         answers = decoder.decode(request, tick)
     for span, part in answers:
         if assembler := waiting.get(keys[span]):

@@ -1,0 +1,73 @@
+"""Where a clip is cut into parts: by the weight of its pixels, sound and per-frame fields."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from clipshard.errors import FaultError
+from clipshard.media.limits import MAX_PART_BYTES
+from clipshard.records.spans import MICROSECONDS
+from clipshard.text import format_bytes
+
+_SAMPLE_BYTES = 4
+
+
+class TakenFrame(NamedTuple):
+    """A prepared frame, which a clip takes `copies` times in a row."""
+
+    prepared: Any
+    time_us: int
+    copies: int
+
+
+class Share(NamedTuple):
+    """Copies of a frame that lie in one part, and the number of samples that go with them."""
+
+    copies: int
+    samples: int
+    starts_part: bool
+
+
+@dataclass
+class PartCutter:
+    """Deals one clip's frames to parts of at most `limit` bytes, though one frame always fits.
+
+    Readers share a frame's sound equally between its copies in a record, and take a record's sound
+    to start with its first frame. So copies that have sound stay together if any part can hold
+    them, and otherwise get parts of their own.
+    """
+
+    limit: int
+    frame_bytes: int
+    _held: int = 0
+
+    def deal(self, frame: TakenFrame, samples: int) -> list[Share]:
+        """`samples` is the length of the sound from this frame to the next one taken."""
+        copies = frame.copies
+        copy_bytes = self.frame_bytes + _SAMPLE_BYTES * -(-samples // copies)
+        if copy_bytes > MAX_PART_BYTES:
+            raise _too_heavy(frame, copy_bytes, samples)
+        weight = copies * self.frame_bytes + _SAMPLE_BYTES * samples
+        if self._held + weight <= self.limit:
+            self._held += weight
+            return [Share(copies, samples, starts_part=False)]
+        most = max(1, self.limit // copy_bytes) if weight > self.limit else copies
+        room = 0 if samples else max(0, self.limit - self._held) // copy_bytes
+        shares = [Share(room, 0, starts_part=False)] if room else []
+        for first in range(room, copies, most):
+            stop = min(first + most, copies)
+            count = samples * stop // copies - samples * first // copies
+            shares.append(Share(stop - first, count, starts_part=first > 0 or self._held > 0))
+        if not samples:
+            self._held = shares[-1].copies * self.frame_bytes
+        else:
+            self._held = weight  # past the limit if the copies were divided, which ends their part
+        return shares
+
+
+def _too_heavy(frame: TakenFrame, size: int, samples: int) -> FaultError:
+    advice = "take more frames, or lower --audio" if samples else "store smaller frame tensors"
+    return FaultError(
+        "too_large",
+        f"its frame at {frame.time_us / MICROSECONDS:.2f} s takes {format_bytes(size)} with its "
+        f"{'sound' if samples else 'tensors'}, too much for one record; {advice}",
+    )
