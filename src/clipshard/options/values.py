@@ -13,6 +13,8 @@ from fractions import Fraction
 from numbers import Integral
 from typing import Literal
 
+MAX_PIXELS = 8192 * 8192  # of a frame
+
 _SPLIT_NAME = re.compile(r"\w[\w.-]{0,99}")
 
 
@@ -86,6 +88,8 @@ def frame_size(value: object) -> tuple[int, int] | Literal["source"]:
         height, width = map(whole(1, 16384), sides)
     except ValueError:
         raise ValueError("give HEIGHTxWIDTH, such as 224x224, or source") from None
+    if height * width > MAX_PIXELS:
+        raise ValueError(f"give a size of at most {MAX_PIXELS:,} pixels, which is 8192x8192")
     return height, width
 
 
@@ -99,7 +103,11 @@ def pairs(value: object) -> dict[str, str]:
     found = [text(item).partition("=") for item in _items(value)]
     if not all(key.strip() and item.strip() for key, _, item in found):
         raise ValueError("give FIELD=NAME, such as label=verb")
-    return {key.strip(): item.strip() for key, _, item in found}
+    given: dict[str, str] = {}
+    for key, _, item in found:
+        if (first := given.setdefault(key.strip(), item.strip())) != item.strip():
+            raise ValueError(f"{key.strip()} cannot be both {first} and {item.strip()}; keep one")
+    return given
 
 
 def shares(value: object) -> dict[str, Fraction]:

@@ -1,7 +1,9 @@
 """The options of a build, from the three places that give them."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from clipshard import storage
@@ -69,7 +71,7 @@ def _read_config(path: str, text: str) -> dict[str, object]:
         raise OptionError(f"{path} is not a mapping of options; give lines such as fps: 10")
     values: dict[str, object] = {}
     for key, value in (document or {}).items():
-        name = str(key).strip().lstrip("-").replace("-", "_").lower()
+        name = _option_name(key)
         if name in _PATHS and isinstance(value, str):
             value = resolve(storage.parent(path), value.replace("\\", "/"))
         if name == "config":
@@ -83,17 +85,25 @@ def _read_config(path: str, text: str) -> dict[str, object]:
     return values
 
 
+def _option_name(key: object) -> str:
+    return str(key).strip().lstrip("-").replace("-", "_").lower()
+
+
+def _repeated_key(node: Any, name_of: Callable[[object], str] = str) -> str | None:
+    """A key that a YAML mapping, or one inside it, has twice. A loader would keep the last."""
+    pairs = node.value if node is not None and node.id == "mapping" else []
+    keys = Counter(name_of(key.value) for key, _ in pairs)
+    inner = (_repeated_key(value) for _, value in pairs)
+    return next(chain((key for key, n in keys.items() if n > 1), filter(None, inner)), None)
+
+
 def _parse_yaml(path: str, text: str) -> object:
     import yaml
 
     try:
         if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)):
             raise OptionError(f"{path} has a YAML alias; write the value out, or put it in quotes")
-        root = yaml.compose(text, yaml.SafeLoader)
-        keys = (
-            [str(key.value) for key, _ in root.value] if isinstance(root, yaml.MappingNode) else []
-        )
-        if twice := next((key for key in keys if keys.count(key) > 1), None):
+        if twice := _repeated_key(yaml.compose(text, yaml.SafeLoader), _option_name):
             raise OptionError(
                 f"{path} gives {twice} twice; keep one, with a list if it has several"
             )
