@@ -2,6 +2,9 @@
 
 LINE_CHARACTERS = 16 * 2**20
 FILE_BYTES = 2 * 2**30  # after gzip is undone
+# Label files shrink 5 to 50 times, and a run of one byte 1,000 times.
+COMPRESSION_RATIO = 200
+SMALL_BYTES = 64 * 2**20  # so much may be compressed at any ratio
 NESTING = 32  # of the lists in one value
 ROWS_ABOVE_HEADER = 50
 CLASS_INDEX = 999_999

@@ -13,7 +13,7 @@ from clipshard.errors import Fault, FaultError, ManifestError
 from clipshard.records.rejections import Rejection
 from clipshard.records.spans import Span
 from . import cells, paths
-from .columns import list_names, match_columns
+from .columns import FIELDS, list_names, match_columns
 from .finder import resolve
 from .rows import ALSO_TRY, AS_WRITTEN, TRIMMED_NAME, UNPARSED, WHOLE, Row, base_id
 from .tables.table import NO_HINTS, Origin, Table, TableRow
@@ -57,6 +57,13 @@ class RowParser:
             )
         if "start" in fields and "end" not in fields:
             origin.remarks["There is a start column and no end: clips run to the video's end"] += 1
+        for name in options.feature:
+            role = next((f for f, aliases in FIELDS.items() if extras[name] in aliases), None)
+            is_idle = role not in fields and extras[name] not in fields.values()
+            if role and is_idle and not (role == "video" and self._template):
+                column = extras[name]
+                advice = f"--column {role}={column} makes it that too"
+                origin.remarks[f"The feature {name} is not taken as the {role}; {advice}"] += 1
         parsers = self._field_parsers(table, fields)
         self._fields = [
             (name, column, parsers[name])

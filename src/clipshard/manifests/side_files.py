@@ -12,7 +12,10 @@ def read_frame_labels(file: File, texts: TextReader) -> tuple[str, ...]:
     """A label a line, where an empty line is no label; or a one-dimensional `.npy`."""
     try:
         if suffix_of(file.path) == ".npy":
-            return cells.frame_labels(ArrayFile.open(file).read().tolist())
+            array = ArrayFile.open(file)
+            if len(array.shape) != 1:
+                raise ValueError(f"its shape is {array.shape}, so give one with a label a frame")
+            return cells.frame_labels(array.read().tolist())
         text = texts.read(file.path).removesuffix("\n")
         is_list = text.startswith("[") and suffix_of(file.path) == ".json"
         return cells.frame_labels(text if is_list else text.split("\n") if text else [])

@@ -1,19 +1,25 @@
 """Text files as people save them: any usual encoding, any line ends, gzipped or not."""
 
 import gzip
+import io
 import json
 import re
 import zlib
+from collections import deque
+from collections.abc import Iterator
 from typing import Any, BinaryIO, cast
 
 from charset_normalizer import from_bytes
 
 from clipshard import storage
 from clipshard.errors import ManifestError
+from clipshard.storage.pointers import HEAD_BYTES, describe_pointer
 from clipshard.text import format_bytes
 from . import limits
 from .columns import list_names
 
+_CHUNK_BYTES = 2**20
+_BINARY = (b"PAR1", b"PK")  # Parquet and Excel
 _CONTROL = re.compile(r"[\0-\x08\x0e-\x1a]")
 # Bytes in another encoding seldom spell these in UTF-8 by chance.
 _UTF8 = re.compile("[\xa0-\u017f\u2010-\u2026\ufeff]|[^\0-\x7f\udc80-\udcff]{3}")
@@ -31,16 +37,38 @@ def read_file(path: str) -> bytes:
     """The file's content, with gzip undone. Raises `ManifestError`."""
     try:
         with storage.open_read(path) as stream:
-            head = stream.read(2)
-            if head != b"\x1f\x8b":
-                return _read_bounded(path, stream, head)
-            stream.seek(0)
-            return _read_bounded(path, cast(BinaryIO, gzip.GzipFile(fileobj=stream)), b"")
+            return _unpack(
+                storage.redact(path), stream if stream.seekable() else _held(path, stream)
+            )
     except storage.FILE_FAULTS as error:
         cause = "there is no such file" if isinstance(error, FileNotFoundError) else error.strerror
         raise ManifestError(f"cannot read {storage.redact(path)}: {cause}") from None
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise ManifestError(f"{path} is a damaged gzip file ({error}); copy it again") from None
+
+
+def _unpack(path: str, stream: BinaryIO) -> bytes:
+    """What is past a limit is refused before it is held in memory."""
+    size = stream.seek(0, io.SEEK_END)
+    check_expansion(path, size, size)
+    stream.seek(0)
+    if pointer := describe_pointer(head := stream.read(HEAD_BYTES)):
+        raise ManifestError(f"{path} is {pointer}")
+    stream.seek(0)
+    content = stream
+    if head.startswith(b"\x1f\x8b"):
+        content = cast(BinaryIO, gzip.GzipFile(fileobj=stream))
+        deque(_chunks(path, content, stream), maxlen=0)
+        content.seek(0)
+    held = io.BytesIO()
+    held.writelines(_chunks(path, content))
+    return held.getvalue()
+
+
+def _held(path: str, pipe: BinaryIO) -> BinaryIO:
+    held = io.BytesIO()
+    held.writelines(_chunks(path, pipe))
+    return held
 
 
 class TextReader:
@@ -129,16 +157,29 @@ def parse_json(where: str, text: str) -> Any:
         raise ManifestError(f"cannot read {where}: {cause}") from None
 
 
-def _read_bounded(path: str, stream: BinaryIO, head: bytes) -> bytes:
-    chunks = [head + stream.read(4096)]
-    may_be_one_line = _BRACKET_FIRST.match(chunks[0]) or chunks[0].startswith((b"PAR1", b"PK"))
-    size, step = 0, 4 * limits.LINE_CHARACTERS  # a character has up to four bytes
-    while chunk := stream.read(step):
-        if len(chunk) == step and not may_be_one_line and not re.search(b"[\r\n]", chunk):
+def check_expansion(where: str, packed: int, unpacked: int) -> None:
+    """Raises `ManifestError` if `packed` bytes of a file unpack to more than the limits allow."""
+    if unpacked > limits.FILE_BYTES:
+        raise ManifestError(
+            f"{where} holds over {format_bytes(limits.FILE_BYTES)}; divide it into several files"
+        )
+    if unpacked > max(limits.SMALL_BYTES, limits.COMPRESSION_RATIO * packed):
+        raise ManifestError(
+            f"{where} unpacks to over {limits.COMPRESSION_RATIO} times its size, which labels do "
+            "not; if it is what you meant, save it without compression, such as in plain CSV"
+        )
+
+
+def _chunks(path: str, content: BinaryIO, packed: BinaryIO | None = None) -> Iterator[bytes]:
+    """The bytes of `content`, which may come out of `packed`, while they keep the limits."""
+    size = line = 0
+    may_be_one_line = False
+    while chunk := content.read(_CHUNK_BYTES):
+        if not size:
+            may_be_one_line = bool(_BRACKET_FIRST.match(chunk)) or chunk.startswith(_BINARY)
+        size += len(chunk)
+        line = 0 if may_be_one_line or b"\n" in chunk or b"\r" in chunk else line + len(chunk)
+        if line > 4 * limits.LINE_CHARACTERS:  # a character has up to four bytes
             raise ManifestError(f"{path} has {_LONG_LINE}")
-        if (size := size + len(chunk)) > limits.FILE_BYTES:
-            raise ManifestError(
-                f"{path} holds over {format_bytes(limits.FILE_BYTES)}; divide it into several files"
-            )
-        chunks.append(chunk)
-    return b"".join(chunks)
+        check_expansion(path, packed.tell() if packed else size, size)
+        yield chunk

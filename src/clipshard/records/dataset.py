@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from clipshard import storage
 from clipshard.errors import DatasetError, UnknownKindError
+from clipshard.storage.pointers import describe_pointer
 from . import layout
 from .framing import Checksum
 from .index import IndexEntry, decode_index
@@ -124,7 +125,8 @@ def load_info(folder: str, read: ReadFile = storage.read_bytes) -> DatasetInfo:
     """Raises `DatasetError` for a folder that is no dataset, an unfinished one or a newer one."""
     path = storage.join(folder, layout.INFO_FILE)
     try:
-        data = json.loads(read(path))
+        refuse_pointer(path, content := read(path))
+        data = json.loads(content)
         if data["format_version"] > FORMAT_VERSION:
             raise DatasetError(
                 f"{folder} has format version {data['format_version']}, and this clipshard reads "
@@ -145,6 +147,12 @@ def load_info(folder: str, read: ReadFile = storage.read_bytes) -> DatasetInfo:
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise DatasetError(f"{path} is damaged, or not clipshard's: {error!r}") from None
     return info
+
+
+def refuse_pointer(path: str, head: bytes) -> None:
+    """Raises `DatasetError` if a file of a dataset that is kept in git has not been fetched."""
+    if pointer := describe_pointer(head):
+        raise DatasetError(f"{path} is {pointer}")
 
 
 def like_chain(folder: str | None) -> Iterator[tuple[str, DatasetInfo | DatasetError]]:
@@ -180,5 +188,6 @@ def load_index(
     with reading(path):
         data = read(path)
     if str(Checksum(data)) != shard.index_checksum:
+        refuse_pointer(path, data)
         raise DatasetError(f"{path} is damaged: it fails its checksum in {layout.INFO_FILE}")
     return decode_index(data)

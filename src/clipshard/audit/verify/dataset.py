@@ -20,6 +20,7 @@ from clipshard.records.example import SequenceExample
 from clipshard.records.fields.frame_labels import FrameLabels
 from clipshard.records.framing import Checksum
 from clipshard.records.index import IndexEntry
+from clipshard.storage.pointers import HEAD_BYTES, describe_pointer
 from clipshard.text import plural
 from .record import check_decoding, check_record
 
@@ -135,6 +136,9 @@ class _Verifier:
         if found in self._names and found[1]:
             return [f"it holds the bytes of {self._names[found]}; the two may have been swapped"]
         if found[1] != shard.bytes:
+            stream.seek(0)
+            if pointer := describe_pointer(stream.read(HEAD_BYTES)):
+                return [f"it is {pointer}"]
             return [f"it has {found[1]:,} bytes, and dataset.json says {shard.bytes:,}", *faults]
         return [f"its checksum is {checksum}, and dataset.json says {shard.checksum}", *faults]
 

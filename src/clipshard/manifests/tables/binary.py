@@ -12,6 +12,7 @@ from clipshard.errors import ManifestError
 from clipshard.manifests import limits
 from clipshard.manifests.cells import is_blank
 from clipshard.manifests.columns import normal_name
+from clipshard.manifests.text import check_expansion
 from .grids import Header, find_header, to_records
 from .table import SPLIT_NAMES, Origin, Table, TableRow
 
@@ -37,6 +38,8 @@ def read_parquet(origin: Origin, data: bytes) -> Table:
         names = [normal_name(name) for name in file.schema_arrow.names]
     except (pyarrow.ArrowException, OSError, ValueError) as error:
         raise damaged(error) from None
+    groups = map(file.metadata.row_group, range(file.num_row_groups))
+    check_expansion(origin.name, len(data), sum(group.total_byte_size for group in groups))
     records = (TableRow(n, dict(zip(names, row, strict=True))) for n, row in enumerate(rows(), 1))
     return Table(columns=names, records=records)
 
@@ -80,17 +83,35 @@ def _load_sheets(origin: Origin, data: bytes) -> dict[str, list[tuple[Any, ...]]
 
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            if sum(item.file_size for item in archive.infolist()) > limits.FILE_BYTES:
-                raise ValueError("it is too large")
+            _check_workbook(origin.name, archive, len(data))
         with warnings.catch_warnings(action="ignore"):  # openpyxl warns of styles that it drops
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
             sheets: list[Any] = [each for each in book.worksheets if each.sheet_state == "visible"]
             return {sheet.title: _rows_of(sheet) for sheet in sheets}
+    except ManifestError:
+        raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
         raise ManifestError(
             f"cannot read {origin.name} as an Excel workbook ({error}); "
             "save it as .xlsx without a password, or as CSV"
         ) from None
+
+
+def _check_workbook(where: str, archive: zipfile.ZipFile, size: int) -> None:
+    """openpyxl holds a cell several times over, so a huge one is looked for first."""
+    longest = limits.LINE_CHARACTERS
+    parts = [item for item in archive.infolist() if item.filename.endswith((".xml", ".rels"))]
+    for item in (item for item in parts if item.file_size > longest):
+        with archive.open(item) as part:
+            unpacked = 0
+            while chunk := part.read(longest):
+                if len(chunk) == longest and b"<" not in chunk:
+                    raise ManifestError(
+                        f"{where} has a cell of over {longest:,} bytes; "
+                        "keep large arrays in .npy files"
+                    )
+                check_expansion(where, size, unpacked := unpacked + len(chunk))
+    check_expansion(where, size, sum(item.file_size for item in archive.infolist()))
 
 
 def _rows_of(sheet: Any) -> list[tuple[Any, ...]]:

@@ -17,6 +17,8 @@ from clipshard.records.dataset import (
     SplitInfo,
     load_index,
     load_info,
+    reading,
+    refuse_pointer,
 )
 from clipshard.records.fields.frame_labels import FrameLabels
 from clipshard.records.index import IndexEntry
@@ -24,6 +26,7 @@ from clipshard.records.names import Names
 from clipshard.records.schema import Schema
 from clipshard.records.skimming import OpenFile, skim_clips
 from clipshard.storage import map_threaded
+from clipshard.storage.pointers import HEAD_BYTES
 from .checks import share_of
 from .merging import ConflictError, merge_names, merge_schemas
 
@@ -81,7 +84,7 @@ class Collection:
         shards = [shard for split in collection.splits for shard in collection.shards(split)]
         sizes = _for_each(shards, lambda shard: files.size(shard.path))
         for shard, size in zip(shards, sizes, strict=True):
-            _check_size(shard, size)
+            _check_size(shard, size, files)
         return collection
 
     @property
@@ -214,10 +217,12 @@ def _merged(infos: dict[str, DatasetInfo]) -> tuple[Schema, Names]:
     return schema, names
 
 
-def _check_size(shard: ShardFile, size: int | None) -> None:
+def _check_size(shard: ShardFile, size: int | None, files: FileAccess) -> None:
     if size is None:
         raise DatasetError(f"{shard.path} is missing; copy the dataset's whole folder")
     if size != shard.info.bytes:
+        with reading(shard.path), files.open(shard.path) as stream:
+            refuse_pointer(shard.path, stream.read(HEAD_BYTES))
         raise DatasetError(
             f"{shard.path} has {size:,} bytes, and {layout.INFO_FILE} says {shard.info.bytes:,}: "
             "it was cut short or replaced. Copy it again, or rebuild the dataset"
