@@ -1,5 +1,6 @@
 """Decides whether a build may start, resume or skip its work in a folder."""
 
+import errno
 import json
 import os
 import threading
@@ -16,11 +17,14 @@ from clipshard.records.writing.folder import (
     clear_folder,
     index_files,
     names_in,
+    refuse_if_read_only,
     refuse_unless_empty,
     remove_leftovers,
 )
 from .recipe import Recipe
 
+# What a file system says of a folder that it will never make, unlike one that is full or failing.
+_NO_SUCH_OUTPUT = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOENT, errno.ENAMETOOLONG)
 _locked_here: set[str] = set()  # a file lock does not keep out this process's other threads
 _locking = threading.Lock()
 
@@ -48,6 +52,7 @@ def claim_folder(
     folder: str, recipe: Recipe, splits: Collection[str], *, overwrite: bool
 ) -> Iterator[None]:
     """Holds `folder` for one build. Earlier work in it stays if it came from the same command."""
+    refuse_if_read_only(folder)
     if not overwrite and not _work_files(folder):
         refuse_unless_empty(folder)
     with _locked(folder):
@@ -119,6 +124,10 @@ def _locked(folder: str) -> Iterator[None]:
         try:
             is_free = path not in _locked_here and lock.acquire(blocking=False)
         except (OSError, threading.ThreadError) as error:
+            if getattr(error, "errno", None) in _NO_SUCH_OUTPUT:
+                raise OutputError(
+                    f"cannot write to {folder}: {error}. Choose another output folder"
+                ) from error
             raise StorageError(f"cannot write to {folder}: {error}") from error
         if not is_free:
             raise OutputError(f"another build is using {folder}; wait for it, or stop it")

@@ -10,7 +10,16 @@ from clipshard.options import Options, flag_of
 from clipshard.planning.catalog import Catalog
 from clipshard.planning.digests import digests_of
 
-_LIBRARIES = ("clipshard", "av", "simplejpeg")
+_OPENCV = ("opencv-python", "opencv-contrib-python")
+# All that makes or changes a record's bytes, each with the packages that may provide it.
+_LIBRARIES = {
+    "clipshard": ["clipshard"],
+    "av": ["av"],
+    "simplejpeg": ["simplejpeg"],
+    "opencv": [name + kind for name in _OPENCV for kind in ("-headless", "")],
+    "pillow": ["pillow"],
+    "numpy": ["numpy"],
+}
 
 
 @dataclass(frozen=True)
@@ -33,7 +42,7 @@ class Recipe:
             "has_transform": transform is not None,
             "resume_key": key,
         }
-        return cls(options.stored(), inputs, {name: _version(name) for name in _LIBRARIES})
+        return cls(options.stored(), inputs, _versions())
 
     def difference_from(self, old: Self) -> str | None:
         """How this build differs from `old`, in words."""
@@ -46,7 +55,7 @@ class Recipe:
         changed += [
             f"{name} was version {was} and is now {now}"
             for name, now in self.versions.items()
-            if (was := old.versions.get(name, now)) != now
+            if old.versions and (was := old.versions.get(name, "unknown")) != now
         ]
         had_transform = old.inputs.get("has_transform", False)
         old_key = old.inputs.get("resume_key")
@@ -65,8 +74,19 @@ def _spelled(value: object) -> str:
     return "not given" if value in (None, [], {}) else json.dumps(value, ensure_ascii=False)
 
 
-def _version(name: str) -> str:
+def _versions() -> dict[str, str]:
+    import av
+
+    versions = {
+        library: " and ".join(sorted(set(filter(None, map(_version, packages))))) or "unknown"
+        for library, packages in _LIBRARIES.items()
+    }
+    # Unless PyAV comes as a wheel, its FFmpeg is upgraded apart from it.
+    return versions | {"ffmpeg": av.ffmpeg_version_info}
+
+
+def _version(package: str) -> str | None:
     try:
-        return metadata.version(name)
-    except metadata.PackageNotFoundError:  # copied into place, not installed
-        return "unknown"
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return None

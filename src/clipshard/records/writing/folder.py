@@ -9,6 +9,7 @@ from clipshard.errors import DatasetError, OptionError, OutputError
 from clipshard.options import Options
 from clipshard.records import layout
 from clipshard.records.dataset import like_chain, load_info
+from clipshard.text import printable
 
 _CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
 
@@ -16,7 +17,24 @@ _CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
 def output_folder(output: str | os.PathLike[str]) -> str:
     if not os.fspath(output):
         raise OptionError("the output is empty; give a folder")
-    return storage.absolute(output)
+    folder = storage.absolute(output)
+    _refuse_unless_utf8(folder)
+    # A finished dataset may be up to date, and then nothing is written.
+    if not os.path.exists(os.path.join(folder, layout.INFO_FILE)):
+        refuse_if_read_only(folder)
+    return folder
+
+
+def refuse_if_read_only(folder: str) -> None:
+    """Raises `OutputError` if a local folder can be neither written to nor made."""
+    if storage.is_remote(folder):
+        return
+    _refuse_if_file(folder)
+    if not os.access(nearest := _nearest(folder), os.W_OK | os.X_OK):
+        raise OutputError(
+            f"cannot write to {folder}: {'it' if nearest == folder else nearest} is "
+            "read-only, or another user's. Choose another output folder"
+        )
 
 
 def names_in(folder: str) -> list[str]:
@@ -32,6 +50,8 @@ def names_in(folder: str) -> list[str]:
 
 def refuse_if_unusable(folder: str, options: Options) -> None:
     """Raises `OutputError` unless a job that does not resume may write there. Changes nothing."""
+    _refuse_unless_utf8(folder)
+    refuse_if_read_only(folder)
     refuse_if_extended(folder, options.like)
     if options.overwrite:
         _own_files(folder, None)
@@ -131,10 +151,25 @@ def _listed_shards(folder: str) -> set[str]:
 
 
 def _refuse_if_file(path: str) -> None:
-    while (found := storage.stat(path)) is None and path != storage.parent(path):
-        path = storage.parent(path)
-    if found is not None and not found.is_folder:
-        raise OutputError(f"{path} is a file; give a folder as the output")
+    if not os.path.isdir(nearest := _nearest(path)):
+        raise OutputError(f"{nearest} is a file; give a folder as the output")
+
+
+def _nearest(path: str) -> str:
+    """The local `path`, or the first folder above it that is there."""
+    while not os.path.exists(path) and path != os.path.dirname(path):
+        path = os.path.dirname(path)
+    return path
+
+
+def _refuse_unless_utf8(folder: str) -> None:
+    """Beam passes the folder's name between steps as UTF-8."""
+    try:
+        folder.encode()
+    except UnicodeEncodeError:
+        raise OutputError(
+            f"the name of {printable(folder)} is not UTF-8; choose another output folder"
+        ) from None
 
 
 def _identity(folder: str) -> str:
