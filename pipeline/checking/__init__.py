@@ -16,8 +16,7 @@ from clipshard.planning.catalog import Catalog, make_catalog
 from clipshard.planning.classes import lookalikes
 from clipshard.planning.clips import PlannedClip
 from clipshard.planning.config import resolve_options
-from clipshard.planning.like import load_base
-from clipshard.planning.splits import Leak, find_leaks
+from clipshard.planning.leaks import Leak
 from clipshard.records.parts import describe_remarks
 from clipshard.records.rejections import Rejection
 from clipshard.text import plural
@@ -117,7 +116,7 @@ def _examine(manifest: Manifest, catalog: Catalog, options: Options) -> CheckRep
         repeated_ids=[name for name, n in given_ids.items() if n > 1 and not options.timeline],
         similar_labels=lookalikes(catalog.names.classes) + lookalikes(catalog.names.frame_classes),
         absent_classes=_absent_classes(kept, catalog.names.classes),
-        leaks=find_leaks(catalog.clips, load_base(options.like)),
+        leaks=catalog.leaks,
         durations=Spread(min(lengths), median(lengths), max(lengths)) if lengths else None,
         sizes=dict(Counter(f"{each.height}x{each.width}" for each in videos).most_common()),
         frame_rates=dict(Counter(f"{each.frame_rate:.4g}" for each in videos).most_common()),
@@ -130,7 +129,11 @@ def _examine(manifest: Manifest, catalog: Catalog, options: Options) -> CheckRep
 
 def _past_end(seen: Sequence[tuple[PlannedClip, VideoFacts]]) -> list[str]:
     rows = ((row, facts) for clip, facts in seen if facts.seconds for row in clip.rows)
-    return [row.source for row, facts in rows if facts.locate(row.span)[1] > facts.seconds + 0.001]
+    return [
+        row.source
+        for row, facts in rows
+        if facts.locate(row.span)[1] > facts.seconds + min(0.001, 0.5 / facts.frame_rate)
+    ]
 
 
 def _absent_classes(clips: Sequence[PlannedClip], classes: Sequence[str]) -> dict[str, list[str]]:

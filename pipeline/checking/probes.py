@@ -102,7 +102,8 @@ class _Prober:
         return list(self.decoder.decode(request, self.tick))[-1][1]
 
     def _cheap(self) -> Options:
-        return replace(self.options, num_frames=None, fps=None, audio=None, encoding="jpeg")
+        silent = replace(self.options, audio=None, fill_silence=False)
+        return replace(silent, num_frames=None, fps=None, encoding="jpeg")
 
 
 def shorten(span: Span, facts: VideoFacts, *, seconds: int) -> Span:

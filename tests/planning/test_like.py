@@ -21,7 +21,7 @@ def publish(folder, found, *, failed=(), **options):
     splits = {}
     for split in {entry.split for entry in found.clips}:
         clips = [
-            IndexEntry(id=e.id, offset=0, parts=(), video=e.rows[0].video, group=e.rows[0].group)
+            IndexEntry(id=e.id, offset=0, parts=(), labels=e.labels, video=e.video, group=e.group)
             for e in found.clips
             if e.split == split and e.id not in failed
         ]

@@ -7,6 +7,7 @@ from typing import Any
 
 from clipshard.collector import collector_paused
 from clipshard.errors import FaultError, ManifestError, OptionError
+from clipshard.manifests.cells import Untyped
 from clipshard.manifests.rows import WHOLE, Manifest, Row
 from clipshard.manifests.text import TextReader
 from clipshard.options import Options, flag_of
@@ -17,15 +18,18 @@ from clipshard.records.fields.frame_labels import FrameLabels
 from clipshard.records.fields.text import Text
 from clipshard.records.fields.tokens import Tokens
 from clipshard.records.names import Names
+from clipshard.records.numbers import as_number
 from clipshard.records.rejections import Rejection, describe_rejections
 from clipshard.records.schema import Schema, Stream
 from clipshard.storage import File
-from clipshard.text import plural
+from clipshard.text import plural, quote
+from .changes import describe_changed_clips
 from .classes import Classes, describe
 from .clips import DraftClip, PlannedClip, gather_clips, gather_timelines
 from .labelling import choose_labels, would_be_multi_label
+from .leaks import Leak, describe_leaks, find_leaks
 from .like import BaseDataset, load_base
-from .splits import DEFAULT_SPLIT, assign_splits, describe_leaks, find_leaks
+from .splits import DEFAULT_SPLIT, assign_splits
 from .tokens import Tokenizer
 
 
@@ -41,6 +45,7 @@ class Catalog:
     schema: Schema
     names: Names
     notes: tuple[str, ...] = ()
+    leaks: Sequence[Leak] = ()
 
     @property
     def rows(self) -> int:
@@ -91,11 +96,13 @@ class _Cataloguer:
         else:
             drafts, repeated = gather_clips(manifest.rows, options)
         self.notes = [*options.notes, *manifest.notes, *self.base.notes]
+        self.base.learn_from(drafts)
         self.notes += assign_splits(drafts, options, self.base)
-        self.drafts = [clip for clip in drafts if clip.id not in self.base.ids]
+        self.drafts = [clip for clip in drafts if clip.id not in self.base.stored]
         self.absent = [*manifest.rejections, *repeated]
-        if skipped := len(drafts) - len(self.drafts):
-            self.notes.append(f"Skipped {plural(skipped, 'clip')} that --like already has")
+        if skipped := [clip for clip in drafts if clip.id in self.base.stored]:
+            self.notes.append(f"Skipped {plural(len(skipped), 'clip')} that --like already has")
+            self.notes += describe_changed_clips(skipped, self.base, options)
 
     def make(self) -> Catalog:
         options, base, notes = self.options, self.base, self.notes
@@ -121,15 +128,17 @@ class _Cataloguer:
                 rejections += draft.reject(error.fault)
         notes += [*self.texts.notes(), *describe(classes), *describe(frame_classes)]
         notes += [*(tokenizer.notes() if tokenizer else ()), *_describe_clips(clips, options)]
-        notes += describe_leaks(find_leaks(clips, base))
+        notes += describe_leaks(leaks := find_leaks(clips, base))
         vocabulary = tokenizer.vocabulary if tokenizer else base.names.vocabulary
         names = Names(classes.names, frame_classes.names, vocabulary)
-        return Catalog(clips, rejections, schema, names, tuple(notes))
+        return Catalog(clips, rejections, schema, names, tuple(notes), leaks)
 
     def _column_field(self, name: str, option: str) -> Field:
         if known := self.base.schema and self.base.schema.field(name):
             return known.widened()
         values = [value for clip in self.drafts if (value := clip.extras.get(name)) is not None]
+        if option == "feature":
+            values = _with_quoted_numbers(name, values, self.notes)
         return field_for(ManifestColumn(name, option, values), self.notes)
 
     def _is_multi_label(self) -> bool:
@@ -174,6 +183,22 @@ class _Cataloguer:
     def _row_with(self, name: str) -> Row | None:
         rows = (row for clip in self.drafts for row in clip.rows)
         return next((row for row in rows if getattr(row, name) is not None), None)
+
+
+def _with_quoted_numbers(name: str, values: list[Any], notes: list[str]) -> list[Any]:
+    """In JSON, `"3.25"` among numbers is one of them. With no number near, it may be a code."""
+    quoted = {value for value in values if type(value) is str}
+    numeric = [text for text in quoted if as_number(text) is not None]
+    if not numeric:
+        return values
+    if any(type(value) is not str and as_number(value) is not None for value in values):
+        return [Untyped(value) if type(value) is str else value for value in values]
+    if 2 * len(numeric) >= len(quoted):
+        notes.append(
+            f"The feature {name} is kept as text, as values such as {quote(min(numeric))} are "
+            "strings in the manifest; for a number, write them without quotes"
+        )
+    return values
 
 
 def _plan_clip(

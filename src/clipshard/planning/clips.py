@@ -34,7 +34,13 @@ class ClipRows:
 
     @property
     def group(self) -> str | None:
-        return self.rows[0].group
+        """The first of `groups`."""
+        return self.rows[0].group or next(iter(self.groups), None)
+
+    @property
+    def groups(self) -> tuple[str, ...]:
+        """Only a timeline can be in several, as when it shows two subjects."""
+        return tuple(dict.fromkeys(row.group for row in self.rows if row.group))
 
     @property
     def frame_labels(self) -> tuple[str, ...] | File | None:
@@ -205,7 +211,6 @@ def _disagreement(rows: list[Row]) -> str | None:
     """Why the rows cannot be one clip, if they cannot."""
     for what, values in (
         ("split", [row.split for row in rows]),
-        ("group", [row.group for row in rows]),
         ("tokens", [row.tokens for row in rows]),
         ("features or tensors", [_extras(row) for row in rows]),
         ("unit of time", [row.span.unit for row in rows]),

@@ -1,28 +1,85 @@
 """What `--like` takes from an earlier dataset."""
 
+import os
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from clipshard import storage
 from clipshard.errors import DatasetError, OptionError
 from clipshard.manifests.columns import list_names
 from clipshard.records.dataset import DatasetInfo, like_chain, load_index
+from clipshard.records.index import IndexEntry
 from clipshard.records.names import Names
 from clipshard.records.schema import Schema
 from clipshard.storage import map_threaded
+from clipshard.storage.links import find_links
+from .clips import ClipRows
+
+
+@dataclass(frozen=True, eq=False)
+class BaseShard:
+    """The file at `path`, in a `split` of the dataset `info`."""
+
+    path: str
+    split: str
+    info: DatasetInfo
+
+
+class StoredClip(NamedTuple):
+    shard: BaseShard
+    entry: IndexEntry
 
 
 @dataclass(kw_only=True)
 class BaseDataset:
-    """`groups` and `videos` give splits, and `clips` counts by split. Empty without `--like`."""
+    """`stored` is by id, `groups` and `videos` give splits, and `clips` counts by split.
+
+    It is empty without `--like`.
+    """
 
     schema: Schema | None = None
     names: Names = field(default_factory=Names)
     has_fixed_vocabulary: bool = False
-    ids: set[str] = field(default_factory=set)
+    stored: dict[str, StoredClip] = field(default_factory=dict)
     groups: dict[str, str] = field(default_factory=dict)
     videos: dict[str, str] = field(default_factory=dict)
     clips: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
+    _videos_by_path: dict[str, str] = field(default_factory=dict)
+
+    def learn_from(self, clips: Sequence[ClipRows]) -> None:
+        """Takes from the rows of stored clips what the indexes lack: links, and further groups."""
+        if not self.stored:
+            return
+        links = find_links(clip.file for clip in clips if clip.file)
+        for clip in clips:
+            if (stored := self.stored.get(clip.id)) and stored.entry.video == clip.video:
+                for group in clip.groups:
+                    self.groups.setdefault(group, stored.shard.split)
+                if clip.file and clip.video:
+                    self._videos_by_path[links.get(clip.file.path, clip.file.path)] = clip.video
+        for link, first in links.items():
+            if video := self._videos_by_path.get(first):
+                self._videos_by_path[link] = video
+
+    def video_of(self, clip: ClipRows) -> str | None:
+        """The key of `videos` that is the clip's video, by that name or through a link."""
+        if not self.videos or clip.file is None or clip.video is None:
+            return None
+        if clip.video in self.videos:
+            return clip.video
+        if (path := clip.file.path) in self._videos_by_path or storage.is_remote(path):
+            return self._videos_by_path.get(path)
+        target, root = os.path.realpath(path), os.path.realpath(path.removesuffix(clip.video))
+        names = (target, target.removeprefix(root + os.sep).replace(os.sep, "/"))
+        return next((name for name in names if name in self.videos), None)
+
+    def split_of(self, clip: ClipRows) -> str | None:
+        """The split that has one of the clip's groups, or else its video."""
+        by_group = next((self.groups[each] for each in clip.groups if each in self.groups), None)
+        return by_group or self.videos.get(self.video_of(clip) or "")
 
     def describe_changes(self, schema: Schema) -> list[str]:
         """A note if options have added or changed fields, which only reading would show."""
@@ -56,9 +113,11 @@ def _add_clips(base: BaseDataset, folder: str, info: DatasetInfo) -> None:
     base.has_fixed_vocabulary |= info.options.get("vocabulary") is not None
     for name, split in info.splits.items():
         base.clips[name] += split.clips
-        for index in map_threaded(lambda shard: load_index(folder, shard), split.shards):
+        indexes = map_threaded(lambda shard: load_index(folder, shard), split.shards)
+        for file, index in zip(split.shards, indexes, strict=True):
+            shard = BaseShard(storage.join(folder, file.name), name, info)
             for clip in index:
-                base.ids.add(clip.id)
+                base.stored.setdefault(clip.id, StoredClip(shard, clip))
                 if clip.group is not None:
                     base.groups.setdefault(clip.group, name)
                 if clip.video is not None:

@@ -83,7 +83,7 @@ def store_plan(catalog: Catalog, job: Job) -> Stored[DatasetPlan]:
 
     sizes = guess_sizes(catalog, job)
     shards = tuple(map_threaded(store, plan_shards(catalog, sizes, job.options)))
-    plan = DatasetPlan(replace(catalog, clips=[]), catalog.rows, shards)
+    plan = DatasetPlan(replace(catalog, clips=[], leaks=()), catalog.rows, shards)
     return Stored.of(plan, job.folder, "dataset")
 
 

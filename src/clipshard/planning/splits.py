@@ -2,26 +2,18 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Literal, NamedTuple
 
 from clipshard.manifests.columns import list_names
 from clipshard.options import Options
-from clipshard.text import plural
-from .clips import ClipRows, DraftClip
+from clipshard.storage.links import find_links
+from .clips import DraftClip
 from .like import BaseDataset
 
 DEFAULT_SPLIT = "train"
-
-
-class Leak(NamedTuple):
-    """A video or a group that is in several splits."""
-
-    kind: Literal["video", "group"]
-    name: str
-    splits: tuple[str, ...]
+TRAIN_NAMES = (DEFAULT_SPLIT, "training")  # of the split that `--split` divides
 
 
 @dataclass(slots=True)
@@ -37,11 +29,11 @@ def assign_splits(clips: Sequence[DraftClip], options: Options, base: BaseDatase
     _unify_case(clips)
     if options.split and all(clip.split for clip in clips):
         for clip in clips:
-            is_train = str(clip.split).lower() in (DEFAULT_SPLIT, "training")
+            is_train = str(clip.split).lower() in TRAIN_NAMES
             if is_train and not any(row.is_planned for row in clip.rows):
                 clip.split = None
-    new = [clip for clip in clips if clip.id not in base.ids]
-    if not options.split and not base.ids:
+    new = [clip for clip in clips if clip.id not in base.stored]
+    if not options.split and not base.stored:
         for clip in new:
             clip.split = clip.split or DEFAULT_SPLIT
         return []
@@ -58,32 +50,6 @@ def assign_splits(clips: Sequence[DraftClip], options: Options, base: BaseDatase
     return [f"--split left {list_names(sorted(empty))} empty: {cause}"]
 
 
-def find_leaks(clips: Iterable[ClipRows], base: BaseDataset) -> list[Leak]:
-    first: dict[str, dict[str, str]] = {"video": {}, "group": {}}
-    shared: dict[tuple[Literal["video", "group"], str], set[str]] = defaultdict(set)
-    for clip in clips:
-        split = clip.split or DEFAULT_SPLIT
-        if clip.file and clip.video:
-            other = first["video"].setdefault(clip.file.path, base.videos.get(clip.video, split))
-            if other != split:
-                shared["video", clip.video] |= {split, other}
-        if clip.group:
-            other = first["group"].setdefault(clip.group, base.groups.get(clip.group, split))
-            if other != split:
-                shared["group", clip.group] |= {split, other}
-    return [Leak(kind, name, tuple(sorted(splits))) for (kind, name), splits in shared.items()]
-
-
-def describe_leaks(leaks: Sequence[Leak]) -> list[str]:
-    notes = []
-    for kind in ("video", "group"):
-        if found := [
-            f"{each.name} ({', '.join(each.splits)})" for each in leaks if each.kind == kind
-        ]:
-            notes.append(f"Splits share {plural(len(found), kind)}: {list_names(found, 3)}")
-    return notes
-
-
 def _unify_case(clips: Sequence[DraftClip]) -> None:
     """`Train` beside `train` is the same split: some disks could not keep their files apart."""
     spellings = Counter(name.lower() for name in {clip.split for clip in clips} if name)
@@ -95,7 +61,8 @@ def _unify_case(clips: Sequence[DraftClip]) -> None:
 
 def _units(clips: Sequence[DraftClip], options: Options, base: BaseDataset) -> list[_Unit]:
     """The clips with no split, joined by group and video. Those tied to a split have it set."""
-    leaders: dict[str, str] = {}
+    links = find_links(clip.file for clip in clips if clip.file)
+    leaders = {f"v{link}": f"v{first}" for link, first in links.items()}
 
     def leader(key: str) -> str:
         while (above := leaders.get(key, key)) != key:
@@ -109,15 +76,15 @@ def _units(clips: Sequence[DraftClip], options: Options, base: BaseDataset) -> l
         return f"v{clip.file.path}" if clip.file else f"i{clip.id}"
 
     for clip in clips:
-        if clip.group and clip.file:
-            leaders[leader(f"v{clip.file.path}")] = leader(key_of(clip))
+        if clip.file:
+            for group in clip.groups:
+                leaders[leader(f"v{clip.file.path}")] = leader(f"g{group}")
     units: dict[str, _Unit] = defaultdict(lambda: _Unit([]))
     for clip in clips:
         unit = units[leader(key_of(clip))]
         if clip.split is None:
             unit.clips.append(clip)
-        kept = base.groups.get(clip.group or "") or base.videos.get(clip.video or "")
-        unit.split = kept or unit.split or (clip.split if options.split else None)
+        unit.split = base.split_of(clip) or unit.split or (clip.split if options.split else None)
     return [unit for unit in units.values() if unit.clips]
 
 

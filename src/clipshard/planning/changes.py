@@ -1,0 +1,166 @@
+"""How the rows of clips that `--like` skips now differ from what is stored."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+
+from clipshard.errors import DatasetError, FaultError
+from clipshard.manifests import cells
+from clipshard.manifests.side_files import read_frame_labels
+from clipshard.manifests.text import TextReader
+from clipshard.options import Options
+from clipshard.records import keys
+from clipshard.records.example import SequenceExample
+from clipshard.records.fields.base import Field
+from clipshard.records.fields.frame_labels import FrameLabels, LabelledSpans, Steps
+from clipshard.records.fields.scalar import Scalar
+from clipshard.records.fields.text import Text
+from clipshard.records.fields.tokens import Tokens
+from clipshard.records.parts import DecodedPart
+from clipshard.records.skimming import skim_clips
+from clipshard.storage import File, map_threaded
+from clipshard.text import plural, quote, shorten
+from .classes import Classes
+from .clips import DraftClip
+from .like import BaseDataset, BaseShard, StoredClip
+from .splits import TRAIN_NAMES
+
+_SHOWN = 3
+
+
+def describe_changed_clips(
+    skipped: Sequence[DraftClip], base: BaseDataset, options: Options
+) -> list[str]:
+    """Notes on the clips whose video, group, split, labels, text or features have changed."""
+    by_shard = defaultdict(list)
+    for clip in skipped:
+        by_shard[base.stored[clip.id].shard].append(clip)
+    comparer = _Comparer(
+        base, options, Classes(base.names.classes), Classes(base.names.frame_classes)
+    )
+    changes: dict[str, str] = {}
+    troubles = []
+    for found, trouble in map_threaded(comparer.compare, list(by_shard.items())):
+        changes |= found
+        troubles += [trouble] if trouble else []
+    notes = [
+        f"Some skipped rows could not be compared with --like: {each}" for each in troubles[:1]
+    ]
+    if changed := [clip for clip in skipped if clip.id in changes]:
+        shown = [f"{clip.rows[0].source} ({changes[clip.id]})" for clip in changed[:_SHOWN]]
+        rest = f" and {len(changed) - _SHOWN:,} more" if changed[_SHOWN:] else ""
+        notes.append(
+            f"The rows now differ for {plural(len(changed), 'skipped clip')}, and what --like has "
+            f"stays as it is: {', '.join(shown)}{rest}. To correct it, build that dataset again "
+            "with --overwrite; to add a row as a new clip, give it an id of its own"
+        )
+    return notes
+
+
+@dataclass(frozen=True)
+class _Comparer:
+    base: BaseDataset
+    options: Options
+    classes: Classes
+    frame_classes: Classes
+
+    def compare(self, group: tuple[BaseShard, list[DraftClip]]) -> tuple[dict[str, str], str]:
+        """A difference of each clip that has one, by id; and why the shard is unreadable, if so."""
+        shard, clips = group
+        stored = self.base.stored
+        found = {c.id: each for c in clips if (each := next(self._in_index(c, stored[c.id]), ""))}
+        fields = {f: key for f in shard.info.schema.fields if (key := _key_of(f))}
+        if not fields:
+            return found, ""
+        wanted = [*fields.values(), *[keys.TIMESTAMPS] * shard.info.schema.has_frame_labels]
+        clips = sorted(clips, key=lambda clip: stored[clip.id].entry.offset)
+        try:
+            skimmed = skim_clips(shard.path, (stored[c.id].entry for c in clips), wanted)
+            for clip, parts in zip(clips, skimmed, strict=True):
+                if field := next((f for f in fields if self._differs(f, clip, parts, shard)), None):
+                    found.setdefault(clip.id, f"other {field.name.replace('frame_', 'frame ')}")
+        except DatasetError as error:
+            return found, str(error)
+        return found, ""
+
+    def _in_index(self, clip: DraftClip, stored: StoredClip) -> Iterator[str]:
+        entry = stored.entry
+        if clip.video != entry.video and self.base.video_of(clip) != entry.video:
+            yield f"the video was {shorten(str(entry.video), 60)}"
+        labels = () if clip.is_timeline else clip.labels
+        if {_index(self.classes, label) for label in labels} - {-1} != set(entry.labels):
+            was = [self.classes.names[index] for index in entry.labels]
+            yield f"the label was {_spelled(was)} and is now {_spelled(labels)}"
+        if entry.group is not None and clip.groups and entry.group not in clip.groups:
+            yield f"the group was {quote(entry.group)} and is now {quote(clip.group)}"
+        divided = TRAIN_NAMES if stored.shard.info.options.get("split") else ()
+        if clip.split and clip.split.lower() not in (stored.shard.split.lower(), *divided):
+            yield f"the split was {stored.shard.split} and is now {clip.split}"
+
+    def _differs(
+        self, field: Field, clip: DraftClip, parts: list[SequenceExample], shard: BaseShard
+    ) -> bool:
+        try:
+            if isinstance(field, FrameLabels):
+                stored = field.join([field.read(part) for part in parts])
+                times = list(chain.from_iterable(part.steps(keys.TIMESTAMPS) for part in parts))
+                return self._frame_labels_differ(field, clip, stored, times, shard)
+            was = field.read(parts[0])
+            if isinstance(field, Text):
+                return bool(was != clip.text)
+            if isinstance(field, Tokens):  # a tokenizer's follow from the text
+                return clip.rows[0].tokens not in (None, was)
+            now = field.load(clip.extras.get(field.name))
+            is_float = isinstance(was, float)
+            return (
+                not np.array_equal(np.float32(now), was, equal_nan=True) if is_float else now != was
+            )
+        except FaultError:
+            return True
+
+    def _frame_labels_differ(
+        self, field: FrameLabels, clip: DraftClip, stored: Steps, times: list[int], shard: BaseShard
+    ) -> bool:
+        """Labels by frame number can be placed only if the clip has every frame from a known one.
+
+        Otherwise each class that is stored must still occur.
+        """
+        index, options = self.frame_classes.index, shard.info.options
+        has_every_frame = not options.get("fps") and not options.get("num_frames")
+        if clip.is_timeline:
+            spans = [(row.span, set(map(index, row.labels)) - {-1}) for row in clip.rows]
+            given = LabelledSpans(spans, index(cells.name(self.options.background or "")))
+            if has_every_frame or not field.needs_frame_numbers(given):
+                part = DecodedPart(timestamps_us=times, source_frames=np.arange(len(times)))
+                return field.cut(given, part) != stored
+            labels = [given.background, *chain.from_iterable(each for _, each in spans)]
+        else:
+            names = clip.frame_labels or ()
+            if isinstance(names, File):
+                names = read_frame_labels(names, TextReader(self.options.text_encoding))
+            labels, span = [_index(self.frame_classes, name) for name in names], clip.rows[0].span
+            if labels and has_every_frame and (span.unit == "frames" or not span.start):
+                return [(n,) for n in labels[int(span.start) :][: len(stored)]] != stored
+        return not set(chain.from_iterable(stored)) <= {-1, *labels}
+
+
+def _key_of(field: Field) -> str | None:
+    """Where a record has the field, if it is one that is compared."""
+    if isinstance(field, Scalar):
+        return field.key
+    return {Text: keys.TEXT, Tokens: keys.TOKENS, FrameLabels: keys.FRAME_LABELS}.get(type(field))
+
+
+def _index(classes: Classes, label: str) -> int:
+    """One past the last index for a label that is new."""
+    try:
+        return classes.index(label)
+    except FaultError:
+        return len(classes.names)
+
+
+def _spelled(labels: Sequence[str]) -> str:
+    return shorten(" + ".join(map(repr, labels)), 60) or "none"
