@@ -4,7 +4,6 @@ import contextlib
 import shutil
 import subprocess
 import time
-from collections.abc import Sequence
 from pathlib import Path
 
 import av
@@ -13,12 +12,53 @@ import numpy as np
 import psutil
 
 from .timing import clipshard_build, print_table
-from .workloads import HD_1080, Span, copies, loop, whole, write_manifest
+from .workloads import HD_1080, copies, loop, whole, write_manifest
 
 _LONG_RATE = 10  # frames a second of the long video, which keeps the hour's build to minutes
+_TENSOR_RATE, _TENSOR_FLOATS = 30, 2048
+_SAMPLE_RATE = 44_100
 
 
 def memory(folder: Path, *, tiny: bool) -> None:
+    heavy_clips(folder, tiny=tiny)
+    growth(folder, tiny=tiny)
+
+
+def heavy_clips(folder: Path, *, tiny: bool) -> None:
+    """Clips whose sound or tensors far outweigh their pixels."""
+    loops, spans = (2, 3) if tiny else (360, 300)  # of ten seconds
+    unit = _moving_ball(folder / "talk.mp4", 112, 112, 10 * _LONG_RATE, with_sound=True)
+    half, hour = (
+        loop(unit, folder / f"talk{n}.mp4", n, with_sound=True) for n in (loops // 2, loops)
+    )
+    unit = _moving_ball(folder / "track.mp4", 32, 32, 10 * _TENSOR_RATE, rate=_TENSOR_RATE)
+    loop(unit, folder / "tracked.mp4", loops)
+    shape = loops * 10 * _TENSOR_RATE, _TENSOR_FLOATS
+    np.lib.format.open_memmap(folder / "features.npy", "w+", np.float32, shape).flush()
+    (folder / "tensor.csv").write_text("video,features\ntracked.mp4,features.npy\n")
+    overlapping = [(hour, n / 5, n / 5 + 60) for n in range(spans)]
+    sound = f"--fps 1 --size 112x112 --audio {_SAMPLE_RATE}"
+    cases = {
+        f"{5 * loops} s with sound": (write_manifest(folder / "half.csv", whole([half])), sound),
+        f"{10 * loops} s with sound": (write_manifest(folder / "hour.csv", whole([hour])), sound),
+        f"{spans} overlapping minutes with sound": (
+            write_manifest(folder / "spans.csv", overlapping),
+            "--fps 1 --size 112x112 --audio 16000",
+        ),
+        f"{10 * loops} s with {_TENSOR_FLOATS:,} floats a frame": (
+            folder / "tensor.csv",
+            "--frame-tensor features",
+        ),
+    }
+
+    def row(name: str) -> list[str]:
+        manifest, flags = cases[name]
+        return [name, f"`{flags}`", f"{_measure(manifest, *flags.split())[0]:.0f}"]
+
+    print_table(["Input", "Options", "Peak memory, MB"], map(row, cases))
+
+
+def growth(folder: Path, *, tiny: bool) -> None:
     videos, seconds, clips = (1, 1, 10) if tiny else (10, 360, 10_000)
     hd = whole(copies(HD_1080, 10 * videos, folder))
     unit = _moving_ball(folder / "unit.mp4", 1080, 1920, _LONG_RATE * min(seconds, 10))
@@ -33,7 +73,9 @@ def memory(folder: Path, *, tiny: bool) -> None:
     }
 
     def row(name: str) -> list[str]:
-        (peak, took), (later_peak, later_took) = (_measure(spans, folder) for spans in pairs[name])
+        (peak, took), (later_peak, later_took) = (
+            _measure(write_manifest(folder / "memory.csv", spans)) for spans in pairs[name]
+        )
         return [
             name,
             f"{peak:.0f} and {later_peak:.0f} ({later_peak / peak - 1:+.0%})",
@@ -43,11 +85,11 @@ def memory(folder: Path, *, tiny: bool) -> None:
     print_table(["Input", "Peak memory, MB", "Seconds"], map(row, pairs))
 
 
-def _measure(spans: Sequence[Span], folder: Path) -> tuple[float, float]:
+def _measure(manifest: Path, *flags: str) -> tuple[float, float]:
     """The peak sum of resident megabytes, which counts shared libraries again, and the seconds."""
-    manifest, output = write_manifest(folder / "memory.csv", spans), folder / "output"
+    output = manifest.parent / "output"
     shutil.rmtree(output, ignore_errors=True)
-    command = clipshard_build(manifest, output, "--workers", "2")
+    command = clipshard_build(manifest, output, "--workers", "2", *flags)
     peak, started = 0, time.perf_counter()
     job = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     while job.poll() is None:
@@ -60,15 +102,33 @@ def _measure(spans: Sequence[Span], folder: Path) -> tuple[float, float]:
     return peak / 1e6, time.perf_counter() - started
 
 
-def _moving_ball(path: Path, height: int, width: int, frames: int) -> Path:
+def _moving_ball(
+    path: Path,
+    height: int,
+    width: int,
+    frames: int,
+    *,
+    rate: int = _LONG_RATE,
+    with_sound: bool = False,
+) -> Path:
     noise = np.random.default_rng(0).integers(0, 256, (height // 16, width // 16, 3), np.uint8)
     background = cv2.resize(noise, (width, height), interpolation=cv2.INTER_CUBIC)
     with av.open(str(path), "w") as container:
-        stream = container.add_stream("h264", rate=_LONG_RATE, options={"preset": "veryfast"})
+        stream = container.add_stream("h264", rate=rate, options={"preset": "veryfast"})
         stream.height, stream.width = height, width
+        if with_sound:
+            _add_tone(container, frames / rate)
         for number in range(frames):
             centre = width * number // frames, height // 2
             frame = cv2.circle(background.copy(), centre, height // 8, (255, 255, 255), cv2.FILLED)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
         container.mux(stream.encode())
     return path
+
+
+def _add_tone(container: av.container.OutputContainer, seconds: float) -> None:
+    stream = container.add_stream("aac", rate=_SAMPLE_RATE, layout="mono")
+    tone = np.sin(np.arange(round(seconds * _SAMPLE_RATE), dtype=np.float32) / 16) / 2
+    frame = av.AudioFrame.from_ndarray(tone[None], "fltp", "mono")
+    frame.sample_rate, frame.pts = _SAMPLE_RATE, 0
+    container.mux(stream.encode(frame) + stream.encode())

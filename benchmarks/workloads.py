@@ -2,6 +2,7 @@
 
 import csv
 import shutil
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -82,19 +83,22 @@ def copies(video: Path | str, count: int, folder: Path) -> list[Path]:
     return paths
 
 
-def loop(source: Path, target: Path, times: int) -> Path:
+def loop(source: Path, target: Path, times: int, *, with_sound: bool = False) -> Path:
     """Repeats the video's packets, without encoding them again."""
     with av.open(str(target), "w") as output:
-        stream, length = None, 0
+        streams = {}
         for turn in range(times):
             with av.open(str(source)) as container:
-                original = container.streams.video[0]
-                stream = stream or output.add_stream_from_template(original)
-                packets = [each for each in container.demux(original) if each.dts is not None]
-                length = length or sum(packet.duration for packet in packets)
+                kept = [container.streams.video[0], *container.streams.audio[: int(with_sound)]]
+                streams = streams or {s.index: output.add_stream_from_template(s) for s in kept}
+                packets = [each for each in container.demux(kept) if each.dts is not None]
+                lengths = Counter()
                 for packet in packets:
-                    packet.pts, packet.dts = packet.pts + turn * length, packet.dts + turn * length
-                    packet.stream = stream
+                    lengths[packet.stream.index] += packet.duration
+                for packet in packets:
+                    shift = turn * lengths[packet.stream.index]
+                    packet.pts, packet.dts = packet.pts + shift, packet.dts + shift
+                    packet.stream = streams[packet.stream.index]
                     output.mux(packet)
     return target
 

@@ -28,6 +28,7 @@ def test_a_tiny_run_fills_every_table(shared):
     printed = run("benchmarks", "--tiny", "--only", *parts)
     for row in ("| Segments |", "| One long video |", "| `video` |", "windows", "tiny videos |"):
         assert row in printed
+    assert "floats a frame |" in printed
 
 
 def test_a_folder_of_your_own_can_be_timed(tmp_path):

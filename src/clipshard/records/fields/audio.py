@@ -51,6 +51,10 @@ class Audio(Field):
     def check(self, value: NDArray[np.float32], frames: int) -> None:
         """It has a step a sample, and not a frame."""
 
+    @property
+    def meaning(self) -> str:
+        return f"mono sound at {self.sample_rate:,} Hz"
+
     def describe(self, value: NDArray[np.float32]) -> str:
         if not len(value):
             return "none"

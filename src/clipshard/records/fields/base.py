@@ -129,12 +129,15 @@ class Field(ABC):
             return f"has {len(value)} steps of {self.name} for {frames} frames"
         return None
 
+    @property
+    def meaning(self) -> str:
+        """For `info`: what it holds, in a user's words."""
+        return f"{self.kind.replace('_', ' ')}, for each {'frame' if self.is_per_frame else 'clip'}"
+
     def describe(self, value: Any) -> str:
         """For `preview`: a clip's value in a few words."""
         array = np.asarray(value)
-        invalid = np.count_nonzero(~np.isfinite(array))
-        warning = f", {invalid:,} not finite" if invalid else ""
-        return f"{array.dtype} {list(array.shape)}{warning}{first_values(array)}"
+        return f"{array.dtype} {list(array.shape)}{first_values(array)}"
 
     # Readers
 

@@ -89,6 +89,10 @@ class FrameLabels(Field):
     def join(self, parts: Sequence[Steps]) -> Steps:
         return [labels for part in parts for labels in part]
 
+    @property
+    def meaning(self) -> str:
+        return f"{'any number of labels' if self.multi_label else 'a label'} for each frame"
+
     def to_array(self, value: Steps, names: Names) -> NDArray[np.int64]:
         return label_array(value, len(names.frame_classes), self.multi_label)
 

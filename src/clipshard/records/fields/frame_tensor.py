@@ -63,6 +63,10 @@ class FrameTensor(Field):
         steps = example.steps(self.key)
         return unpack_array(b"".join(steps), self.dtype, (len(steps), *self.shape))
 
+    @property
+    def meaning(self) -> str:
+        return f"{self.dtype} {list(self.shape) or 'number'} for each frame"
+
     def graph_features(self) -> dict[str, Any]:
         return {self.key: tf.io.FixedLenSequenceFeature([], tf.string)}
 

@@ -69,6 +69,11 @@ class Scalar(Field):
     def read(self, example: SequenceExample) -> Any:
         return text_of(example.one(self.key)) if self.dtype == "string" else example.one(self.key)
 
+    @property
+    def meaning(self) -> str:
+        kinds = {"int64": "a whole number", "float32": "a number", "string": "a string"}
+        return f"{kinds[self.dtype]} for each clip"
+
     def describe(self, value: Any) -> str:
         return f"{value:g}" if isinstance(value, float) else str(value)
 

@@ -75,6 +75,11 @@ class Tensor(Field):
         return f"has {self.name} of shape {value.shape}, and dataset.json says {self.shape}"
 
     @property
+    def meaning(self) -> str:
+        sides = ", ".join("varying" if side is None else str(side) for side in self.shape)
+        return f"{self.dtype} {f'[{sides}]' if sides else 'number'} for each clip"
+
+    @property
     def length_key(self) -> str | None:
         key = f"{self.name}_length"
         return key if None in self.shape and key not in READER_KEYS else None

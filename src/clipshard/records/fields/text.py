@@ -21,6 +21,10 @@ class Text(Field):
     def read(self, example: SequenceExample) -> str:
         return text_of(example.one(keys.TEXT))
 
+    @property
+    def meaning(self) -> str:
+        return "a transcript or caption for each clip"
+
     def describe(self, value: str) -> str:
         return value
 

@@ -37,6 +37,10 @@ class Tokens(Field):
     def read(self, example: SequenceExample) -> tuple[int, ...]:
         return tuple(example.context[keys.TOKENS].values)
 
+    @property
+    def meaning(self) -> str:
+        return "each clip's text, as indices into the vocabulary"
+
     def describe(self, value: Sequence[int]) -> str:
         return plural(len(value), "token") + first_values(np.array(value))
 
