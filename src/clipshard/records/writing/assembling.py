@@ -1,5 +1,6 @@
 """Planned clips to records: frames from the decoder, and fields from the manifest."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -16,6 +17,7 @@ from clipshard.planning.inputs import load_fields
 from clipshard.planning.job import Job
 from clipshard.planning.shards import ShardPlan
 from clipshard.records.codecs.base import EncodedFrames
+from clipshard.records.fields.frame_labels import FrameLabels
 from clipshard.records.framing import OVERHEAD_BYTES
 from clipshard.records.parts import CLAMPED, DecodedPart
 from clipshard.records.record import Record
@@ -46,9 +48,12 @@ class DraftRecord:
         shapes |= {name: frames.shape for name, frames in streams.items()}
         known = {name: shape for name, shape in shapes.items() if shape is not None}
         size, part = sum(map(len, chunks)) + OVERHEAD_BYTES, record.part
-        return chunks, RecordInfo(
+        info = RecordInfo(
             position, part.number, self.is_last, size, len(part.timestamps_us), known, self.remarks
         )
+        steps = record.values[FrameLabels.name] if self.schema.has_frame_labels else ()
+        labels = Counter(label for step in steps for label in step)
+        return chunks, info._replace(frame_labels=sorted(labels.items()))
 
     def _encoded(self, stream: Stream, quality: int) -> EncodedFrames:
         frames = self.streams[stream.name]

@@ -39,6 +39,7 @@ class Committed:
     split: str
     info: ShardInfo
     labels: Counter[int]
+    frame_labels: Counter[int]
     shapes: set[tuple[str, tuple[int, ...]]]
     remarks: Counter[str]
     rejections: list[Rejection]
@@ -70,10 +71,14 @@ def commit_shard(
     lost = (
         (clip, faults.get(at, _FILTERED)) for at, clip in enumerate(plan.clips) if at not in whole
     )
+    frame_labels: Counter[int] = Counter()
+    for info in receipt.records:
+        frame_labels.update(dict(info.frame_labels))
     return Committed(
         split=plan.split,
         info=shard,
         labels=Counter(label for clip, _ in kept for label in set(clip.labels)),
+        frame_labels=frame_labels,
         shapes={(name, tuple(s)) for info in receipt.records for name, s in info.shapes.items()},
         remarks=Counter(remark for info in receipt.records for remark in info.remarks),
         rejections=[each for clip, fault in lost for each in clip.reject(fault)],

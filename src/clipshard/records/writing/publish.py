@@ -70,7 +70,14 @@ def _split_info(name: str, all_shards: Sequence[Committed], names: Names) -> Spl
     shards = [shard for shard in all_shards if shard.split == name]
     labels = Counter(chain.from_iterable(shard.labels.elements() for shard in shards))
     counts = tuple(labels[label] for label in range(len(names.classes)))
-    return SplitInfo(shards=tuple(shard.info for shard in shards), class_counts=counts)
+    frames: Counter[int] = Counter()
+    for shard in shards:
+        frames.update(shard.frame_labels)
+    return SplitInfo(
+        shards=tuple(shard.info for shard in shards),
+        class_counts=counts,
+        frame_class_counts=tuple(frames[label] for label in range(len(names.frame_classes))),
+    )
 
 
 def _as_written(schema: Schema, shards: Sequence[Committed]) -> Schema:

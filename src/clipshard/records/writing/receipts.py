@@ -31,6 +31,7 @@ class RecordInfo(NamedTuple):
     """One record of the clip at `position`. `bytes` includes the framing.
 
     `shapes` are those of its streams' frames, and of the fields that tell theirs.
+    `frame_labels` are pairs of a class index and its number of frames.
     """
 
     position: int
@@ -40,6 +41,7 @@ class RecordInfo(NamedTuple):
     frames: int
     shapes: Mapping[str, Sequence[int]]
     remarks: Sequence[str]
+    frame_labels: Sequence[tuple[int, int]] = ()
 
 
 @dataclass(frozen=True)
