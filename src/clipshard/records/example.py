@@ -18,7 +18,6 @@ Chunks = list[bytes]
 
 _UINT64 = 2**64 - 1
 _SMALL_BYTES = 1024  # cheaper to copy than to keep apart
-_CHUNK_FLOATS = 1 << 18
 Kind = Literal["bytes", "float", "int64"]
 
 
@@ -139,11 +138,7 @@ def _packed_ints(number: int, values: Sequence[int]) -> Chunks:
 
 
 def _packed_floats(number: int, values: Sequence[float]) -> Chunks:
-    """In several chunks, since whoever writes them may copy one."""
-    array = np.asarray(values, "<f4")
-    starts = range(0, len(array), _CHUNK_FLOATS)
-    chunks = [array[at : at + _CHUNK_FLOATS].tobytes() for at in starts]
-    return _delimited(number, chunks) if chunks else []
+    return _delimited(number, [np.asarray(values, "<f4").tobytes()]) if len(values) else []
 
 
 @lru_cache(4096)  # the same sizes and times come again and again
