@@ -59,6 +59,10 @@ class Bucket:
         self.lengths.append(length)
         return filesystem.LocalFileSystem().read_bytes(path.removeprefix(SCHEME), offset, length)
 
+    def stat(self, path):
+        file = filesystem.LocalFileSystem().stat(path.removeprefix(SCHEME))
+        return self._remote(file) if file and path.startswith(SCHEME) else file
+
     def list_folder(self, folder):
         files = filesystem.LocalFileSystem().list_folder(folder.removeprefix(SCHEME))
         return [self._remote(file) for file in files]
@@ -71,6 +75,7 @@ class Bucket:
 def bucket(monkeypatch):
     bucket = Bucket()
     monkeypatch.setattr(storage, "read_bytes", bucket.read_bytes)
+    monkeypatch.setattr(storage, "stat", bucket.stat)
     monkeypatch.setattr(storage, "list_folder", bucket.list_folder)
     return bucket
 

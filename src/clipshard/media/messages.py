@@ -71,6 +71,13 @@ class ReadRange:
 
 
 @dataclass(frozen=True)
+class StatFile:
+    """The child wants a remote file's size and time of change, or `None` if it is gone."""
+
+    path: str
+
+
+@dataclass(frozen=True)
 class ListFolder:
     """The child wants the files in a remote folder."""
 

@@ -10,6 +10,7 @@ from clipshard.pictures import Pictures
 from clipshard.pictures.geometry import Geometry
 from clipshard.text import plural
 from .codecs.base import EncodedFrames
+from .spans import TOLERANCE, to_microseconds
 
 CLAMPED = "{clips} ran past the end of the video, and got cut there"
 
@@ -42,6 +43,7 @@ class DecodedPart(Part):
 
     Attributes:
         is_clamped: On a last part, that the span's end was cut to the video's.
+        slack_us: How long before a span's boundary a frame still counts as on it.
         remarks: What the summary should say of the video.
         geometry: From the picture that a player shows to the one that is stored.
         source_frames: The frames' numbers among the video's `source_length`, if asked for.
@@ -51,6 +53,7 @@ class DecodedPart(Part):
     streams: Mapping[str, Pictures | EncodedFrames] = field(default_factory=dict)
     is_last: bool = True
     is_clamped: bool = False
+    slack_us: int = to_microseconds(TOLERANCE) - 1
     remarks: frozenset[str] = frozenset()
     geometry: Geometry = field(default_factory=Geometry)
     source_frames: NDArray[np.int64] | None = None

@@ -35,20 +35,28 @@ class Span:
         return float(self.start) / scale, length if self.end is None else float(self.end) / scale
 
     def holds(
-        self, timestamps_us: NDArray[np.int64], source_frames: NDArray[np.int64] | None
+        self,
+        timestamps_us: NDArray[np.int64],
+        source_frames: NDArray[np.int64] | None,
+        slack_us: int,
     ) -> NDArray[np.bool_]:
         """Which frames lie in the span. `source_frames` is needed for a span in frames."""
         if self.unit == "frames":
             assert source_frames is not None
             places, scale = source_frames, 1
         else:
-            places, scale = timestamps_us + to_microseconds(TOLERANCE) - 1, MICROSECONDS
+            places, scale = timestamps_us + slack_us, MICROSECONDS
         inside = places >= round(self.start * scale)
         return inside if self.end is None else inside & (places < round(self.end * scale))
 
 
 def to_microseconds(seconds: Fraction) -> int:
     return round(seconds * MICROSECONDS)
+
+
+def slack_us(frame_rate: Fraction | float) -> int:
+    """How long before a boundary a frame still counts as on it: under half a frame."""
+    return max(0, min(to_microseconds(TOLERANCE), round(MICROSECONDS / frame_rate / 2)) - 1)
 
 
 def sample_at(time_us: Any, sample_rate: int) -> Any:

@@ -18,7 +18,7 @@ from clipshard.records.codecs import codec_of
 from clipshard.records.codecs.base import EncodedFrames, Tick
 from clipshard.records.parts import DecodedPart
 from clipshard.records.schema import FIRST_STREAM
-from clipshard.records.spans import MICROSECONDS, sample_at
+from clipshard.records.spans import MICROSECONDS, sample_at, slack_us
 from .parts import PartCutter, TakenFrame
 from .selection import Selection
 from .sound import SharedSound, SoundReader
@@ -181,6 +181,7 @@ class ClipCollector:
             source_frames=None if table is None else _numbers(table, self._times_us),
             source_length=None if table is None else table.length,
             is_clamped=is_clamped,
+            slack_us=slack_us(source.frame_rate),
             remarks=source.remarks | {_SILENCE} if is_filled else source.remarks,
         )
         self._number, self._first_frame = part.number + 1, part.first_frame + len(self._frames)

@@ -17,6 +17,7 @@ from clipshard.media.messages import (
     Heartbeat,
     ListFolder,
     ReadRange,
+    StatFile,
     VideoFacts,
     is_final,
 )
@@ -177,7 +178,7 @@ def _answers(child: Child, options: Options, tick: Tick) -> Generator[Any, None,
             next_tick = time.monotonic() + 0.9 * _TICK_SECONDS
         if isinstance(message, ClipshardError):
             raise message
-        if isinstance(message, ReadRange | ListFolder):
+        if isinstance(message, ReadRange | StatFile | ListFolder):
             child.send(_fetch(message))
         elif message is not None and not isinstance(message, Heartbeat):
             yield message
@@ -197,8 +198,10 @@ def _check_health(child: Child, options: Options, silence: float) -> None:
             )
 
 
-def _fetch(request: ReadRange | ListFolder) -> object:
+def _fetch(request: ReadRange | StatFile | ListFolder) -> object:
     try:
+        if isinstance(request, StatFile):
+            return storage.stat(request.path)
         if isinstance(request, ListFolder):
             return storage.list_folder(request.path)
         return storage.read_bytes(request.path, request.offset, request.length)

@@ -17,7 +17,7 @@ from clipshard.records import keys
 from clipshard.records.example import SequenceExample, ints
 from clipshard.records.names import Names
 from clipshard.records.parts import CLAMPED, DecodedPart
-from clipshard.records.spans import MICROSECONDS, TOLERANCE, Span
+from clipshard.records.spans import MICROSECONDS, Span
 from .base import Field, take_frames
 
 Steps = list[tuple[int, ...]]
@@ -68,7 +68,7 @@ class FrameLabels(Field):
         times = np.array(part.timestamps_us, np.int64)
         found: list[set[int]] = [set() for _ in times]
         for span, labels in loaded.spans:
-            for frame in np.flatnonzero(span.holds(times, part.source_frames)):
+            for frame in np.flatnonzero(span.holds(times, part.source_frames, part.slack_us)):
                 found[frame] |= labels
         rest = () if self.multi_label and loaded.background == -1 else (loaded.background,)
         return [tuple(sorted(labels)) or rest for labels in found]
@@ -76,7 +76,7 @@ class FrameLabels(Field):
     def remark(self, loaded: Given, last: DecodedPart) -> str | None:
         """The decoder never sees a timeline's spans, so it cannot tell that one overruns."""
         spans = [span for span, _ in loaded.spans] if isinstance(loaded, LabelledSpans) else []
-        seconds = Fraction(last.end_us, MICROSECONDS) + TOLERANCE
+        seconds = Fraction(last.end_us + last.slack_us + 1, MICROSECONDS)
         ends = {"seconds": seconds, "frames": Fraction(last.source_length or 0)}
         return CLAMPED if any((s.end or s.start) > ends[s.unit] for s in spans) else None
 

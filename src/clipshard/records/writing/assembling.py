@@ -82,9 +82,12 @@ class RecordAssembler:
             part=replace(part, streams={}),
             values={f.name: f.move(f.cut(it, part), part.geometry) for f, it in self._loaded},
         )
-        remarks = {each.remark(it, part) for each, it in self._loaded if part.is_last}
-        said = sorted(filter(None, remarks | part.remarks | {CLAMPED if part.is_clamped else None}))
-        return DraftRecord(record, self._schema, dict(part.streams), part.is_last, said)
+        remarks = self._remarks(part) if part.is_last else []
+        return DraftRecord(record, self._schema, dict(part.streams), part.is_last, remarks)
+
+    def _remarks(self, last: DecodedPart) -> list[str]:
+        remarks = {each.remark(it, last) for each, it in self._loaded} | last.remarks
+        return sorted(filter(None, remarks | {CLAMPED if last.is_clamped else None}))
 
 
 def assemble_shard(

@@ -52,15 +52,14 @@ class PieceWriter:
 
 def _blocks(chunks: Sequence[bytes]) -> Iterator[bytes]:
     """Few enough to write quickly, and small enough to stay in the cache."""
-    start = size = 0
-    for stop, chunk in enumerate(chunks, 1):
-        if len(chunk) >= _BLOCK_BYTES:  # joining it to others would copy all of it
-            if start < stop - 1:
-                yield b"".join(chunks[start : stop - 1])
-            yield from (chunk[at : at + _BLOCK_BYTES] for at in range(0, len(chunk), _BLOCK_BYTES))
-            start, size = stop, 0
-            continue
-        size += len(chunk)
-        if size >= _BLOCK_BYTES or stop == len(chunks):
-            yield b"".join(chunks[start:stop])
-            start, size = stop, 0
+    held: list[bytes] = []
+    size = 0
+    for chunk in chunks:
+        for start in range(0, len(chunk), _BLOCK_BYTES):  # a large one is never copied whole
+            held.append(chunk[start : start + _BLOCK_BYTES])
+            size += len(held[-1])
+            if size >= _BLOCK_BYTES:
+                yield b"".join(held)
+                held, size = [], 0
+    if held:
+        yield b"".join(held)
