@@ -1,6 +1,10 @@
-"""The small text files that Git LFS and git-annex check out in place of content not yet fetched."""
+"""The text files and links that Git LFS and git-annex leave in place of content not yet fetched."""
 
+import os
 import re
+
+from .filesystem import File
+from .paths import is_remote
 
 HEAD_BYTES = 64  # enough to tell one
 
@@ -16,3 +20,23 @@ def describe_pointer(head: bytes) -> str | None:
     if _GIT_ANNEX.match(head):
         return "a git-annex pointer, whose content has not been fetched; run git annex get"
     return None
+
+
+def describe_link(path: str) -> str | None:
+    """The same for a symbolic link that leads nowhere, as git-annex's do at first."""
+    if is_remote(path) or not os.path.islink(path) or os.path.exists(path):
+        return None
+    target = os.readlink(path)
+    return describe_pointer(os.fsencode(target)) or f"a link to {target}, which is not there"
+
+
+def broken_links(folder: str) -> list[File]:
+    """The links in `folder` that lead nowhere, which listings leave out, as empty files."""
+    if is_remote(folder):
+        return []
+    try:
+        with os.scandir(folder) as entries:
+            links = sorted(entry.path for entry in entries if entry.is_symlink())
+    except OSError:
+        return []
+    return [File(path, 0, 0.0) for path in links if not os.path.exists(path)]

@@ -1,0 +1,114 @@
+"""What a column's name says of a span: which side it gives, and in which unit."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from fractions import Fraction
+from shlex import quote
+
+from clipshard.errors import ManifestError
+
+SPAN_FIELDS = ("start", "end", "start_frame", "end_frame")
+
+_SIDES = {"start": ("start", "begin", "onset"), "end": ("end", "stop", "finish", "offset")}
+_SIDE_OF = {word: side for side, words in _SIDES.items() for word in words}
+_SECONDS_IN = {
+    word: seconds
+    for seconds, words in {
+        Fraction(60): "min mins minute minutes",
+        Fraction(1): "s sec secs second seconds",
+        Fraction(1, 10**3): "ms msec msecs millis millisecond milliseconds",
+        Fraction(1, 10**6): "us \N{GREEK SMALL LETTER MU}s usec micros microsecond microseconds",
+        Fraction(1, 10**9): "ns nsec nanos nanosecond nanoseconds",
+    }.items()
+    for word in words.split()
+}
+_FRAMES = ("frame", "frames")
+_FILLERS = ("time", "timestamp", "t", "in", "index", "number", "idx")
+_JOINED = re.compile(rf"({'|'.join(_SIDE_OF)})(time|frame)?({'|'.join(_SECONDS_IN)})?")
+
+
+def seconds_in(column: str) -> Fraction:
+    """How many seconds a column's unit is: a thousandth for `start_(ms)` or `onset_ms`."""
+    *rest, last = _words(column) or [""]
+    # A bare `start_min` may be the least start.
+    is_unit = bool(rest) and (last != "min" or column.endswith((")", "]")))
+    return _SECONDS_IN.get(last, Fraction(1)) if is_unit else Fraction(1)
+
+
+def side_of(column: str) -> str | None:
+    """`start` or `end`, if the name has a word for just one of them."""
+    sides = {_SIDE_OF[word] for word in _words(column) if word in _SIDE_OF}
+    return sides.pop() if len(sides) == 1 else None
+
+
+def with_units(field: str, columns: Collection[str]) -> list[str]:
+    """The columns that are named as a span's `field` with a unit, such as `start_time_(ms)`."""
+    side, _, frames = field.partition("_")
+    units = _FRAMES if frames else _SECONDS_IN
+    return [
+        column
+        for column in columns
+        for words in [_words(column)]
+        if words[:-1] in ([side], [side, "time"]) and words[-1] in units
+        if not column.endswith("_min")
+    ]
+
+
+def check_halves(where: str, fields: Mapping[str, str], spare: Sequence[str]) -> None:
+    """Half a span would pass for a clip that runs to the video's start or end."""
+    given = [field for field in SPAN_FIELDS if field in fields]
+    if {"start", "end"} <= set(given):
+        return
+    for field in given:
+        side, mark, unit = field.partition("_")
+        other = "end" if side == "start" else "start"
+        lacking = other + mark + unit
+        if lacking in fields:
+            continue
+        if len(given) == 2 and side != given[field == given[0]].partition("_")[0]:
+            raise ManifestError(
+                f"{where} has one side of its spans in seconds and one in frames "
+                f"({' and '.join(fields[each] for each in given)}); give both in one unit"
+            )
+        if candidates := [column for column in spare if side_of(column) == other]:
+            advice = _advise(lacking, fields[field], candidates)
+            raise ManifestError(
+                f"{where} has the column {fields[field]} and no {lacking}; {advice}"
+            )
+
+
+def _advise(lacking: str, partner: str, candidates: list[str]) -> str:
+    """Names a column only if it is about what `partner` is: `stop`, and never `comment_stop`."""
+    in_frames = lacking.endswith("_frame")
+    alike = [column for column in candidates if _subject(column) in ([], _subject(partner))]
+    alike = [column for column in alike if _has_unit(column, _FRAMES) == in_frames] or [
+        column for column in alike if not _has_unit(column, (*_FRAMES, *_SECONDS_IN, "time"))
+    ]
+    if len(alike) == 1:
+        option = quote(f"{lacking}={alike[0]}")
+        return f"if {alike[0]} is that, give --column {option}, and if not, rename it"
+    return (
+        f"if a column has it, give --column {lacking}=NAME, "
+        f"and if none does, rename {' and '.join(alike or candidates)}"
+    )
+
+
+def _has_unit(column: str, units: Collection[str]) -> bool:
+    return any(word in units for word in _words(column))
+
+
+def _subject(column: str) -> list[str]:
+    """The words that are no side and no unit."""
+    known = (*_SIDE_OF, *_SECONDS_IN, *_FRAMES, *_FILLERS)
+    return [word for word in _words(column) if word not in known]
+
+
+def _words(column: str) -> list[str]:
+    """Of a normal name, in which `startTimeMs` has become one word."""
+    words: list[str] = []
+    for word in re.findall(r"[^\W_]+", column):
+        joined = _JOINED.fullmatch(word)
+        # `ends` and `stops` are no times in seconds.
+        is_joined = joined and not (joined[3] == "s" and not joined[2])
+        words += filter(None, joined.groups()) if joined and is_joined else [word]
+    return words
