@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import io
+import math
 import os
 from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
@@ -26,13 +27,11 @@ class Files:
         self._cache: BlockCache = {}  # shared, since a video is opened several times
 
     def refresh(self, file: storage.File) -> storage.File:
-        """A fresh `stat` of a local file. A remote one is returned as is, to save a request."""
-        if storage.is_remote(file.path):
-            return file
-        with _file_faults():
-            if (found := storage.stat(file.path)) is None:
-                raise FileNotFoundError
-        return found
+        """Raises unless a local `file` is still the version that the plan saw."""
+        if not storage.is_remote(file.path):
+            with _file_faults():
+                _check_version(file, storage.stat(file.path))
+        return file
 
     def list_folder(self, path: str) -> list[storage.File]:
         with _file_faults():
@@ -43,7 +42,9 @@ class Files:
     def open(self, file: storage.File) -> "OpenFile":
         if not storage.is_remote(file.path):
             with _file_faults():
-                return OpenFile(storage.open_read(file.path), file.size, self.beat)
+                stream = storage.open_read(file.path)
+            check = functools.partial(_check_open_file, file, stream)
+            return OpenFile(stream, file.size, self.beat, check)
         fetch = functools.partial(self._read_range, file.path)
         reader = RangeReader(file.path, file.size, fetch, cache=self._cache, eager=False)
         return OpenFile(io.BufferedReader(reader), file.size, self.beat)
@@ -66,12 +67,19 @@ class OpenFile:
 
     FFmpeg would report a failed read as bad data. So `read` keeps the failure and reports the
     end of the file, and whoever called FFmpeg must `check` before trusting the outcome.
+    `after_read` may raise to disown what was read.
     """
 
-    def __init__(self, file: BinaryIO, size: int, beat: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        file: BinaryIO,
+        size: int,
+        beat: Callable[[], None],
+        after_read: Callable[[], None] = lambda: None,
+    ) -> None:
         self.size = size
         self._file = file
-        self._beat = beat
+        self._beat, self._after_read = beat, after_read
         self._position = 0
         self._failure: Exception | None = None
         self._credit = 16 * size  # bytes that count as progress, so a read loop times out
@@ -84,6 +92,7 @@ class OpenFile:
         with _file_faults():
             self._file.seek(offset)
             data = self._file.read(length)
+            self._after_read()
         self._credit -= length
         if self._credit > 0:
             self._beat()
@@ -113,6 +122,24 @@ class OpenFile:
 
     def close(self) -> None:
         self._file.close()
+
+
+def _check_open_file(expected: storage.File, stream: BinaryIO) -> None:
+    status = os.fstat(stream.fileno())
+    _check_version(expected, storage.File(expected.path, status.st_size, status.st_mtime))
+
+
+def _check_version(expected: storage.File, found: storage.File | None) -> None:
+    if found is None:
+        raise FileNotFoundError
+    # Some stores and mounts give a time in whole seconds by one request, and finer by another.
+    earlier, later = sorted((expected.modified, found.modified))
+    if found.size != expected.size or earlier not in (later, math.floor(later)):
+        raise FaultError(
+            "mismatch",
+            "its size or time of change is not what it was when the build began; "
+            "build again with --overwrite once it has stopped changing",
+        )
 
 
 @contextlib.contextmanager
