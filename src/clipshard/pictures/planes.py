@@ -14,6 +14,10 @@ def planes_of(frame: av.VideoFrame, dtype: DTypeLike = np.uint8) -> list[Plane]:
     return [view if view.strides[0] > 0 else view.copy() for view in views]
 
 
+def is_gray(form: av.VideoFormat) -> bool:
+    return form.name.startswith(("gray", "ya"))
+
+
 def deinterlace(frame: av.VideoFrame, *, keep_bottom: bool) -> av.VideoFrame:
     """Keeps one field, and fills the other's rows from their neighbours. Needs no other frame."""
     if frame.format.has_palette:
