@@ -13,6 +13,7 @@ from clipshard.records.spans import MICROSECONDS
 from .frames import Frame
 
 _LATEST_US = FOREVER // 2
+_MOST_OVERLAP_FRAMES = 500  # or a second; a time further back than that is damage
 
 
 class Timeline:
@@ -21,6 +22,7 @@ class Timeline:
     def __init__(self, track: Track, head: Sequence[Frame]) -> None:
         self._is_timed, self._rate = track.is_timed, track.rate
         self._period_us = max(1, round(MICROSECONDS / track.rate))
+        self._most_overlap_us = min(MICROSECONDS, _MOST_OVERLAP_FRAMES * self._period_us)
         self.zero = next((frame.time for frame in head if frame.time is not None), 0)
         if not track.has_display_times and track.stream.codec_context.has_b_frames and head[1:]:
             # B-frame delay leaves empty packets at the start, which must not count as a pause.
@@ -35,25 +37,25 @@ class Timeline:
     def timed_frames(self, frames: Iterable[Frame]) -> Iterator[TimedFrame]:
         """Frames with strictly rising times, each of which ends where the next starts."""
         timed: TimedFrame | None = None
-        is_cut = False
+        final: Trouble | None = None  # costs the rest of the video
         for count, frame in enumerate(frames):
             trouble, gap_us = frame.trouble, 0
             time_us = self._time_us(frame, count, timed)
             if timed is not None:
-                if time_us < timed.time_us - MICROSECONDS:
+                if time_us < timed.time_us - self._most_overlap_us:
                     trouble = "damaged"
                 gap_us = max(0, time_us - timed.time_us)
                 time_us = timed.end_us = timed.time_us + max(1, gap_us)
                 yield timed
-            is_cut = is_cut or trouble == "truncated"
+            final = trouble if trouble in ("truncated", "uncounted") else final
             end_us = self._end_us(frame.slot, time_us, gap_us)
             fault = _fault(trouble, time_us) if trouble else None
             is_gap = frame.slot.packet is None
             timed = TimedFrame(time_us, end_us, frame.image, fault, frame.is_local, is_gap)
         if timed is not None:
             timed.is_last = True
-            if is_cut:
-                timed.end_us, timed.fault = FOREVER, _fault("truncated", timed.time_us)
+            if final:
+                timed.end_us, timed.fault = FOREVER, _fault(final, timed.time_us)
             yield timed
 
     def from_packets(self, slots: Iterable[Slot]) -> Iterator[TimedFrame]:
@@ -110,4 +112,6 @@ def _fault(trouble: Trouble | None, time_us: int) -> Fault:
     seconds = f"{time_us / MICROSECONDS:.2f} s"
     if trouble == "truncated":
         return Fault("truncated", f"it is truncated: its frames stop at {seconds}")
+    if trouble == "uncounted":
+        return Fault("damaged", f"it is damaged at {seconds}, and has no times to place the rest")
     return Fault("damaged", f"it is damaged: the frame at {seconds} is lost or corrupt")

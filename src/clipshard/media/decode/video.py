@@ -3,32 +3,31 @@
 import contextlib
 import functools
 import itertools
-import struct
 from collections.abc import Iterator
 from fractions import Fraction
 
 import av
 
 from clipshard.errors import FaultError
+from clipshard.media.convert.depth import frame_depth_remarks
+from clipshard.media.demux.choice import choose_video
 from clipshard.media.demux.clocks import has_one_clock
 from clipshard.media.demux.container import Container, is_fully_indexed
 from clipshard.media.demux.slots import NANOSECONDS, Slot
-from clipshard.media.demux.structure import is_cut_short
+from clipshard.media.demux.structure import has_palette_changes, is_cut_short
 from clipshard.media.demux.track import Track
 from clipshard.media.files import Files
 from clipshard.media.limits import check_frame_size
-from clipshard.media.sizes import Display
 from clipshard.media.sources import FOREVER, Demand, FrameTable, TimedFrame
 from clipshard.storage import File
 from .audio import FileSoundtrack
 from .frames import Frame, FrameDecoder
+from .head import has_usable_times, nothing_decodes, rate_of, rate_remarks, read_display
 from .timeline import Timeline, end_of, make_table
 
-_BOTTOM_FIELD_FIRST = (3, 5)  # as an AVFieldOrder
-_MOST_STRETCH = 16  # a pixel aspect past this is a mistake
 _SECOND_US = 1_000_000
 _SHORTEST_JUMP_US = 5 * _SECOND_US  # where no index says whether a seek would gain anything
-_RUN_UP_US = 2 * _SECOND_US
+_RUN_UP_US, _RUN_UP_FRAMES = 2 * _SECOND_US, 16  # whichever is longer
 _FAR_US = 1000 * 3600 * _SECOND_US
 _BATCH_PIXELS, _BATCH_FRAMES = 1_400_000, 16
 
@@ -38,7 +37,7 @@ class VideoFile:
 
     def __init__(self, file: File, files: Files, source_fps: Fraction | None) -> None:
         self.remarks: frozenset[str] = frozenset()
-        self._file, self._files = file, files
+        self._file, self._files, self._source_fps = file, files, source_fps
         self._demand: Demand | None = None
         self._trusts_times = True
         self._index: int | None = None
@@ -79,7 +78,7 @@ class VideoFile:
     def table(self) -> FrameTable:
         if not self._packets_match_frames:
             return make_table(self._from_start(), self._listed_frames)
-        return make_table(self._timeline.from_packets(self._rewound().slots()), self._listed_frames)
+        return make_table(self._scan(), self._listed_frames)
 
     def end_us(self) -> int:
         if not self._packets_match_frames:
@@ -88,12 +87,10 @@ class VideoFile:
             is_there = self._track.seek(self._timeline.to_file_time(target_us))
             if is_there and (end_us := end_of(self._timeline.from_packets(self._track.slots()))):
                 return end_us
-        return end_of(self._timeline.from_packets(self._rewound().slots()))
+        return end_of(self._scan())
 
     def estimate_end_us(self) -> int:
-        if self._declared_us:
-            return self._declared_us
-        return end_of(self._timeline.from_packets(self._rewound().slots()))
+        return self._declared_us or end_of(self._scan())
 
     def _listed_frames(self) -> int:
         """The number of frames in an MP4's index, including any whose data is missing."""
@@ -108,36 +105,49 @@ class VideoFile:
         container = self._open_container()
         try:
             if self._index is None:
-                self._index = container.main_video().index
-                if len(container.streams.video) > 1:  # choosing may have read packets
-                    container.close()
-                    container = self._open_container()
+                self._index, self.remarks = self._choose_stream(container)
             stream = container.streams[self._index]
             assert isinstance(stream, av.VideoStream)
             check_frame_size(stream.height, stream.width)
         except BaseException:
             container.close()
             raise
-        return Track(container, stream, self._files.beat, trusts_times=self._trusts_times)
+        beat, rate = self._files.beat, self._source_fps
+        return Track(container, stream, beat, trusts_times=self._trusts_times, source_fps=rate)
 
-    def _rewound(self) -> Track:
+    def _choose_stream(self, container: Container) -> tuple[int, frozenset[str]]:
+        if len(container.streams.video) < 2:
+            return choose_video(container)
+        with contextlib.closing(Container(self._files.open(self._file), probes=True)) as probed:
+            return choose_video(probed)
+
+    def _scan(self) -> Iterator[TimedFrame]:
+        """Every frame, from the packets alone.
+
+        It has a track of its own. The decoder of the other has seen the first packets, which may
+        be the only ones with a palette or parameter sets.
+        """
+        track = self._open_track()
+        with contextlib.closing(track.container):
+            yield from self._timeline.from_packets(track.slots())
+
+    def _rewind(self) -> None:
         """Reopens the file, since seeking to the start is not reliable in every format."""
         self._head = None
         old, self._track = self._track, self._open_track()
         old.container.close()
-        return self._track
 
     def _begin(self) -> None:
         frames, head = self._read_head()
-        if self._track.is_timed and len(head) > 1 and not _has_usable_times(head):
+        if self._track.is_timed and len(head) > 1 and not has_usable_times(self._track, head):
             self._trusts_times = False
-            self._rewound()
+            self._rewind()
             frames, head = self._read_head()
         track = self._track
         image = next((frame.image for frame in head if frame.image is not None), None)
         if image is None:
-            raise _nothing_decodes(track, head)
-        if len(head) == 1 and track.container.kind.endswith("_pipe"):
+            raise nothing_decodes(track, head)
+        if len(head) == 1 and track.container.is_images:
             raise FaultError("no_video_stream", "it is a still image, not a video")
         check_frame_size(image.height, image.width)
         self._head = itertools.chain(_consuming(head), frames)
@@ -149,8 +159,12 @@ class VideoFile:
             and track.container.kind != "mpeg"
             and (track.has_display_times or not track.stream.codec_context.has_b_frames)
         )
-        self.display = _read_display(track.stream, image)
-        self.frame_rate = track.stated_rate or _rate_of(head) or track.rate
+        self.remarks |= frame_depth_remarks(image) | rate_remarks(track, self._source_fps)
+        self.display = read_display(track.stream, image)
+        self.frame_rate = rate_of(track, head)
+        self._run_up_us = max(_RUN_UP_US, round(_RUN_UP_FRAMES * _SECOND_US / self.frame_rate))
+        # A container's key-frame flags are checked against the bitstream, or else the decoder.
+        self._checks_keys = image.key_frame and not track.bitstream.has_units
         self.has_audio = bool(track.container.streams.audio)
         self._declared_us = self._timeline.to_us(track.declared_end() or -FOREVER)
 
@@ -191,7 +205,7 @@ class VideoFile:
     def _from_start(self) -> Iterator[TimedFrame]:
         # A generator, so that nothing is opened again unless it is read.
         if self._head is None:
-            self._rewound()
+            self._rewind()
         frames, self._head = self._head or self._decode(), None
         yield from self._timeline.timed_frames(frames)
 
@@ -199,16 +213,22 @@ class VideoFile:
         """Frames from no later than `needed_us`. Seeks land late in many files, so it checks."""
         # Where times are guessed, those of the first frames after a seek may be wrong.
         is_exact = self._track.has_display_times and not self._track.container.clock_may_restart
-        needed_us -= 0 if is_exact and self._packets_match_frames else _RUN_UP_US
+        needed_us -= 0 if is_exact and self._packets_match_frames else self._run_up_us
         for target_us in self._seek_targets(needed_us):
             if not self._track.seek(self._timeline.to_file_time(target_us)):
                 continue
             frames = itertools.dropwhile(lambda frame: frame.time is None, self._decode())
             timed_frames = self._timeline.timed_frames(frames)
-            first = next(timed_frames, None)
+            starts = (each for each in timed_frames if self._may_start(each, needed_us))
+            first = next(starts, None)
             if first is not None and not first.is_gap and first.time_us <= needed_us:
                 return itertools.chain([first], timed_frames)
         return self._from_start()
+
+    def _may_start(self, timed: TimedFrame, needed_us: int) -> bool:
+        """False for the frames between a key frame that proves to be none and a true one."""
+        is_key = isinstance(timed.image, av.VideoFrame) and timed.image.key_frame
+        return is_key or not self._checks_keys or timed.time_us > needed_us
 
     def _seek_targets(self, time_us: int) -> Iterator[int]:
         """Ever earlier seek targets. If all of them fail, the caller reads from the start."""
@@ -224,7 +244,7 @@ class VideoFile:
         key = self._track.key_frame_before(self._timeline.to_file_time(needed_us))
         if key is None:
             return needed_us - reached_us > _SHORTEST_JUMP_US and self._can_seek
-        margin_us = _SECOND_US // 4 if self._packets_match_frames else _RUN_UP_US + _SECOND_US
+        margin_us = _SECOND_US // 4 if self._packets_match_frames else self._run_up_us + _SECOND_US
         return self._timeline.to_us(key) > reached_us + margin_us and self._can_seek
 
     @functools.cached_property
@@ -233,7 +253,8 @@ class VideoFile:
         track = self._track
         if track.is_timed and track.container.kind == "avi":
             # FFmpeg rebuilds a missing index, but trusts a flawed one.
-            return self._is_indexed or is_cut_short(track.container.file, "avi")
+            file = track.container.file
+            return (self._is_indexed or is_cut_short(file, "avi")) and not has_palette_changes(file)
         if not track.is_timed or not track.container.clock_may_restart:
             return track.is_timed
         with contextlib.closing(self._open_container()) as container:
@@ -244,44 +265,3 @@ def _consuming(frames: list[Frame]) -> Iterator[Frame]:
     """Removes each frame from the list as it is yielded, to free its image."""
     while frames:
         yield frames.pop(0)
-
-
-def _read_display(stream: av.VideoStream, first: av.VideoFrame) -> Display:
-    """How a file says that its frames are to be shown."""
-    aspect = Fraction(stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio or 1)
-    matrix = first.side_data.get("DISPLAYMATRIX")
-    # A point (x, y) is shown at (a x + c y, b x + d y), which is taken to the nearest right angle.
-    a, b, _, c, d = struct.unpack_from("5i", bytes(matrix)) if matrix else (1, 0, 0, 0, 1)
-    transposes = abs(b) + abs(c) > abs(a) + abs(d)
-    return Display(
-        height=first.height,
-        width=first.width,
-        pixel_aspect=aspect if 1 / _MOST_STRETCH <= aspect <= _MOST_STRETCH else Fraction(1),
-        transposes=transposes,
-        flips_rows=(b if transposes else d) < 0,
-        flips_columns=(c if transposes else a) < 0,
-        is_bottom_field_first=stream.codec_context.field_order in _BOTTOM_FIELD_FIRST,
-    )
-
-
-def _has_usable_times(head: list[Frame]) -> bool:
-    """False if the file gives few of its frames a time, or all the same one."""
-    if head[1].time is None and head[1].trouble is None:
-        return False
-    return head[0].time != head[1].time or head[0].slot.next != FOREVER
-
-
-def _rate_of(head: list[Frame]) -> Fraction | None:
-    """The rate at which a video starts, if its file states none."""
-    slot = head[-1].slot
-    if slot.time is None or slot.next == FOREVER:
-        return None
-    return Fraction(NANOSECONDS, slot.next - slot.time)
-
-
-def _nothing_decodes(track: Track, head: list[Frame]) -> FaultError:
-    is_cut = any(frame.trouble == "truncated" for frame in head)
-    if is_cut or is_cut_short(track.container.file, track.container.kind):
-        return FaultError("truncated", "it is truncated before its first frame")
-    codec = track.stream.codec_context.codec.canonical_name
-    return FaultError("unreadable", f"no frame of its {codec} video decodes")

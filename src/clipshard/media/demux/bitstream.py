@@ -1,8 +1,11 @@
 """What the first bytes of a packet tell without decoding it."""
 
+import re
 from collections.abc import Iterator
 
 import av
+
+from .container import Packet
 
 # Codecs in which every packet that `shows_picture` is one frame, unless it is a field.
 _ONE_FRAME_A_PACKET = frozenset({
@@ -10,6 +13,10 @@ _ONE_FRAME_A_PACKET = frozenset({
     "utvideo", "vp8", "vp9",
 })  # fmt: skip
 _PLACEHOLDER_BYTES = 8  # a start code and a time
+_PREFIX_SEI, _RECOVERY_POINT = 39, 6
+_NO_UNIT = b"\xff"
+ZEROS = bytes(64)
+_ZEROED = re.compile(ZEROS + rb"[^\0\1]")
 
 
 class Bitstream:
@@ -18,6 +25,8 @@ class Bitstream:
     def __init__(self, codec: av.VideoCodecContext) -> None:
         self._name = codec.codec.canonical_name
         self.has_one_frame_a_packet = self._name in _ONE_FRAME_A_PACKET
+        self.has_units = self._name in ("h264", "hevc")
+        self._has_start_codes = self.has_units or self._name.startswith("mpeg")
         header = codec.extradata or b""
         place = {"h264": 4, "hevc": 21}.get(self._name, len(header))
         sizes = header[place] if header[:1] == b"\1" and place < len(header) else None
@@ -36,12 +45,31 @@ class Bitstream:
             return is_superframe or first >> 4 not in (8, 9, 10) or bool(first & 0b1010)
         return not self.is_headers(packet)
 
-    def is_placeholder(self, packet: memoryview) -> bool:
-        """Whether the packet is the N-VOP left by an MPEG-4 frame packed with an earlier one.
+    def is_key(self, packet: Packet) -> bool:
+        """Whether decoding can start at the packet.
 
-        Some files flag it as a key frame, but decoding cannot start there.
+        FFmpeg corrects a container's flag from the bitstream for most codecs, but not for HEVC.
         """
-        return self._name == "mpeg4" and len(packet) <= _PLACEHOLDER_BYTES
+        data = memoryview(packet)
+        if self._name == "mpeg4" and len(data) <= _PLACEHOLDER_BYTES:
+            return False  # the N-VOP left by a frame that was packed with an earlier one
+        if self._name == "hevc":
+            for unit in self._bodies(data):
+                kind = unit[0] >> 1
+                if kind == _PREFIX_SEI and _is_recovery_point(unit):
+                    break
+                if kind < 32:  # a slice
+                    return 16 <= kind <= 21 or (packet.is_keyframe and self.is_malformed(data))
+        return packet.is_keyframe
+
+    def is_malformed(self, packet: memoryview) -> bool:
+        """Whether an H.264 or HEVC packet is anything but a row of NAL units."""
+        return any(unit & 0x80 for unit in self._units(packet))
+
+    def is_zeroed(self, packet: memoryview) -> bool:
+        """Whether it has a run of zeros that is not stuffing, which would end in a start code."""
+        data = bytes(packet) if self._has_start_codes else b""
+        return ZEROS in data and _ZEROED.search(data) is not None
 
     def is_headers(self, packet: memoryview) -> bool:
         """Whether the packet is well formed and holds no frame, which FFmpeg calls an error."""
@@ -61,16 +89,27 @@ class Bitstream:
 
     def _units(self, packet: memoryview) -> Iterator[int]:
         """The first byte of each NAL unit, and 255 for anything that is not one."""
+        return (body[0] for body in self._bodies(packet))
+
+    def _bodies(self, packet: memoryview) -> Iterator[bytes | memoryview]:
         if not self._size_bytes:
             before, *units = bytes(packet).split(b"\0\0\1")
-            yield from (unit[0] if unit else 255 for unit in units)
+            yield from (unit or _NO_UNIT for unit in units)
             if not units or before.strip(b"\0"):
-                yield 255
+                yield _NO_UNIT
             return
         start = 0
         while start < len(packet):
             body = start + self._size_bytes
             start = body + int.from_bytes(packet[start:body])
-            yield packet[body] if body < start <= len(packet) else 255
+            yield packet[body:start] if body < start <= len(packet) else _NO_UNIT
             if start == body:
                 return
+
+
+def _is_recovery_point(sei: bytes | memoryview) -> bool:
+    """Whether an HEVC SEI unit says that the picture is whole again some frames from here."""
+    messages = bytes(sei[2:]).replace(b"\0\0\3", b"\0\0")
+    while len(messages) > 2 and messages[0] != _RECOVERY_POINT:
+        messages = messages[2 + messages[1] :]
+    return len(messages) > 2

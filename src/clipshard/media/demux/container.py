@@ -1,6 +1,7 @@
-"""Opens a file with FFmpeg, which may read that file and nothing else, and picks its streams."""
+"""Opens a file with FFmpeg, which may read that file and nothing else."""
 
 import collections
+import contextlib
 import itertools
 from collections.abc import Iterator
 from typing import Any, TypeAlias, cast
@@ -10,7 +11,7 @@ from av.stream import Discard, Disposition
 
 from clipshard.errors import FaultError
 from clipshard.media.files import OpenFile
-from .structure import describe_unreadable, is_mp4
+from .structure import describe_unreadable, has_palette_changes, is_mp4
 
 Packet: TypeAlias = "av.Packet[Any]"
 
@@ -25,7 +26,6 @@ _FORMATS = (
 _OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
 # Probing decodes several frames, only to learn what an MP4's header already states.
 _NO_PROBING = {"codec_whitelist": "none", "probesize": "32"}
-_NOT_FOOTAGE = Disposition.attached_pic | Disposition.timed_thumbnails | Disposition.still_image
 _NO_TIMESTAMPS = cast(int, av.format.Flags.no_timestamps.value)
 _GUESS_TIMES = cast(int, av.container.Flags.gen_pts.value)
 _ONLY_LOGS_LOSS = ("matroska", "flv", "asf", "ogg")  # these skip what they cannot parse
@@ -33,22 +33,27 @@ _MOST_FAILED_READS = 100
 
 
 class Container:
-    """An open media file. `kind` is FFmpeg's first name for its format, such as `mov`."""
+    """An open media file. `kind` is FFmpeg's first name for its format, such as `mov`.
 
-    def __init__(self, file: OpenFile) -> None:
+    An MP4's pixel formats are known only with `probes`.
+    """
+
+    def __init__(self, file: OpenFile, *, probes: bool = False) -> None:
         self.file = file
         errors = count_errors()
         try:
-            self._container = _open(file)
+            self._container = _open_with(file, {}) if probes else _open(file)
         except BaseException:
             file.close()
             raise
         self.kind = self._container.format.name.partition(",")[0]
         self.streams = self._container.streams
         self.duration_us = self._container.duration
-        self.has_times = not self._container.format.flags & _NO_TIMESTAMPS
+        self.is_images = self.kind.endswith("_pipe")  # one image file after another
+        self.has_times = not (self._container.format.flags & _NO_TIMESTAMPS or self.is_images)
         self.clock_may_restart = self.kind in ("mpegts", "mpeg")
-        self._lost_data_unseen = self.kind in ("matroska", "flv") and count_errors() > errors
+        self._logged_while_opening = count_errors() > errors
+        self._lost_data_unseen = self.kind in ("matroska", "flv") and self._logged_while_opening
 
     def close(self) -> None:
         self._container.close()
@@ -77,6 +82,8 @@ class Container:
 
     def packets(self, stream: av.stream.Stream) -> Iterator["Packet | None"]:
         """The stream's packets from here on, with `None` wherever the demuxer lost data."""
+        if "enc_key_id" in stream.metadata:  # Matroska's
+            raise encrypted()
         if self._lost_data_unseen and len(stream.index_entries):
             # The demuxer lost data while probing. Read from the start again to locate the loss.
             self.seek(stream, stream.index_entries[0].timestamp)
@@ -95,26 +102,32 @@ class Container:
                     yield None
                 failures += 1
 
-    def main_video(self) -> av.VideoStream:
-        """The stream that a player shows. Consumes packets if there are several to choose from."""
-        footage = [each for each in self.streams.video if not each.disposition & _NOT_FOOTAGE]
-        if not footage:
-            held = ", ".join(sorted({each.type for each in self.streams} - {"video"})) or "nothing"
-            raise FaultError("no_video_stream", f"it has no video stream; it holds {held}")
-        playable = [each for each in footage if each.codec_context is not None]
-        if not playable:
-            raise FaultError("unreadable", "FFmpeg has no decoder for its video codec")
-        if len(playable) == 1:
-            return playable[0]
-        seen = self._count_first_packets(playable)
-        return max(
-            playable,
-            key=lambda each: (
-                max(each.frames, seen[each.index]) > 1,
-                Disposition.default in each.disposition,
-                each.width * each.height,
-            ),
-        )
+    def loses_data_before_key(self, index: int) -> bool:
+        """Whether the demuxer skips data before the first key frame of the stream `index`."""
+        if not self._logged_while_opening:
+            return False
+        # Probing reads far ahead, and its errors do not say where they were. So read without it.
+        position = self.file.tell()
+        try:
+            with _captured_errors() as errors, _open_with(self.file, _NO_PROBING) as again:
+                next(each for each in again.demux(again.streams[index]) if each.is_keyframe)
+        except (av.FFmpegError, IndexError, StopIteration):  # such as a stream found by probing
+            self.file.check()
+        finally:
+            self.file.seek(position)
+        return any(author == self._container.format.name for _, author, _ in errors)
+
+    def count_first_packets(self, streams: list[av.VideoStream]) -> collections.Counter[int]:
+        seen: collections.Counter[int] = collections.Counter()
+        if all(each.frames for each in streams):
+            return seen
+        try:
+            for packet in itertools.islice(self._container.demux(*streams), 32 * len(streams)):
+                seen[packet.stream.index] += bool(packet.size)
+        except av.FFmpegError:
+            pass  # the decoding pass will hit the same error, and report it
+        self.file.check()
+        return seen
 
     def main_audio(self) -> av.AudioStream | None:
         def rank(stream: av.AudioStream) -> tuple[bool, bool]:
@@ -128,6 +141,8 @@ class Container:
             self.file.check()
             if self.kind in _ONLY_LOGS_LOSS and count_errors() > errors and self._demuxer_logged():
                 yield None
+            if self.kind == "mov" and packet.has_sidedata("encryption_info"):
+                raise encrypted()
             if packet.size:
                 yield packet
             errors = count_errors()
@@ -137,23 +152,13 @@ class Container:
         _, author, _ = av.logging.get_last_error()[1] or (0, "", "")
         return author == self._container.format.name
 
-    def _count_first_packets(self, streams: list[av.VideoStream]) -> collections.Counter[int]:
-        seen: collections.Counter[int] = collections.Counter()
-        if all(each.frames for each in streams):
-            return seen
-        try:
-            for packet in itertools.islice(self._container.demux(*streams), 32 * len(streams)):
-                seen[packet.stream.index] += bool(packet.size)
-        except av.FFmpegError:
-            pass  # the decoding pass will hit the same error, and report it
-        self.file.check()
-        return seen
-
 
 def _open(file: OpenFile) -> av.container.InputContainer:
     head = file.read_at(0, 16)
     if head[8:12] != b"AVI ":
         return _open_with(file, _NO_PROBING if is_mp4(head) else {})
+    if has_palette_changes(file):  # which reading by the index would pass over
+        return _open_with(file, {})
     # Follow the index if it is whole, so that a lost frame does not shift the rest.
     container = _open_with(file, {"fflags": "+sortdts"})
     if all(map(is_fully_indexed, container.streams.video)):
@@ -176,10 +181,28 @@ def _open_with(file: OpenFile, options: dict[str, str]) -> av.container.InputCon
     return container
 
 
+def encrypted() -> FaultError:
+    return FaultError("unreadable", "it is encrypted (DRM); use a copy that is not")
+
+
 def is_fully_indexed(stream: av.VideoStream) -> bool:
     """Whether an AVI's index reaches the last frame that its header counts."""
     entries = stream.index_entries
     return len(entries) > 0 and 0 <= stream.frames - 1 - entries[-1].timestamp <= 1
+
+
+@contextlib.contextmanager
+def _captured_errors() -> Iterator[list[tuple[int, str, str]]]:
+    """The level, author and text of each error that FFmpeg logs, even one that it just logged."""
+    level = av.logging.get_level()
+    av.logging.set_level(av.logging.ERROR)
+    av.logging.set_skip_repeated(False)
+    try:
+        with av.logging.Capture() as errors:
+            yield errors
+    finally:
+        av.logging.set_skip_repeated(True)
+        av.logging.set_level(level)
 
 
 def count_errors() -> int:

@@ -11,9 +11,10 @@ from collections.abc import Iterator
 import av
 
 from clipshard.media.sources import FOREVER
+from .chains import is_transport_broken
 from .container import Container
 from .slots import REORDER_REACH, Slot, Trouble
-from .structure import is_cut_short, is_transport_broken
+from .structure import is_cut_short
 
 _FLAG_LEAD = 2  # MPEG-TS flags a packet as corrupt up to this many packets before the loss
 
@@ -36,6 +37,10 @@ class Losses:
             if slot is None:
                 has_error = True
                 continue
+            if slot.trouble == "uncounted":
+                yield from self._release(keep=0)
+                yield from self._holes("uncounted")
+                return
             if self._is_loss_before(slot, has_error):
                 if held:
                     held[-1].trouble = "damaged"  # the loss most likely began inside it
@@ -107,11 +112,13 @@ class Losses:
         file, kind, entries = self._container.file, self._container.kind, self._stream.index_entries
         if kind == "mov" and len(entries) and entries[-1].pos + entries[-1].size > file.size:
             return True
+        if kind in ("mpjpeg", "gif"):  # whose demuxers may fail at the end of a whole file
+            return is_cut_short(file, kind)
         if not has_error and not is_cut_short(file, kind):
             return False
         # Only an index or some audio may be missing, so compare with the declared end. For these
         # formats FFmpeg derives that end from the data that remains, so it proves nothing.
         is_fragmented = kind == "mov" and self._stream.frames < len(entries)
-        if is_fragmented or kind in ("mpegts", "mpeg", "ogg", "gif") or self._declared_end is None:
+        if is_fragmented or kind in ("mpegts", "mpeg", "ogg") or self._declared_end is None:
             return True
         return (self._holes("truncated")[0].time or 0) < self._declared_end - self._period / 2

@@ -16,7 +16,8 @@ _LOOK_AHEAD = REORDER_REACH + 8
 _LOOK_AHEAD_BYTES = 32 << 20
 _BATCH = 24  # packets read in a row, which keeps the demuxer's code in the CPU cache
 
-Trouble = Literal["damaged", "truncated"]
+# After frames that are "uncounted" the video goes on, but nothing says how many they were.
+Trouble = Literal["damaged", "truncated", "uncounted"]
 
 
 @dataclass(slots=True, eq=False)

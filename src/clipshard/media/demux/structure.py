@@ -3,13 +3,11 @@
 import re
 from collections.abc import Callable, Iterator
 
-import numpy as np
-
 from clipshard.errors import Fault
 from clipshard.media.files import OpenFile
 
 _MP4_BOXES = (b"ftyp", b"moov", b"mdat", b"free", b"wide", b"skip", b"styp")
-_SYNC = 0x47  # the first byte of every packet of a transport stream
+SYNC = 0x47  # the first byte of every packet of a transport stream
 _EMPTY_TAIL_BYTES = 1 << 16
 _LONGEST_PACKET = (1 << 16) + 6
 _PROGRAM_END = b"\0\0\x01\xb9"
@@ -31,18 +29,6 @@ def is_cut_short(file: OpenFile, kind: str) -> bool:
     # Some downloaders preallocate the file with zeros. Video CDs end in zeros even when complete.
     tail = file.read_at(max(0, file.size - _EMPTY_TAIL_BYTES), _EMPTY_TAIL_BYTES)
     return kind not in ("mpeg", "yuv4mpegpipe") and tail == bytes(_EMPTY_TAIL_BYTES)
-
-
-def is_transport_broken(file: OpenFile, start: int, last: int, stream_id: int) -> bool:
-    """Whether a transport stream's continuity counters skip between two packet offsets."""
-    data = np.frombuffer(file.read_at(start, min(max(0, last - start), 1 << 24) + 8), np.uint8)
-    for first, step in ((0, 188), (0, 192), (4, 192), (0, 204)):
-        heads = data[np.arange(first, len(data) - 3, step)[:, None] + np.arange(4)].astype(int)
-        if (heads[:, 0] == _SYNC).all() and (last - start) % step == 0:
-            is_ours = ((heads[:, 1] & 0x1F) << 8 | heads[:, 2]) == stream_id
-            counters = heads[is_ours & (heads[:, 3] & 0x10 > 0), 3]
-            return bool((np.diff(counters) % 16 != 1).any())
-    return True
 
 
 def describe_unreadable(file: OpenFile, complaint: str) -> Fault:
@@ -139,7 +125,7 @@ def _is_transport_stream_cut(file: OpenFile) -> bool:
     """Its packets have one size, and each starts with the same byte."""
     tail = file.read_at(max(0, file.size - 3 * 204), 3 * 204)
     sizes = ((188, 188), (188, 192), (204, 204))  # from the last packet's start, and between two
-    return not any(set(tail[-last::-step]) == {_SYNC} for last, step in sizes)
+    return not any(set(tail[-last::-step]) == {SYNC} for last, step in sizes)
 
 
 def _is_program_stream_cut(file: OpenFile) -> bool:
@@ -157,6 +143,39 @@ def _is_ogg_cut(file: OpenFile) -> bool:
     return _overruns(tail, [end + sum(tail[start:end]) for start, end in lists])
 
 
+def _is_gif_cut(file: OpenFile) -> bool:
+    """Many writers leave out the trailer, so a GIF is whole if its last block is."""
+    if file.read_at(file.size - 2, 2) == b"\0;":
+        return False
+    end, kind = 13 + _gif_palette_bytes(file, 10), b""
+    while (following := file.read_at(end, 1)) in (b"!", b","):  # an extension, or an image
+        kind = following
+        end += 2 if kind == b"!" else 11 + _gif_palette_bytes(file, end + 9)
+        while (size := file.read_at(end, 1)) != b"\0":
+            if not size:
+                return True
+            end += 1 + size[0]
+        end += 1
+    return following != b";" and kind != b","
+
+
+def _gif_palette_bytes(file: OpenFile, flags_offset: int) -> int:
+    flags = int.from_bytes(file.read_at(flags_offset, 1))
+    return 6 << (flags & 7) if flags & 0x80 else 0
+
+
+def _is_multipart_cut(file: OpenFile) -> bool:
+    """The last JPEG ends, and at most a boundary follows it."""
+    tail = file.read_at(max(0, file.size - 256), 256)
+    return not re.search(rb"\xff\xd9[\0\s]*(-[ -~]*\s*)?\Z", tail)
+
+
+def has_palette_changes(file: OpenFile) -> bool:
+    """Whether an AVI's header says that chunks between its frames change the palette."""
+    header = re.search(rb"strh.{4}vids.{4}(.{4})", file.read_at(0, 4096), re.DOTALL)
+    return header is not None and bool(int.from_bytes(header[1], "little") & 0x10000)
+
+
 def _overruns(tail: bytes, ends: list[int]) -> bool:
     """Whether the last packet ends past the tail. Payload bytes can mimic a packet header."""
     closing_ends = (len(tail), len(tail.removesuffix(_PROGRAM_END)))
@@ -172,5 +191,6 @@ _CUT_TESTS: dict[str, Callable[[OpenFile], bool]] = {
     "mpegts": _is_transport_stream_cut,
     "mpeg": _is_program_stream_cut,
     "ogg": _is_ogg_cut,
-    "gif": lambda file: b";" not in file.read_at(max(0, file.size - 4), 4),
+    "gif": _is_gif_cut,
+    "mpjpeg": _is_multipart_cut,
 }

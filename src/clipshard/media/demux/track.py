@@ -3,24 +3,37 @@
 import re
 from collections.abc import Iterator
 from fractions import Fraction
+from typing import Final
 
 import av
+from av.packet import PacketSideData
 
 from clipshard.media.sources import FOREVER
 from clipshard.records.codecs.base import Tick
 from .bitstream import Bitstream
 from .container import Container, Packet
 from .losses import Losses
-from .slots import NANOSECONDS, Slot, on_one_clock, with_neighbours
+from .slots import NANOSECONDS, Slot, Trouble, on_one_clock, with_neighbours
+from .start import from_first_key
 
-_DEFAULT_RATE = Fraction(25)
+_DEFAULT_RATE = Fraction(25)  # FFmpeg's too
+_SETTINGS: Final = ("palette", "new_extradata")
 
 
 class Track:
-    """The main video stream of a container, which this owns. Times are nanoseconds."""
+    """The main video stream of a container, which this owns. Times are nanoseconds.
+
+    `source_fps` is the rate of a stream that has neither times nor a rate of its own.
+    """
 
     def __init__(
-        self, container: Container, stream: av.VideoStream, beat: Tick, *, trusts_times: bool
+        self,
+        container: Container,
+        stream: av.VideoStream,
+        beat: Tick,
+        *,
+        trusts_times: bool,
+        source_fps: Fraction | None,
     ) -> None:
         self.container, self.stream, self._beat = container, stream, beat
         container.keep_only(stream)
@@ -33,13 +46,16 @@ class Track:
         # An AVI only numbers its packets, so reordered frames have no display times.
         self.has_display_times = self.is_timed and container.kind != "avi"
         self.stated_rate = self._read_rate()
-        self.rate = self.stated_rate or _DEFAULT_RATE
+        self.rate = self.stated_rate or (None if self.is_timed else source_fps) or _DEFAULT_RATE
         self.period = round(NANOSECONDS / self.rate)
+        self._is_at_start = True
+        self._settings: dict[str, PacketSideData] = {}
 
     def nanoseconds(self, ticks: int) -> int:
         return ticks * self._scale[0] // self._scale[1]
 
     def seek(self, time: int) -> bool:
+        self._is_at_start = False
         return self.container.seek(self.stream, time * self._scale[1] // self._scale[0])
 
     def key_frame_before(self, time: int) -> int | None:
@@ -75,24 +91,44 @@ class Track:
         rates = [self.stream.guessed_rate, self.stream.average_rate]
         if self.has_display_times and not self.container.clock_may_restart:
             rates.reverse()
+        if not self.container.has_times:
+            rates = [rate for rate in rates if rate != _DEFAULT_RATE]
         if not self.is_timed and (self.stream.codec_context.framerate or 1000) < 1000:
             rates.insert(0, self.stream.codec_context.framerate)
+        is_a_frame_a_tick = self.container.kind == "avi" or (
+            self.container.kind == "mov" and 1 < self.stream.frames == self.stream.duration
+        )
         for rate in filter(None, rates):
             # FFmpeg falls back on the time base's tick rate, which is not a frame rate.
-            is_clock = self.container.kind != "avi" and rate >= 1000 and rate * self.time_base == 1
+            is_clock = not is_a_frame_a_tick and rate >= 1000 and rate * self.time_base == 1
             if 0 < rate <= 100_000 and not is_clock:
                 return Fraction(rate)
         return None
 
     def _read(self) -> Iterator[Slot | None]:
-        has_key = False
-        for number, packet in enumerate(self.container.packets(self.stream)):
+        if has_key := self._is_at_start:
+            packets = from_first_key(self.container, self.stream, self.bitstream)
+        else:
+            packets = self.container.packets(self.stream)
+        self._is_at_start, is_first = False, True
+        for number, packet in enumerate(packets):
             if packet is None:
                 yield None
                 continue
-            is_key = packet.is_keyframe and not self.bitstream.is_placeholder(memoryview(packet))
+            self._note_settings(packet)
+            is_key = self.bitstream.is_key(packet)
+            if is_key and is_first:
+                for setting in self._settings.values():
+                    packet.set_sidedata(setting)
             if has_key := has_key or is_key:
+                is_first = False
                 yield self._to_slot(packet, number, is_key)
+
+    def _note_settings(self, packet: Packet) -> None:
+        """A demuxer sends each change of these once, maybe with a packet that is never decoded."""
+        for name in _SETTINGS:
+            if packet.has_sidedata(name):
+                self._settings[name] = packet.get_sidedata(name)
 
     def _to_slot(self, packet: Packet, number: int, is_key: bool) -> Slot:
         pts, dts = packet.pts, packet.dts
@@ -107,5 +143,10 @@ class Track:
             None if dts is None or not self.is_timed else self.nanoseconds(dts),
             is_key,
             not packet.is_discard and self.bitstream.shows_picture(memoryview(packet)),
-            "damaged" if packet.is_corrupt else None,
+            self._trouble_of(packet),
         )
+
+    def _trouble_of(self, packet: Packet) -> Trouble | None:
+        if not self.container.has_times and self.bitstream.is_zeroed(memoryview(packet)):
+            return "uncounted"
+        return "damaged" if packet.is_corrupt else None

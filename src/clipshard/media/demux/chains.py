@@ -1,0 +1,81 @@
+"""Whether packets follow each other without a break, in formats whose demuxers hide one."""
+
+import re
+
+import numpy as np
+
+from clipshard.media.files import OpenFile
+from .structure import SYNC
+
+_MOST_BYTES = 1 << 24
+_TRANSPORT_SIZES = (188, 192, 204)
+# After any padding: a pack header of MPEG-1 or of MPEG-2, an end code, or a packet's header.
+_PROGRAM_PACKET = re.compile(
+    rb"\0{2,}\x01(\xba[ -/].{7}|\xba.{9}(?P<stuffing>.)|\xb9|[\xbb-\xff](?P<size>..))", re.DOTALL
+)
+
+
+def is_transport_broken(file: OpenFile, start: int, last: int, stream_id: int) -> bool:
+    """Whether a transport stream's continuity counters skip between two packet offsets."""
+    data = np.frombuffer(file.read_at(start, min(max(0, last - start), _MOST_BYTES) + 8), np.uint8)
+    for first, step in ((0, 188), (0, 192), (4, 192), (0, 204)):
+        heads = data[np.arange(first, len(data) - 3, step)[:, None] + np.arange(4)].astype(int)
+        if (heads[:, 0] == SYNC).all() and (last - start) % step == 0:
+            is_ours = ((heads[:, 1] & 0x1F) << 8 | heads[:, 2]) == stream_id
+            counters = heads[is_ours & (heads[:, 3] & 0x10 > 0), 3]
+            return bool((np.diff(counters) % 16 != 1).any())
+    return True
+
+
+def is_transport_start_broken(file: OpenFile, key: int, is_first: bool) -> bool:
+    """Whether a transport stream loses its rhythm before the first key frame, at offset `key`.
+
+    It may start inside a packet. If the key frame `is_first` of all frames, it may also start with
+    a header of another format.
+    """
+    data = file.read_at(0, min(key, _MOST_BYTES) + 8)
+    rhythms = (data[(key + lead) % size :: size] for size in _TRANSPORT_SIZES for lead in (0, 4))
+    marks = min(rhythms, key=lambda each: 1 - each.count(SYNC) / max(1, len(each)))
+    if marks.count(SYNC) == len(marks):
+        return False
+    header = len(marks.rstrip(bytes([SYNC])))
+    has_lost_packets = bytes([SYNC] * 2) in marks[:header] or not data[:188].strip(b"\0")
+    return has_lost_packets or not is_first
+
+
+def is_scrambled(file: OpenFile) -> bool:
+    """Whether most of a transport stream's first packets are flagged as encrypted."""
+    data = np.frombuffer(file.read_at(0, 1 << 20), np.uint8)
+    return any(
+        np.mean(data[first + 3 :: size] >= 0x80) > 0.5
+        for size in _TRANSPORT_SIZES
+        for first in np.flatnonzero(data[:size] == SYNC)
+        if (data[first::size] == SYNC).all()
+    )
+
+
+def is_program_start_broken(file: OpenFile, stop: int) -> bool:
+    """Whether a program stream's packets fail to lead from its first pack to offset `stop`."""
+    data = file.read_at(0, min(stop, _MOST_BYTES) + 16)
+    place = max(0, data.find(b"\0\0\1\xba"))
+    while place < len(data) - 16:
+        if (head := _PROGRAM_PACKET.match(data, place)) is None:
+            return True
+        place = head.end() + int.from_bytes(head["size"] or b"") + sum(head["stuffing"] or b"") % 8
+    return False
+
+
+def is_avi_start_broken(file: OpenFile, key: int) -> bool:
+    """Whether an AVI's chunks fail to lead to the first key frame, whose data is at `key`."""
+    found = re.search(rb"LIST....movi", file.read_at(0, min(key, _MOST_BYTES)), re.DOTALL)
+    if found is None:
+        return True
+    start = found.end()
+    while start + 8 < key:
+        head = file.read_at(start, 9)
+        if not head[:4].isalnum():  # the byte that pads a chunk, which some writers leave out
+            start, head = start + 1, head[1:]
+        if not head[:4].isalnum():
+            return True
+        start += 12 if head[:4] in (b"LIST", b"RIFF") else 8 + int.from_bytes(head[4:8], "little")
+    return start + 8 != key
