@@ -79,3 +79,14 @@ def test_colour_is_taken_over_a_larger_depth_track_that_comes_first(tmp_path, su
     assert clip.numbers == [0, 1, 2]
     (remark,) = clip.parts[0].remarks
     assert "took track 1" in remark
+
+
+def test_a_second_audio_track_is_noted_only_with_audio(tmp_path):
+    def add_track(stream):
+        stream.container.add_stream("pcm_s16le", rate=8000, layout="mono")
+
+    sound = ("pcm_s16le", 8000, [(0, np.zeros((1, 2048)))])
+    path = write(tmp_path / "a.mkv", numbered(3), prepare=add_track, sound=sound)
+    (remark,) = decode(path, audio=8000).parts[0].remarks
+    assert "several audio tracks" in remark
+    assert not decode(path).parts[0].remarks

@@ -2,12 +2,39 @@
 
 from fractions import Fraction
 
+import numpy as np
 import pytest
 
+from clipshard.reader import open_arrays
 from tests.media.making import KINDS, Kind, numbered, packet_places, write
-from tests.media.running import decode, seconds
+from tests.media.running import decode, decode_all, frames, seconds
 
 JPEG = Kind("mjpeg", pix_fmt="yuvj420p")
+
+
+def test_the_shared_fast_video_gives_the_frames_of_its_span(shared):
+    clip = decode(shared / "misreads/fast/a.mov", seconds(0.002, 0.0024), encoding="raw")
+    assert clip.pixels[:, 0, 0, 0].tolist() == [140, 145, 150, 155]
+
+
+@pytest.mark.parametrize("name", ["h264.mp4", "h264.mkv", "h264.ts"])
+@pytest.mark.parametrize("rate", [960, 1000, 1500, 10_000])
+def test_spans_and_ticks_of_fast_video_are_exact_to_the_frame(tmp_path, name, rate):
+    path = write(tmp_path / name, numbered(60), KINDS[name], rate=rate)
+    clips = decode_all(path, *(seconds(n / rate, (n + 2) / rate) for n in range(20, 30)))
+    assert [clip.numbers for clip in clips] == [[n, n + 1] for n in range(20, 30)]
+    assert decode(path, seconds(10 / rate, 50 / rate), fps=rate / 10).numbers == [10, 20, 30, 40]
+    assert decode(path, frames(0, 45), num_frames=3).numbers == [7, 22, 37]
+    assert decode(path, seconds(0, 62 / rate)).parts[0].is_clamped
+
+
+def test_a_timeline_labels_the_frames_of_a_fast_video(shared, command, tmp_path):
+    video = shared / "misreads/fast/a.mov"
+    (tmp_path / "m.csv").write_text(f"video,start,end,label\n{video},0.002,0.0024,crack\n")
+    result = command("build", tmp_path / "m.csv", "--output", tmp_path / "out", "--timeline")
+    assert result.status == 0
+    (example,) = open_arrays(tmp_path / "out")
+    assert np.flatnonzero(example["frame_labels"] == 0).tolist() == [20, 21, 22, 23]
 
 
 @pytest.mark.parametrize("name", ["b_frames.avi", "h264.avi", "h264.ts", "h264.mkv"])

@@ -107,6 +107,12 @@ def test_a_capture_that_starts_inside_a_packet_builds(video_of, name, dropped, t
     assert numbers == list(range(numbers[0], 100))
 
 
+def test_a_bare_stream_may_start_at_an_open_group(video_of, tmp_path):
+    source = video_of("bare.hevc", 100)
+    (tmp_path / "a.hevc").write_bytes(source.read_bytes()[packet_places(source)[5][0] :])
+    assert decode(tmp_path / "a.hevc").numbers == list(range(12, 100))
+
+
 def test_a_header_before_a_whole_transport_stream_is_no_damage(video_of, tmp_path):
     (tmp_path / "a.ts").write_bytes(b"Recorder 1.0".ljust(900) + video_of("h264.ts").read_bytes())
     assert decode(tmp_path / "a.ts", seconds(1, 1.08)).numbers == [25, 26]

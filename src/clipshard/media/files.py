@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 from clipshard import storage
 from clipshard.errors import FaultError, StorageError
 from clipshard.storage.remote.stream import BlockCache, RangeReader
-from .messages import ListFolder, ReadRange
+from .messages import ListFolder, ReadRange, StatFile
 
 
 class Files:
@@ -25,13 +25,23 @@ class Files:
         self._ask = ask
         self.beat = beat
         self._cache: BlockCache = {}  # shared, since a video is opened several times
+        self._unconfirmed: set[str] = set()
 
     def refresh(self, file: storage.File) -> storage.File:
-        """Raises unless a local `file` is still the version that the plan saw."""
-        if not storage.is_remote(file.path):
-            with _file_faults():
-                _check_version(file, storage.stat(file.path))
+        self.confirm(file)
         return file
+
+    def confirm(self, file: storage.File) -> None:
+        """Raises unless all that was read of `file` is of the version that the plan saw.
+
+        A remote file costs a request, but only if more of it was fetched since the last.
+        """
+        with _file_faults():
+            if not storage.is_remote(file.path):
+                _check_version(file, storage.stat(file.path))
+            elif file.path in self._unconfirmed:
+                _check_version(file, self._fetch(StatFile(file.path)))
+                self._unconfirmed.remove(file.path)
 
     def list_folder(self, path: str) -> list[storage.File]:
         with _file_faults():
@@ -45,14 +55,16 @@ class Files:
                 stream = storage.open_read(file.path)
             check = functools.partial(_check_open_file, file, stream)
             return OpenFile(stream, file.size, self.beat, check)
-        fetch = functools.partial(self._read_range, file.path)
+        fetch = functools.partial(self._read_range, file)
         reader = RangeReader(file.path, file.size, fetch, cache=self._cache, eager=False)
         return OpenFile(io.BufferedReader(reader), file.size, self.beat)
 
-    def _read_range(self, path: str, offset: int, length: int) -> bytes:
-        data: bytes = self._fetch(ReadRange(path, offset, length))
+    def _read_range(self, file: storage.File, offset: int, length: int) -> bytes:
+        data: bytes = self._fetch(ReadRange(file.path, offset, length))
+        self._unconfirmed.add(file.path)
         if len(data) != length:
-            raise StorageError(f"{storage.redact(path)} got shorter while it was being read")
+            self.confirm(file)
+            raise StorageError(f"{storage.redact(file.path)} got shorter while it was being read")
         return data
 
     def _fetch(self, request: object) -> Any:

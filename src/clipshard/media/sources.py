@@ -67,6 +67,9 @@ class Soundtrack(Protocol):
 
     def read(self, start: int, stop: int) -> NDArray[np.float32]: ...
 
+    def check(self, start: int, stop: int) -> None:
+        """Raises `FaultError` if any of these samples, which have been read, was lost."""
+
     def close(self) -> None: ...
 
 

@@ -42,8 +42,7 @@ def has_usable_times(track: Track, head: list[Frame]) -> bool:
     if head[1].time is None and head[1].trouble is None:
         return False
     first, tick = head[0].slot, track.nanoseconds(1)
-    is_fast = track.stated_rate is not None and track.stated_rate * track.time_base > 1
-    if is_fast and first.time is not None and first.next - first.time <= tick:
+    if _outruns_clock(track) and first.time is not None and first.next - first.time <= tick:
         return False
     return head[0].time != head[1].time or first.next != FOREVER
 
@@ -51,7 +50,8 @@ def has_usable_times(track: Track, head: list[Frame]) -> bool:
 def rate_of(track: Track, head: list[Frame]) -> Fraction:
     """The rate that a video states, or else the one at which it starts."""
     slot = head[-1].slot
-    if track.stated_rate or not track.is_timed or slot.time is None or slot.next == FOREVER:
+    is_possible = track.stated_rate is not None and not _outruns_clock(track)
+    if is_possible or not track.is_timed or slot.time is None or slot.next == FOREVER:
         return track.rate
     return Fraction(NANOSECONDS, slot.next - slot.time)
 
@@ -66,6 +66,11 @@ def rate_remarks(track: Track, source_fps: Fraction | None) -> frozenset[str]:
     return frozenset(
         {f"The source of {{clips}} states no rate; assumed {rate}. --source-fps sets another"}
     )
+
+
+def _outruns_clock(track: Track) -> bool:
+    """Whether the stated rate has several frames to a tick of a clock of milliseconds or finer."""
+    return track.rate > 1000 and track.rate * track.time_base > 1
 
 
 def nothing_decodes(track: Track, head: list[Frame]) -> FaultError:

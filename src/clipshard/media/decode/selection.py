@@ -5,9 +5,9 @@ from typing import Self
 
 from clipshard.media.sources import FOREVER, FrameTable
 from clipshard.options import Options
-from clipshard.records.spans import MICROSECONDS, TOLERANCE, Span, to_microseconds
+from clipshard.records.spans import MICROSECONDS, TOLERANCE, Span, slack_us, to_microseconds
 
-SLACK_US = to_microseconds(TOLERANCE) - 1  # times this close together count as equal
+SLACK_US = to_microseconds(TOLERANCE) - 1  # the most that `slack_us` gives
 
 _SPARSE_STEP_US = 10 * MICROSECONDS
 
@@ -17,12 +17,14 @@ class Selection:
 
     A tick is a sampling time of `fps` or `num_frames`.
     `start_us` and `end_us` are the span's own bounds; the end is `FOREVER` if it has none.
+    Times within `slack_us` count as equal, except at bounds that are exact: those of frames.
     """
 
-    def __init__(self, start_us: int, end_us: int, slack_us: int) -> None:
+    def __init__(self, start_us: int, end_us: int, frame_rate: Fraction, *, is_exact: bool) -> None:
         self.start_us, self.end_us = start_us, end_us
-        self.low_us, self.high_us = start_us - slack_us, end_us - slack_us
-        self.slack_us = SLACK_US
+        self.slack_us = slack_us(frame_rate)
+        margin_us = 0 if is_exact else self.slack_us
+        self.low_us, self.high_us = start_us - margin_us, end_us - margin_us
         self.rate: Fraction | None = None
         self.is_sparse = False
         self._most_ticks = FOREVER
@@ -35,21 +37,23 @@ class Selection:
         if span.unit == "seconds":
             start_us = min(to_microseconds(span.start), FOREVER)
             end_us = FOREVER if span.end is None else min(to_microseconds(span.end), FOREVER - 1)
-            return cls(start_us, end_us, SLACK_US)
+            return cls(start_us, end_us, frame_rate, is_exact=False)
         assert table is not None
         times, start = table.times_us, int(span.start)
         start_us = int(times[start]) if start < len(times) else FOREVER
         if span.end is not None and span.end < len(times):
-            return cls(start_us, int(times[int(span.end)]), 0)
-        if span.end == len(times) and table.lost_us > times[-1]:
-            return cls(start_us, table.lost_us, 0)
-        return cls(start_us, FOREVER if span.end is None else FOREVER - 1, 0)
+            end_us = int(times[int(span.end)])
+        elif span.end == len(times) and table.lost_us > times[-1]:
+            end_us = table.lost_us
+        else:
+            end_us = FOREVER if span.end is None else FOREVER - 1
+        return cls(start_us, end_us, frame_rate, is_exact=True)
 
     def sample(self, options: Options, video_end_us: int) -> None:
         """Applies `fps` or `num_frames`. Only the second uses `video_end_us`."""
         if options.fps is not None:
             self._set_ticks(Fraction(self.start_us), MICROSECONDS / options.fps)
-            self._most_ticks = max(1, self._ticks_before(self.end_us - SLACK_US))
+            self._most_ticks = max(1, self._ticks_before(self.end_us - self.slack_us))
         elif options.num_frames is not None:
             length_us = max(1, min(self.end_us, video_end_us) - self.start_us)
             step = Fraction(length_us, options.num_frames)
@@ -60,7 +64,7 @@ class Selection:
         """How many ticks fall before a frame's `end_us`. `is_last` marks the video's last frame."""
         if end_us >= self.high_us or (is_last and self._is_counted):
             return self._most_ticks
-        return max(is_last, self._ticks_before(end_us - SLACK_US))
+        return max(is_last, self._ticks_before(end_us - self.slack_us))
 
     def may_take(self, previous_us: int, time_us: int, next_us: int) -> bool:
         """Whether the frame at `time_us` may be taken, given bounds on its neighbours' times."""
@@ -68,7 +72,7 @@ class Selection:
             return False
         if self.rate is None:
             return True
-        before = 0 if previous_us < self.low_us else self._ticks_before(time_us - SLACK_US)
+        before = 0 if previous_us < self.low_us else self._ticks_before(time_us - self.slack_us)
         return self.taken_by(next_us, is_last=False) > before
 
     def tick_us(self, tick: int) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 
 from clipshard.media.sources import VideoSource
 from clipshard.records.spans import MICROSECONDS, sample_at
-from .audio import FileSoundtrack, Samples
+from .audio import Samples
 from .selection import SLACK_US
 
 _ANCHOR_US = 60 * MICROSECONDS
@@ -73,9 +73,7 @@ class _Pass:
     def __init__(self, source: VideoSource, sample_rate: int, origin: int) -> None:
         self.origin = self.kept_from = origin
         self.readers: set[SoundReader] = set()
-        track = source.soundtrack(sample_rate)
-        assert track is None or isinstance(track, FileSoundtrack)
-        self.track = track
+        self.track = source.soundtrack(sample_rate)
         self._size = sample_rate
         self._blocks: list[Samples] = []  # end to end, from `kept_from`
 

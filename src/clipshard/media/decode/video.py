@@ -56,6 +56,8 @@ class VideoFile:
     def soundtrack(self, sample_rate: int) -> FileSoundtrack | None:
         if not self.has_audio:
             return None
+        if len(self._track.container.streams.audio) > 1:
+            self.remarks |= {"The source of {clips} has several audio tracks; took the default one"}
         seek_stream = self._track.stream.index if self._can_seek else None
         track, zero = self._track, Fraction(self._timeline.zero, NANOSECONDS)
         if not track.is_timed:  # its frames are counted from 0, whatever the file's clock says

@@ -62,6 +62,10 @@ class Bitstream:
                     return 16 <= kind <= 21 or (packet.is_keyframe and self.is_malformed(data))
         return packet.is_keyframe
 
+    def needs_earlier_group(self, packet: memoryview) -> bool:
+        """Whether it is an HEVC frame (RASL) made from frames before its own key frame."""
+        return self._name == "hevc" and any(unit >> 1 in (8, 9) for unit in self._units(packet))
+
     def is_malformed(self, packet: memoryview) -> bool:
         """Whether an H.264 or HEVC packet is anything but a row of NAL units."""
         return any(unit & 0x80 for unit in self._units(packet))

@@ -5,6 +5,7 @@ whose first key frame is destroyed, or is not listed as one, looks much the same
 such a recording would put every span on the wrong frames.
 """
 
+import itertools
 from collections.abc import Iterator
 
 import av
@@ -51,6 +52,11 @@ def from_first_key(
         )
     packet.is_keyframe = True
     yield packet
+    if not container.has_times:  # or its frames would be counted, and found missing
+        packets = itertools.dropwhile(
+            lambda each: each is not None and bitstream.needs_earlier_group(memoryview(each)),
+            packets,
+        )
     yield from packets
 
 

@@ -17,6 +17,7 @@ from .slots import NANOSECONDS, Slot, Trouble, on_one_clock, with_neighbours
 from .start import from_first_key
 
 _DEFAULT_RATE = Fraction(25)  # FFmpeg's too
+_MILLISECOND = Fraction(1, 1000)
 _SETTINGS: Final = ("palette", "new_extradata")
 
 
@@ -48,6 +49,8 @@ class Track:
         self.stated_rate = self._read_rate()
         self.rate = self.stated_rate or (None if self.is_timed else source_fps) or _DEFAULT_RATE
         self.period = round(NANOSECONDS / self.rate)
+        # Rounding to milliseconds moves fast frames by more than a span's bounds allow for.
+        self._is_clock_coarse = self.time_base == _MILLISECOND and 500 < self.rate < 1000
         self._is_at_start = True
         self._settings: dict[str, PacketSideData] = {}
 
@@ -134,7 +137,7 @@ class Track:
         pts, dts = packet.pts, packet.dts
         if not self.has_display_times or (pts is None and not self.container.clock_may_restart):
             pts = dts
-        time = None if pts is None else self.nanoseconds(pts)
+        time = None if pts is None else self._unrounded(pts)
         duration = self.nanoseconds(max(packet.duration or 0, 0))
         return Slot(
             packet,
@@ -145,6 +148,11 @@ class Track:
             not packet.is_discard and self.bitstream.shows_picture(memoryview(packet)),
             self._trouble_of(packet),
         )
+
+    def _unrounded(self, ticks: int) -> int:
+        if not self._is_clock_coarse:
+            return self.nanoseconds(ticks)
+        return round(round(ticks * self.time_base * self.rate) * NANOSECONDS / self.rate)
 
     def _trouble_of(self, packet: Packet) -> Trouble | None:
         if not self.container.has_times and self.bitstream.is_zeroed(memoryview(packet)):
