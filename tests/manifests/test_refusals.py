@@ -32,10 +32,16 @@ def peak_of_refusal(path, words):
         tracemalloc.stop()
 
 
-@pytest.mark.parametrize("start", [b"video,label\n", b"["])
-def test_a_gzip_bomb_is_never_held(tmp_path, start):
-    bomb = gzip.compress(start) + gzip.compress(b"\n" * MB) * 1500
-    assert peak_of_refusal(write(tmp_path / "m.gz", bomb), "over 200 times its size") < 8 * MB
+@pytest.mark.parametrize(
+    ("start", "filler", "megabytes", "words"),
+    [
+        (b"[", b" ", 1500, "over 200 times its size"),
+        (b"video\n", b"a.mp4\n", 60, "lines that are nearly all alike"),
+    ],
+)
+def test_a_gzip_bomb_is_never_held(tmp_path, start, filler, megabytes, words):
+    bomb = gzip.compress(start) + gzip.compress(filler * (MB // len(filler))) * megabytes
+    assert peak_of_refusal(write(tmp_path / "m.gz", bomb), words) < 8 * MB
 
 
 def test_a_file_past_the_limit_is_not_read(tmp_path, monkeypatch):

@@ -172,7 +172,7 @@ def check_expansion(where: str, packed: int, unpacked: int) -> None:
 
 def _chunks(path: str, content: BinaryIO, packed: BinaryIO | None = None) -> Iterator[bytes]:
     """The bytes of `content`, which may come out of `packed`, while they keep the limits."""
-    size = line = 0
+    size = line = lines = 0
     may_be_one_line = False
     while chunk := content.read(_CHUNK_BYTES):
         if not size:
@@ -182,4 +182,11 @@ def _chunks(path: str, content: BinaryIO, packed: BinaryIO | None = None) -> Ite
         if line > 4 * limits.LINE_CHARACTERS:  # a character has up to four bytes
             raise ManifestError(f"{path} has {_LONG_LINE}")
         check_expansion(path, packed.tell() if packed else size, size)
+        if packed:
+            lines += max(chunk.count(b"\n"), chunk.count(b"\r"))
+            if lines > max(limits.SMALL_LINES, packed.tell()):
+                raise ManifestError(
+                    f"{path} unpacks to over {limits.SMALL_LINES:,} lines that are nearly all "
+                    "alike; if it is what you meant, unzip it first"
+                )
         yield chunk
