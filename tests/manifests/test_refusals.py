@@ -109,3 +109,13 @@ def test_a_feature_that_takes_a_fields_other_name_is_noted(tmp_path):
     touch(tmp_path, "a.mp4")
     found = read([{"video": "a.mp4", "subset": "val"}], video_root=tmp_path, feature="subset")
     assert has_note(found, "subset is not taken as the split; --column split=subset")
+
+
+@pytest.mark.parametrize("option", ["tensor", "frame_tensor"])
+def test_a_tensor_file_that_is_a_pointer_is_named(tmp_path, capsys, option):
+    touch(tmp_path, "a.mp4")
+    write(tmp_path / "p.npy", POINTER)
+    source = write(tmp_path / "m.csv", "video,pose\na.mp4,p.npy")
+    flag = "--" + option.replace("_", "-")
+    assert main(["build", str(source), "-o", str(tmp_path / "out"), flag, "pose"]) != 0
+    assert "p.npy is a Git LFS pointer" in capsys.readouterr().err

@@ -118,7 +118,7 @@ def _add_clips(base: BaseDataset, folder: str, info: DatasetInfo) -> None:
             shard = BaseShard(storage.join(folder, file.name), name, info)
             for clip in index:
                 base.stored.setdefault(clip.id, StoredClip(shard, clip))
-                if clip.group is not None:
-                    base.groups.setdefault(clip.group, name)
+                for group in filter(None, (clip.group, *clip.other_groups)):
+                    base.groups.setdefault(group, name)
                 if clip.video is not None:
                     base.videos.setdefault(clip.video, name)

@@ -18,6 +18,7 @@ class IndexEntry:
     """Where a clip is. Its `parts` are consecutive records, starting at byte `offset`.
 
     `video` is the path as the manifest wrote it; with `group` it lets `--like` keep splits apart.
+    A timeline may be in `other_groups` too.
     `height` and `width` are 0, as is a part's `frames`, in a dataset without video.
     """
 
@@ -29,6 +30,7 @@ class IndexEntry:
     width: int = 0
     video: str | None = None
     group: str | None = None
+    other_groups: tuple[str, ...] = ()
 
     @property
     def bytes(self) -> int:
@@ -47,6 +49,7 @@ def encode_index(entries: Iterable[IndexEntry]) -> bytes:
     lines = []
     for entry in entries:
         line = {key: getattr(entry, key) for key in _KEYS}
+        line |= {"other_groups": entry.other_groups} if entry.other_groups else {}
         lines.append(json.dumps(line | {"parts": [part._asdict() for part in entry.parts]}) + "\n")
     return "".join(lines).encode()
 
@@ -56,6 +59,7 @@ def decode_index(data: bytes) -> list[IndexEntry]:
         IndexEntry(
             parts=tuple(PartSize(**part) for part in line["parts"]),
             labels=tuple(line["labels"]),
+            other_groups=tuple(line.get("other_groups", ())),
             **{key: line[key] for key in ("id", "offset", "height", "width", "video", "group")},
         )
         for line in map(json.loads, data.splitlines())

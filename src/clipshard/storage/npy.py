@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from clipshard import storage
 from clipshard.errors import FaultError
 from .filesystem import FILE_FAULTS, File
+from .pointers import describe_pointer
 
 HEADER_BYTES = 16384  # at most; NumPy refuses a longer one
 LARGEST_READ = 2**30  # bytes; a record cannot pass 2 GB
@@ -42,7 +43,9 @@ class ArrayFile:
 
     @classmethod
     def open(cls, file: File) -> Self:
-        if (header := parse_header(_read(file.path, 0, HEADER_BYTES))) is None:
+        if pointer := describe_pointer(head := _read(file.path, 0, HEADER_BYTES)):
+            raise FaultError("unreadable", f"{file.path} is {pointer}")
+        if (header := parse_header(head)) is None:
             reason = f"{file.path} is not a .npy file; save the array with numpy.save"
             raise FaultError("unreadable", reason)
         shape, is_fortran, dtype, offset = header

@@ -169,6 +169,7 @@ def _index(
             width=width,
             video=clip.video,
             group=clip.group,
+            other_groups=clip.groups[1:],
         )
         offset += indexed.bytes
         yield indexed
