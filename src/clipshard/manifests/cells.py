@@ -125,15 +125,17 @@ def tokens(cell: Any) -> tuple[int, ...]:
         raise ValueError("give a list of whole numbers from 0, such as [5, 2, 9]") from None
 
 
-def seconds(cell: Any, decimal_comma: bool = False) -> Fraction:
+def seconds(cell: Any, decimal_comma: bool = False, unit: Fraction | None = None) -> Fraction:
+    """A plain number counts `unit`s of seconds. A clock time or a duration has its own unit."""
     if isinstance(cell, datetime.timedelta):
-        cell = cell.total_seconds()
+        cell, unit = cell.total_seconds(), None
     spelled = text(cell)
     if clock := ":" in spelled and _CLOCK.fullmatch(spelled):
         minutes = int(clock[1] or 0) * 60 + int(clock[2])
         time: Fraction | None = minutes * 60 + Fraction(clock[3].replace(",", "."))
     else:
         time = _number(spelled, decimal_comma)
+        time = time * unit if time and unit else time
     if time is None or not 0 <= time.numerator <= limits.SECONDS * time.denominator:
         raise ValueError("give seconds from the video's start, such as 12.5, or [HH:]MM:SS.fff")
     return time

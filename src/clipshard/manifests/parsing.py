@@ -16,6 +16,7 @@ from . import cells, paths
 from .columns import FIELDS, list_names, match_columns
 from .finder import resolve
 from .rows import ALSO_TRY, AS_WRITTEN, TRIMMED_NAME, UNPARSED, WHOLE, Row, base_id
+from .span_columns import seconds_in
 from .tables.table import NO_HINTS, Origin, Table, TableRow
 
 _Parser = Callable[[Any], Any]
@@ -119,12 +120,17 @@ class RowParser:
         separators = ";|" if self._origin.options.multi_label != "auto" else ""
         if fields.get("label") == "labels" and table.is_untyped:
             separators = ";|,"
-        time = _cached(functools.partial(cells.seconds, decimal_comma=table.decimal_comma))
+
+        def time(side: str) -> _Parser:
+            unit = seconds_in(fields.get(side, ""))
+            parser = functools.partial(cells.seconds, decimal_comma=table.decimal_comma)
+            return _cached(parser if unit == 1 else functools.partial(parser, unit=unit))
+
         return {
             "id": cells.text,
             "label": _cached(functools.partial(cells.labels, separators=separators)),
-            "start": time,
-            "end": time,
+            "start": time("start"),
+            "end": time("end"),
             "start_frame": cells.frame_number,
             "end_frame": cells.frame_number,
             "split": _cached(cells.split),

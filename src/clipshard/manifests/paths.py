@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from clipshard import storage
 from clipshard.errors import FaultError, OptionError
+from clipshard.storage.pointers import describe_link
 from . import cells
 from .columns import normal_name, require_column, template_names
 from .finder import resolve
@@ -66,6 +67,8 @@ def locate(places: list[Location], origin: Origin) -> tuple[str, storage.File]:
 
 
 def absent(what: str, path: str, origin: Origin, others: str = "") -> FaultError:
+    if link := describe_link(path):
+        return FaultError("missing", f"{path} is {link}")
     trouble = origin.finder.trouble_with(storage.parent(path))
     cause = f" (its folder cannot be listed: {trouble})" if trouble else ""
     return FaultError("missing", f"there is no {what} at {storage.redact(path)}{others}{cause}")
