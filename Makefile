@@ -4,13 +4,16 @@ PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PYTEST := $(BIN)/python -m pytest
 PROJECT := pyproject.toml setup.py constraints.txt
 
-.PHONY: demo test test-slow test-browser test-clusters lint benchmark benchmark-memory clean
+.PHONY: demo test test-lowest test-slow test-browser test-clusters lint benchmark benchmark-memory clean
 
 demo: .venv/.installed
 	$(BIN)/clipshard demo
 
 test: .venv/.installed
 	$(PYTEST) --numprocesses auto --maxprocesses 4
+
+test-lowest: .cache/lowest/.installed
+	.cache/lowest/bin/python -m pytest --numprocesses auto --maxprocesses 4
 
 test-slow: .venv/.installed
 	$(PYTEST) --numprocesses 2 -m slow
@@ -42,6 +45,14 @@ clean:
 .venv/.installed: $(PROJECT)
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(PIP) --editable ".[tensorflow,test]"
+	touch $@
+
+# Each floor in pyproject.toml becomes a pin. The tools of the tests keep their usual versions.
+.cache/lowest/.installed: $(PROJECT)
+	$(PYTHON) -m venv --clear $(@D)
+	sed -nE 's/.*"([a-z][a-z0-9-]*)>=([0-9]+\.[0-9]+).*/\1==\2.*/p' pyproject.toml > $(@D)/pins.txt
+	grep -E '^(hypothesis|pandas|pytest)' constraints.txt >> $(@D)/pins.txt
+	$(@D)/bin/python -m pip install --quiet --constraint $(@D)/pins.txt --editable ".[tensorflow,test]"
 	touch $@
 
 .venv/.installed-%: .venv/.installed

@@ -1,21 +1,25 @@
 """`build`: from sources and options to a finished dataset."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
+from clipshard import storage
 from clipshard.errors import OptionError
+from clipshard.keywords import spelled_out
 from clipshard.manifests.read import read_manifest
 from clipshard.manifests.sources import Source
+from clipshard.options.keywords import BuildKeywords
 from clipshard.planning.catalog import make_catalog
 from clipshard.planning.config import resolve_options
 from clipshard.planning.job import Job
 from clipshard.records import layout
 from clipshard.records.dataset import load_info
-from clipshard.records.rejections import Rejection, load_rejections
+from clipshard.records.rejections import Rejection, describe_rejections, load_rejections
 from clipshard.records.writing.folder import output_folder, refuse_if_extended
 from clipshard.storage import remote
+from clipshard.text import format_bytes, plural, printable_lines
 from .output import claim_folder, is_finished
 from .progress import Progress, Tracker
 from .recipe import Recipe
@@ -39,14 +43,37 @@ class BuildResult:
     frames: int = 0
     bytes: int = 0
     resumed: int = 0
-    rejections: Sequence[Rejection] = field(default=(), repr=False)
+    rejections: Sequence[Rejection] = ()
     notes: Sequence[str] = ()
 
     @property
     def clips(self) -> int:
         return sum(self.splits.values())
 
+    def __repr__(self) -> str:
+        if not self.splits:
+            return f"<BuildResult: a job that will write {storage.redact(self.output)}>"
+        head = f"<BuildResult: {holdings(self)} in {storage.redact(self.output)}>"
+        return printable_lines("\n".join([head, *details(self)]))
 
+
+def holdings(result: BuildResult) -> str:
+    frames = f"{plural(result.frames, 'frame')}, " if result.frames else ""
+    return f"{plural(result.clips, 'clip')} ({frames}{format_bytes(result.bytes)})"
+
+
+def details(result: BuildResult) -> Iterator[str]:
+    """The lines of a summary, after the first."""
+    for split, clips in result.splits.items():
+        yield f"  {split}: {plural(clips, 'clip')}"
+    if result.rejections:
+        listed = storage.join(storage.redact(result.output), layout.REJECTED_FILE)
+        yield f"{plural(len(result.rejections), 'row')} rejected, and listed in {listed}:"
+        yield describe_rejections(result.rejections)
+    yield from (f"note: {note}" for note in result.notes)
+
+
+@spelled_out()
 def build(
     source: Source,
     output: str | os.PathLike[str],
@@ -55,18 +82,18 @@ def build(
     beam_args: Sequence[str] = (),
     resume_key: str | None = None,
     progress: Callable[[Progress], object] | None = None,
-    **options: object,
+    **options: Unpack[BuildKeywords],
 ) -> BuildResult:
     """Builds a dataset in the folder `output`, or finishes one that was stopped, and waits.
 
     Args:
         source: A manifest, a glob, a folder of videos, a list of those, a dict of them by split,
             a list of dicts or a DataFrame.
+        output: The dataset's folder, on a disk or in a bucket.
         transform: A step such as `beam.Map(crop)` or `beam.Filter(keep)`, on `transforms.Clip`s.
         beam_args: Beam's own flags, for the runner and for storage.
         resume_key: Names the version of `transform`. Earlier work is kept only under the same key.
         progress: Called a few times a second, in this thread, while a local job runs.
-        options: The command line's options, with `_` for `-`.
 
     Raises:
         OptionError, ManifestError, OutputError: Before anything is decoded.

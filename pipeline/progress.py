@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 from clipshard.planning.catalog import Catalog
 from clipshard.planning.job import Job
@@ -24,6 +25,14 @@ class Progress:
     resumed: int = 0
     frames: int = 0
     rejected: int = 0
+
+
+class Watcher(Protocol):
+    """What local workers give their events to. `watch` is called now and then, and may raise."""
+
+    def add(self, event: ProgressEvent) -> None: ...
+
+    def watch(self) -> None: ...
 
 
 class Tracker:

@@ -15,17 +15,20 @@ from tests.support.builds import write_corpus
 ROOT = Path(__file__).resolve().parents[1]
 # A module may import from its own package, and from those on the lines above.
 LAYERS = [
-    ["", "errors", "text", "collector", "lazy", "beam_internals"],
+    ["errors", "text", "collector", "lazy", "keywords", "beam_internals"],
     ["storage", "pictures"],
     ["graphs"],
     ["records"],
     ["options", "foreign"],
-    ["manifests", "media", "reader", "audit"],
+    ["manifests", "media", "audit"],
+    ["reader"],
     ["planning"],
     ["records.writing"],
     ["transforms"],
     ["pipeline"],
+    [""],
     ["cli"],
+    ["__main__"],
 ]
 LEVELS = {package: level for level, packages in enumerate(LAYERS) for package in packages}
 
@@ -78,7 +81,7 @@ def test_every_way_to_import_is_seen():
     assert set(imports_in(ast.parse(code), "p.q")) == {"a.b", "c.d", "p.q.e", "p.g.h"}
 
 
-@pytest.mark.parametrize("package", [package for package in LEVELS if package])
+@pytest.mark.parametrize("package", LEVELS)
 def test_imports_run_one_way(package):
     modules = [name for name in FILES if package_of(name) == package]
     used = {package_of(other) for name in modules for other in OURS[name]} - {package}
@@ -88,7 +91,7 @@ def test_imports_run_one_way(package):
 
 def test_building_uses_nothing_of_reading():
     users = map(package_of, users_of("clipshard.reader", "clipshard.audit"))
-    assert set(users) <= {"reader", "audit", "cli"}
+    assert set(users) <= {"reader", "audit", "", "cli"}
 
 
 def test_no_import_is_circular():
@@ -98,10 +101,10 @@ def test_no_import_is_circular():
 def test_only_the_job_and_remote_storage_use_beam():
     allowed = ("clipshard.pipeline", "clipshard.transforms", "clipshard.storage.remote")
     others = [name for name in users_of("apache_beam") if not name.startswith(allowed)]
-    assert others == ["clipshard.beam_internals"]
+    assert set(map(package_of, others)) == {"beam_internals"}
 
 
-def test_beams_private_names_are_used_in_one_module():
+def test_beams_private_names_are_used_in_one_folder():
     private = [
         "apache_beam.internal",
         "apache_beam.portability.api",
@@ -109,7 +112,7 @@ def test_beams_private_names_are_used_in_one_module():
         "apache_beam.runners.portability.fn_api_runner",
         "apache_beam.runners.worker",
     ]
-    assert users_of(*private) == {"clipshard.beam_internals"}
+    assert set(map(package_of, users_of(*private))) == {"beam_internals"}
 
 
 def test_the_readers_core_uses_no_framework():

@@ -13,6 +13,7 @@ ROOT = Path(__file__).resolve().parents[1]
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_the_readme_builds_and_trains(tmp_path, monkeypatch):
     readme = (ROOT / "README.md").read_text()
     write_corpus(tmp_path, videos=10)

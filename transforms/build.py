@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 import apache_beam as beam
 from apache_beam.pvalue import PBegin, PCollection
@@ -11,6 +11,7 @@ from apache_beam.pvalue import PBegin, PCollection
 from clipshard.errors import OptionError
 from clipshard.manifests.read import read_manifest
 from clipshard.manifests.sources import Source
+from clipshard.options.keywords import BuildKeywords
 from clipshard.planning.catalog import make_catalog
 from clipshard.planning.config import resolve_options
 from clipshard.planning.job import Job
@@ -41,7 +42,7 @@ class BuildDataset(beam.PTransform[PBegin, Any]):
         output: str | os.PathLike[str],
         *,
         transform: beam.PTransform[Any, Any] | None = None,
-        **options: object,
+        **options: Unpack[BuildKeywords],
     ) -> None:
         super().__init__()
         check_transform(transform)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import apache_beam as beam
 from apache_beam.pvalue import PBegin, PCollection, TaggedOutput
@@ -10,6 +10,7 @@ from apache_beam.pvalue import PBegin, PCollection, TaggedOutput
 from clipshard.manifests.read import read_manifest
 from clipshard.manifests.rows import Manifest, Row
 from clipshard.manifests.sources import Source
+from clipshard.options.keywords import BuildKeywords
 from clipshard.planning.config import resolve_options
 from clipshard.planning.job import Job
 from clipshard.planning.plan import pack
@@ -30,7 +31,7 @@ class ReadManifest(beam.PTransform[PBegin, PCollection[Row]]):
     dicts or a DataFrame travels inside the job, as with `beam.Create`.
     """
 
-    def __init__(self, source: Source, **options: object) -> None:
+    def __init__(self, source: Source, **options: Unpack[BuildKeywords]) -> None:
         super().__init__()
         self._source, self._options = source, resolve_options(options)
 

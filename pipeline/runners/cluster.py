@@ -25,7 +25,7 @@ from apache_beam.runners.runner import PipelineRunner, create_runner
 from apache_beam.utils.subprocess_server import pick_port
 
 from clipshard import storage
-from clipshard.beam_internals import is_python_engine, sign_in
+from clipshard.beam_internals import sign_in
 from clipshard.errors import BuildError, OptionError
 from clipshard.storage import remote
 from .dataflow import check_dataflow, dataflow_defaults, has_own_image
@@ -34,6 +34,7 @@ from .flink import cancelled_on_error, flink_defaults, has_flink_cluster
 from .wheel import write_wheel
 
 _IMPERSONATION = "impersonate_service_account"
+_PYTHON_ENGINES = ("DirectRunner", "BundleBasedDirectRunner", "FnApiRunner")
 # Without its runner, each of these would leave the job on this machine without a word.
 _RUNNER_OF_FLAG = {
     **dict.fromkeys(("flink_master", "flink_job_server_jar", *FLINK_SERVER_FLAGS), "FlinkRunner"),
@@ -51,7 +52,7 @@ def check_beam_args(beam_args: Sequence[str]) -> None:
     runner = _runner(given)
     if "streaming" in given:
         raise OptionError("a build is a batch job; leave out --streaming")
-    if is_python_engine(runner):
+    if _is_python_engine(runner):
         _check_local(given)
     if isinstance(runner, DataflowRunner):
         check_dataflow(given)
@@ -94,7 +95,7 @@ def connect_storage(beam_args: Sequence[str]) -> None:
 
 def is_local(beam_args: Sequence[str]) -> bool:
     """Whether the job is for Beam's own Python engine, as it is when no runner is named."""
-    return is_python_engine(_runner(parse_flags(beam_args)))
+    return _is_python_engine(_runner(parse_flags(beam_args)))
 
 
 @contextlib.contextmanager
@@ -143,6 +144,10 @@ def _runner(given: Mapping[str, Any]) -> PipelineRunner:
     if not isinstance(runner, PipelineRunner):
         raise OptionError(f"{name} is not a Beam runner; try FlinkRunner or DataflowRunner")
     return runner
+
+
+def _is_python_engine(runner: PipelineRunner) -> bool:
+    return any(isinstance(runner, type(create_runner(name))) for name in _PYTHON_ENGINES)
 
 
 def _check_local(given: Mapping[str, Any]) -> None:

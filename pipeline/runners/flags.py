@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from apache_beam.options import pipeline_options
-from apache_beam.options.value_provider import RuntimeValueProvider
 
 from clipshard.beam_internals import flag_parser
 from clipshard.errors import OptionError
@@ -41,21 +40,29 @@ def _refuse(message: str) -> NoReturn:
     raise OptionError(redact(message))
 
 
+def _parser() -> Any:
+    parser: Any = flag_parser(allow_abbrev=False, add_help=False, conflict_handler="resolve")
+    parser.error = _refuse
+    return parser
+
+
+def takes_value(flag: str) -> bool:
+    action = _parser()._option_string_actions.get(flag)
+    return action is not None and action.nargs != 0
+
+
 def parse_flags(beam_args: Sequence[str]) -> dict[str, Any]:
     """The options that `beam_args` give other than their defaults, by Beam's names for them."""
     if isinstance(beam_args, str) or not all(isinstance(word, str) for word in beam_args):
         raise OptionError('beam_args must be a list of strings, such as ["--runner=FlinkRunner"]')
     if not beam_args:
         return {}
-    parser: Any = flag_parser(allow_abbrev=False, add_help=False, conflict_handler="resolve")
-    parser.error = _refuse
+    parser = _parser()
     parsed, unknown = parser.parse_known_args(beam_args)
     if unknown:
         raise OptionError(_explain(unknown[0], beam_args, list(parser._option_string_actions)))
     return {
-        name: value
-        for name, value in vars(parsed).items()
-        if not isinstance(value, RuntimeValueProvider) and value != parser.get_default(name)
+        name: value for name, value in vars(parsed).items() if value != parser.get_default(name)
     }
 
 
@@ -71,7 +78,9 @@ def _explain(word: str, beam_args: Sequence[str], beam_flags: list[str]) -> str:
     own_flags = ["--output", *map(flag_of, DECLARATIONS)]
     if flag in own_flags:
         return f"{flag} is not one of Beam's options, nor one that can be given here"
-    flags = own_flags + beam_flags
     close = [known for known in own_flags if len(flag) > 3 and known.startswith(flag)]
-    close += difflib.get_close_matches(flag, flags, n=1, cutoff=0.7)
+    close += difflib.get_close_matches(flag, own_flags, n=1, cutoff=0.7)
+    # Beam has hundreds of flags, so one is always near: only a slip in a long name is a sign.
+    if "_" in flag or not close:
+        close = difflib.get_close_matches(flag, beam_flags, n=1, cutoff=0.9) or close
     return f"unknown option {flag}" + (f"; did you mean {close[0]}?" if close else "")

@@ -53,13 +53,14 @@ def launch(
     with pool.held(start=(workers if in_threads else 1) if has_video else 0):
         with collector_paused():  # or it would go through Beam's modules again and again
             from . import running
+            from .local.engines import run_locally
         graph = running.graph_of(store_plan(catalog, job), job, transform)
         catalog.clips.clear()  # a million rows need not stay in memory all night
         if not in_threads:
             pool.close_idle()
         if not workers:  # the job is for a cluster
             return running.run_on_cluster(graph, beam_args)
-        running.run_locally(graph, beam_args, workers, in_threads, tracker)
+        run_locally(graph, beam_args, workers, in_threads, tracker)
     return True
 
 

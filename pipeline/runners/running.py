@@ -1,45 +1,27 @@
-"""The job's graph, and running it."""
+"""The job's graph, and running it on a cluster."""
 
 import contextlib
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import apache_beam as beam
-from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.runner import PipelineResult, PipelineState
 
-from clipshard.beam_internals import LocalRunner
 from clipshard.errors import BuildError, ClipshardError, OptionError
-from clipshard.pipeline.progress import Tracker
 from clipshard.planning.job import Job
 from clipshard.planning.plan import DatasetPlan, Stored, pack
 from clipshard.storage import remote
 from clipshard.transforms.build import follow_plan
 from .failures import explain_failure
 from .flags import parse_flags
-from .local.pool import WorkerPool
-
-Graph = Callable[[beam.Pipeline], object]
+from .local.engines import Graph
 
 
 def graph_of(plan: Stored[DatasetPlan], job: Job, transform: Any) -> Graph:
     packed = pack(plan)
     name_plan = "NamePlan" >> beam.Map(lambda _: packed).with_output_types(bytes)
     return lambda pipeline: follow_plan(pipeline | beam.Impulse() | name_plan, job, transform)
-
-
-def run_locally(
-    graph: Graph, beam_args: Sequence[str], size: int, in_threads: bool, tracker: Tracker
-) -> None:
-    # The engine's own workers stay idle: the pool does the work.
-    options = PipelineOptions(
-        list(beam_args), direct_num_workers=1, direct_running_mode="in_memory"
-    )
-    with WorkerPool(size, in_threads, tracker) as workers:
-        graph(pipeline := beam.Pipeline(LocalRunner(workers), options))
-        pipeline.run()
-    tracker.report()
 
 
 def run_on_cluster(graph: Graph, beam_args: Sequence[str]) -> bool:

@@ -36,6 +36,10 @@ class DatasetError(ClipshardError):
     """A dataset or record file is missing, unfinished, damaged or too new."""
 
 
+class ClipshardWarning(UserWarning):
+    """Something that the user should know before the work ends."""
+
+
 class UnknownKindError(LookupError):
     """Names an encoding or a kind of field that this version lacks. Never reaches a user."""
 

@@ -5,9 +5,33 @@ module must not load TensorFlow into a build, nor OpenCV into a reader.
 """
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NoReturn
 
-__all__ = ["cv2", "tf"]
+__all__ = ["cv2", "exports", "tf"]
+
+
+def explain_absence(error: ModuleNotFoundError) -> NoReturn:
+    if error.name != "tensorflow":
+        raise error
+    raise ImportError(
+        "reading with tf.data needs TensorFlow: run pip install tensorflow, or install clipshard "
+        "with its `tensorflow` extra. clipshard.reader.open_arrays reads a dataset without it"
+    ) from None
+
+
+def exports(package: str, modules: Mapping[str, Sequence[str]]) -> Callable[[str], Any]:
+    """A package's `__getattr__`, which takes each of the names from its module."""
+
+    def get(name: str) -> Any:
+        if not (module := next((key for key, names in modules.items() if name in names), None)):
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        try:
+            return getattr(importlib.import_module(module, package), name)
+        except ModuleNotFoundError as error:
+            explain_absence(error)
+
+    return get
 
 
 class _LazyModule:
@@ -15,7 +39,11 @@ class _LazyModule:
         self._name = name
 
     def __getattr__(self, attribute: str) -> Any:
-        setattr(self, attribute, value := getattr(importlib.import_module(self._name), attribute))
+        try:
+            module = importlib.import_module(self._name)
+        except ModuleNotFoundError as error:
+            explain_absence(error)
+        setattr(self, attribute, value := getattr(module, attribute))
         return value
 
 

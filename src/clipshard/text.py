@@ -55,5 +55,9 @@ def format_duration(seconds: float) -> str:
     return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60:,} h {minutes % 60} min"
 
 
+def printable_lines(text: str) -> str:
+    return "\n".join(line and printable(line) for line in text.split("\n"))
+
+
 def say(text: str, stream: TextIO | None = None) -> None:
-    print("\n".join(line and printable(line) for line in text.split("\n")), file=stream)
+    print(printable_lines(text), file=stream)

@@ -61,7 +61,8 @@ def test_a_dataset_of_tensors_alone_shows_their_values(tmp_path):
     kinds = [Tensor(name="x", dtype="float32", shape=(2,))]
     write_dataset(tmp_path, clips, encoding=None, fields=kinds)
     data = preview(tmp_path)
-    assert data["clips"][0]["facts"] == [["x", "float32 [2], 1 not finite: 1.5, nan"]]
+    assert data["clips"][0]["facts"] == [["x", "float32 [2]: 1.5, nan"]]
+    assert data["clips"][0]["warnings"] == ["x has NaN or infinity in 1 of its 2 values"]
     assert [chart["title"] for chart in data["charts"]] == ["Shard size"]
 
 
@@ -167,3 +168,34 @@ def test_frame_labels_are_plotted_from_the_sampled_clips(tmp_path):
     bars = [(bar["name"], bar["values"]) for bar in chart["bars"]]
     assert bars == [("run", [3, 1]), ("sit", [0, 2]), ("(no label)", [1, 0])]
     assert "2 of 3 classes" in chart["note"]
+
+
+def opening_number(card):
+    return card["frames"][card["opening"]]["number"]
+
+
+@pytest.mark.parametrize(("lit", "opening"), [(range(1, 9), 4), (range(6, 9), 6), ((), 4)])
+def test_a_clip_opens_near_its_middle_on_a_frame_that_is_not_blank(tmp_path, lit, opening):
+    pixels = np.zeros((9, 16, 48, 3), np.uint8)
+    pixels[list(lit), :, :24] = 200
+    write_dataset(tmp_path, [Clip("a", 9, pixels=pixels)])
+    assert opening_number(preview(tmp_path)["clips"][0]) == opening
+
+
+def test_a_timeline_opens_on_an_event_even_if_one_frame_fits(tmp_path, monkeypatch):
+    pixels = np.zeros((9, 16, 48, 3), np.uint8)
+    pixels[:, :, :24] = 200
+    steps = {"frame_labels": [(0,)] * 7 + [(1,), (-1,)]}
+    names = {"frame_classes": ["background", "run"], "fields": [FrameLabels()]}
+    write_dataset(tmp_path, [Clip("a", 9, pixels=pixels, values=steps)], **names)
+    data = preview(tmp_path)
+    assert opening_number(data["clips"][0]) == 7
+    bars = next(chart["bars"] for chart in data["charts"] if chart["title"] == "Frame labels")
+    assert [(bar["name"], bar["quiet"]) for bar in bars] == [
+        ("run", False),
+        ("background", True),
+        ("(no label)", True),
+    ]
+    monkeypatch.setattr("clipshard.audit.preview.page._CARD_BYTES", 1900)
+    (card,) = preview(tmp_path)["clips"]
+    assert (len(card["frames"]), opening_number(card)) == (1, 7)

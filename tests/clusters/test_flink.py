@@ -10,6 +10,7 @@ import urllib.request
 import psutil
 import pytest
 
+from tests.support.guides import ROOT, follow
 from .builds import (
     CLIPS,
     FRAMES,
@@ -141,3 +142,14 @@ def test_a_task_manager_killed_mid_job_changes_no_byte(
     assert flink.ask("overview")["taskmanagers"] == 1
     assert flink.ask(f"{flink.last_job()}/exceptions")["exceptionHistory"]["entries"]
     assert_same_dataset(files_in(output), local_inverted_dataset)
+
+
+def test_the_guide_builds_on_a_cluster_of_its_own(tmp_path):
+    (tmp_path / "scripts").symlink_to(ROOT / "scripts")
+    cluster = Flink(tmp_path / "flink")
+    try:
+        printed = follow("cluster.md", tmp_path, DATA=str(tmp_path), **cluster.env)
+    finally:
+        cluster.script("stop")
+    assert "Wrote 2 clips (84 frames" in printed
+    assert "DecodeClips" in (cluster.folder / "jobmanager.log").read_text()

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from clipshard import beam_internals
 from clipshard.errors import BuildError, OptionError
 from clipshard.pipeline.runners import cluster, dataflow
 from clipshard.pipeline.runners.wheel import write_wheel
@@ -106,7 +105,7 @@ def test_storage_gets_only_its_own_options_and_keeps_them_when_given_none():
 
 def test_only_this_machine_impersonates_an_account(monkeypatch):
     asked, flag = [], "--impersonate_service_account=launcher"
-    monkeypatch.setattr(beam_internals.auth, "get_service_credentials", asked.append)
+    monkeypatch.setattr("apache_beam.internal.gcp.auth.get_service_credentials", asked.append)
     assert cluster.storage_options([flag]) == {"impersonate_service_account": "launcher"}
     cluster.connect_storage([*FLINK, flag])
     assert remote.configured_options() == {}

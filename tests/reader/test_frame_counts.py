@@ -68,3 +68,7 @@ def test_verify_finds_wrong_counts(timeline, tmp_path, capsys):
     assert main(["verify", str(with_counts(timeline, tmp_path / "a", [10, 5]))]) == 0
     assert main(["verify", str(with_counts(timeline, tmp_path / "b", [10, 6]))]) == 1
     assert "5 frames of class 1, and dataset.json says 6" in "".join(capsys.readouterr())
+
+
+def test_the_counts_go_by_the_names_of_frame_classes(timeline):
+    assert reader.open_dataset(timeline).class_counts() == {"run": 10, "sit": 5}

@@ -182,7 +182,7 @@ def test_without_tensorflow_the_reader_says_how_to_get_it():
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stdout == "imported\n"
-    assert "ImportError: reader.open_dataset needs TensorFlow" in done.stderr
+    assert "ImportError: reading with tf.data needs TensorFlow" in done.stderr
     assert "[tensorflow]" in done.stderr
 
 

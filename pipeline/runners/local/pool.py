@@ -6,8 +6,8 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Self
 
-from clipshard.beam_internals import Bundle, Outcome, ReadState
-from clipshard.pipeline.progress import Tracker
+from clipshard.beam_internals.engine import Bundle, Outcome, ReadState
+from clipshard.pipeline.progress import Watcher
 from clipshard.pipeline.runners.failures import explain_failure
 from clipshard.records.writing.events import ProgressEvent
 from .workers import Failure, ProcessWorker, ThreadWorker
@@ -23,7 +23,7 @@ class _StoppedError(Exception):
 class WorkerPool:
     """`size` workers. The thread that waits for them has the `tracker` watch the job."""
 
-    def __init__(self, size: int, in_threads: bool, tracker: Tracker) -> None:
+    def __init__(self, size: int, in_threads: bool, tracker: Watcher) -> None:
         self.size, self._tracker = size, tracker
         self._has_ended = threading.Event()
         self._waiting: queue.SimpleQueue[tuple[Bundle, ReadState] | None] = queue.SimpleQueue()

@@ -1,14 +1,10 @@
-"""The two kinds of worker: a thread, and a process, whose `main` is here too."""
+"""The two kinds of worker: a thread, and a process."""
 
-import io
-import logging
-import os
-import sys
 import traceback
 
-from clipshard.beam_internals import Bundle, BundleProcessor, Outcome, ReadState
+from clipshard.beam_internals.engine import Bundle, BundleProcessor, Outcome, ReadState
 from clipshard.errors import BuildError
-from clipshard.media.worker.process import Child, ChildEndedError, Link, is_verbose
+from clipshard.media.worker.process import Child, ChildEndedError, is_verbose
 from clipshard.records.writing.events import Observer, ProgressEvent, observed_by
 
 _WAIT_SECONDS = 0.2
@@ -37,7 +33,7 @@ class ThreadWorker:
 
 class ProcessWorker:
     def __init__(self) -> None:
-        self._child = Child(__name__, {}, is_quiet=False)
+        self._child = Child(f"{__package__}.child", {}, is_quiet=False)
         self._child.send(is_verbose())
 
     def run(self, bundle: Bundle, read_state: ReadState, observer: Observer) -> Outcome | Failure:
@@ -68,18 +64,3 @@ class ProcessWorker:
                 self._child.receive(_WAIT_SECONDS)
         except ChildEndedError:
             self._child.kill()
-
-
-def main(link: Link) -> None:
-    assert isinstance(sys.stdout, io.TextIOWrapper)
-    sys.stdout.reconfigure(line_buffering=True)  # or what a step prints would show only at the end
-    is_loud = link.receive()
-    logging.basicConfig(level=logging.INFO if is_loud else logging.WARNING)
-    logging.getLogger("apache_beam").setLevel(logging.INFO if is_loud else logging.CRITICAL)
-    logging.getLogger("clipshard").setLevel(logging.DEBUG if is_loud else logging.WARNING)
-    worker = ThreadWorker()
-    while bundle := link.receive():
-        link.send(worker.run(bundle, lambda *page: link.ask(page), link.send))
-    worker.close()
-    sys.stdout.flush()
-    os._exit(0)  # nothing is left to save, and a step's threads must not keep the process alive

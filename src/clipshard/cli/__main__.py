@@ -1,4 +1,4 @@
-"""`python -m clipshard.cli`, for when the `clipshard` script is not on the path."""
+"""`python -m clipshard.cli`, which is the same as `python -m clipshard`."""
 
 from .main import main
 

@@ -4,12 +4,11 @@ import argparse
 import sys
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from clipshard import storage
-from clipshard.records import layout
-from clipshard.records.rejections import describe_rejections
-from clipshard.text import format_bytes, format_duration, plural, say
+from clipshard.text import format_duration, say
 from .arguments import add_build_options, add_output, given_options
 from .progress import ProgressDisplay
 
@@ -22,6 +21,7 @@ INTERRUPTED = "Stopped. The finished work is kept: run the same command to carry
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s SOURCE... --output DIR [options] [Beam options]"
     add_output(parser, "the dataset's folder", required=True)
     add_build_options(parser)
 
@@ -43,19 +43,14 @@ def build_and_report(
 
 
 def _summary(result: "BuildResult", output: str, seconds: float) -> str:
+    from clipshard.pipeline.building import details, holdings
+
     if not result.splits:
         return f"The job was prepared and not run. When it runs, it writes {output}."
-    size = [plural(result.frames, "frame")] if result.frames else []
-    holds = f"{plural(result.clips, 'clip')} ({', '.join([*size, format_bytes(result.bytes)])})"
+    holds = holdings(result)
     if result.resumed == result.clips:
-        lines = [f"{output} is up to date, with {holds}; nothing had to be written again."]
+        head = f"{output} is up to date, with {holds}; nothing had to be written again."
     else:
         kept = f", keeping {result.resumed:,} from an earlier run" if result.resumed else ""
-        lines = [f"Wrote {holds} to {output} in {format_duration(seconds)}{kept}."]
-    lines += [f"  {split}: {plural(clips, 'clip')}" for split, clips in result.splits.items()]
-    if result.rejections:
-        listed = storage.join(output, layout.REJECTED_FILE)
-        lines.append(f"{plural(len(result.rejections), 'row')} rejected, and listed in {listed}:")
-        lines.append(describe_rejections(result.rejections))
-    lines += [f"note: {note}" for note in result.notes]
-    return "\n".join(lines)
+        head = f"Wrote {holds} to {output} in {format_duration(seconds)}{kept}."
+    return "\n".join([head, *details(replace(result, output=output))])

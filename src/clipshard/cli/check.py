@@ -19,6 +19,7 @@ _SHOWN = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s SOURCE... [--json] [options]"
     parser.add_argument("--json", action="store_true", help="print the whole report as JSON")
     add_output(parser, "ignored, so that a build's flags work")
     add_build_options(parser)

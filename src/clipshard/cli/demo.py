@@ -6,6 +6,7 @@ import shlex
 from importlib.util import find_spec
 from pathlib import Path
 
+import clipshard
 from clipshard.errors import OutputError, StorageError
 from .arguments import add_output
 from .build import build_and_report
@@ -54,12 +55,10 @@ def _read_back(dataset: str) -> None:
         print("\nThe tf.data reader needs TensorFlow, which is not installed. Install clipshard")
         print('with its extra, from the same place as before: pip install ".[tensorflow]"')
         return
-    print("\n>>> from clipshard import reader")
-    print(f'>>> next(iter(reader.open_dataset({dataset!r}).videos("train", batch_size=3)))')
+    print("\n>>> import clipshard")
+    print(f'>>> next(iter(clipshard.open({dataset!r}).videos("train", batch_size=3)))')
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # or TensorFlow announces them, twice
-    from clipshard import reader
-
-    batch = next(iter(reader.open_dataset(dataset).videos("train", batch_size=3)))
+    batch = next(iter(clipshard.open(dataset).videos("train", batch_size=3)))
     for key, value in sorted(batch.items()):
         shown = f" = {value.numpy().tolist()}" if key in ("label", "length") else ""
         print(f"  {key:<10} {value.dtype.name:<6} {value.shape.as_list()}{shown}")

@@ -2,21 +2,19 @@
 
 import argparse
 import json
-from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from clipshard import storage
+from clipshard.errors import DatasetError
 from clipshard.options import Options, flag_of
-from clipshard.records import layout
-from clipshard.text import format_bytes, plural, printable, say
+from clipshard.text import say
 
 if TYPE_CHECKING:
     from clipshard.records.dataset import DatasetInfo
 
 HELP = "show what a dataset holds"
 TAKES_BEAM_ARGS = True
-
-_NAMES_SHOWN = 8
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,8 +24,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from clipshard.records.dataset import load_info
+    from clipshard.records.describing import describe_dataset
 
-    info = load_info(storage.absolute(args.folder))
+    folder = storage.absolute(args.folder)
+    info = _with_frame_counts(folder, load_info(folder))
     if args.json:
         described = info.to_json()
         for name, split in info.splits.items():
@@ -35,39 +35,27 @@ def run(args: argparse.Namespace) -> int:
             described["splits"][name] = totals | described["splits"][name]
         print(json.dumps(described, indent=2))
     else:
-        rows = list(_describe(info))
-        width = max(len(title) for title, _ in rows)
-        say("\n".join(f"{title:<{width}}  {text}" for title, text in rows))
+        defaults = Options().stored()
+        chosen = [_spelled(name, v) for name, v in info.options.items() if v != defaults.get(name)]
+        say(describe_dataset(info, *[("options", " ".join(chosen))] * bool(chosen)))
     return 0
 
 
-def _describe(info: "DatasetInfo") -> Iterator[tuple[str, str]]:
-    for name, split in info.splits.items():
-        frames = f"{plural(split.frames, 'frame')}, " if info.schema.streams else ""
-        size = f"{format_bytes(split.bytes)} in {plural(len(split.shards), 'shard')}"
-        yield name, f"{plural(split.clips, 'clip')}, {frames}{size}"
-    for stream in info.schema.streams:
-        size = " x ".join(str(side or "varying") for side in (stream.height, stream.width))
-        yield "frames", f"{size}, {'rgb' if stream.channels == 3 else 'gray'}, {stream.encoding}"
-    for title, names in vars(info.names).items():
-        if names:
-            several = "; several a clip" if title == "classes" and info.schema.multi_label else ""
-            yield title.replace("_", " "), _listed(names) + several
-    for field in info.schema.fields:
-        details = (f"{key} {value}" for key, value in field.to_json().items() if key != "name")
-        yield "field", f"{field.name}: {', '.join(details)}"
-    defaults = Options().stored()
-    if chosen := {name: v for name, v in info.options.items() if v != defaults.get(name)}:
-        yield "options", " ".join(_spelled(name, value) for name, value in chosen.items())
-    if info.rejected:
-        kinds = ", ".join(f"{rows:,} {kind}" for kind, rows in info.rejected.items())
-        yield "rejected", f"{kinds.replace('_', ' ')}; see {layout.REJECTED_FILE}"
-    yield from (("note", note) for note in info.notes)
+def _with_frame_counts(folder: str, info: "DatasetInfo") -> "DatasetInfo":
+    """Where `dataset.json` has no counts of frame labels, they come from any shards beside it."""
+    from clipshard.reader.core.collection import Collection
 
-
-def _listed(names: Sequence[str]) -> str:
-    first = map(printable, names[:_NAMES_SHOWN])
-    return f"{len(names):,}: {', '.join(first)}{', ...' if len(names) > _NAMES_SHOWN else ''}"
+    if not info.names.frame_classes or any(s.frame_class_counts for s in info.splits.values()):
+        return info
+    try:
+        count = Collection.open(folder).frame_class_counts
+        splits = {
+            name: replace(split, frame_class_counts=tuple(count(name)))
+            for name, split in info.splits.items()
+        }
+    except DatasetError:
+        return info
+    return replace(info, splits=splits)
 
 
 def _spelled(name: str, value: object) -> str:

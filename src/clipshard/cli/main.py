@@ -8,12 +8,20 @@ import logging
 import os
 import sys
 import traceback
+import warnings
 from collections.abc import Sequence
 
-from clipshard.errors import ClipshardError, ManifestError, OptionError, OutputError
+import clipshard
+from clipshard.errors import (
+    ClipshardError,
+    ClipshardWarning,
+    ManifestError,
+    OptionError,
+    OutputError,
+)
 from clipshard.text import say
 from . import build, check, demo, info, inspect, preview, verify
-from .arguments import take_beam_args
+from .arguments import divide, take_beam_args
 
 _COMMANDS = (build, check, info, verify, preview, inspect, demo)
 _WRONG_INPUT = (OptionError, ManifestError, OutputError)
@@ -22,16 +30,18 @@ _INTERRUPTED = 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns 0 when done, 1 when the work failed, and 2 when it could not start."""
-    parser = _parser()
-    args, unknown = parser.parse_known_args(argv)
+    words = sys.argv[1:] if argv is None else argv
+    _set_up_output(verbose="--verbose" in words)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's idle threads spin as it loads
+    parser, own_flags = _parser()
+    ours, beams = divide(words, own_flags)
+    args, unknown = parser.parse_known_args(ours)
     if args.command is None:
         parser.print_help()
         return 2
-    _set_up_output(verbose=args.verbose)
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's idle threads spin as it loads
     atexit.register(gc.freeze)  # or Python takes half a second to pick Beam's modules apart
     try:
-        take_beam_args(args, unknown)
+        take_beam_args(args, beams, unknown)
         status: int = args.command.run(args)
         sys.stdout.flush()
     except ClipshardError as error:
@@ -48,7 +58,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     return status
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser() -> tuple[argparse.ArgumentParser, set[str]]:
+    """The parser, and the flags of all its commands."""
     parser = argparse.ArgumentParser(
         prog="clipshard",
         description="Videos and label files to sharded TFRecords. Try `clipshard demo` first.",
@@ -58,6 +69,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--verbose", action="store_true", help=argparse.SUPPRESS)
     parser.set_defaults(command=None)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    flags = set(parser._option_string_actions)
     for module in _COMMANDS:
         name = module.__name__.rpartition(".")[2]
         each = commands.add_parser(
@@ -67,21 +79,20 @@ def _parser() -> argparse.ArgumentParser:
         logs = "show Beam's and FFmpeg's logs"
         each.add_argument("--verbose", action="store_true", default=argparse.SUPPRESS, help=logs)
         each.set_defaults(command=module, parser=each)
-    return parser
+        flags.update(each._option_string_actions)
+    return parser, flags
 
 
 class _Version(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
-        from importlib.metadata import version
-
-        print(f"clipshard {version('clipshard')}")
+        print(f"clipshard {clipshard.__version__}")
         parser.exit()
 
 
 def _set_up_output(*, verbose: bool) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label may be in any script, a console not
         sys.stdout.reconfigure(errors="backslashreplace")
-    logging.captureWarnings(True)
+    warnings.showwarning = _show_warning
     if verbose:
         logging.basicConfig(level=logging.INFO)  # at DEBUG, storage clients log their credentials
         logging.getLogger("clipshard").setLevel(logging.DEBUG)
@@ -89,3 +100,11 @@ def _set_up_output(*, verbose: bool) -> None:
         logging.basicConfig(handlers=[logging.NullHandler()])
         os.environ.setdefault("GRPC_VERBOSITY", "NONE")
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    """Other libraries' warnings go with their logs."""
+    if isinstance(message, ClipshardWarning):
+        say(f"warning: {message}", sys.stderr)
+    else:
+        logging.getLogger("py.warnings").warning("%s", message)

@@ -1,4 +1,4 @@
-"""Every build option, declared once. Flags, YAML keys and Python keywords all come from here."""
+"""Every build option, declared once. Flags and YAML keys come from here; see also `keywords`."""
 
 import difflib
 from collections.abc import Callable, Mapping
@@ -17,6 +17,21 @@ from . import values as parse
 Scope = Literal["input", "records", "run"]
 
 SHORT_SIDE = 256  # by default
+# Each topic runs from this option up to the next topic's.
+TOPICS = {
+    "video_root": "manifests",
+    "classes": "labels and splits",
+    "fps": "frames",
+    "tokenizer": "other fields",
+    "shards": "shards",
+    "workers": "the job",
+}
+# Spelled out, since the modules that read them are slow to load. A test keeps the two alike.
+_FORMATS = (
+    "csv, tsv, jsonl, list, rawframes, json, parquet, xlsx, folders, activitynet, "
+    "activitynet-captions, charades, epic-kitchens, grid, hmdb51, kinetics, msr-vtt, "
+    "something-something, ucf101"
+)
 
 
 @dataclass(frozen=True)
@@ -65,7 +80,7 @@ class Options:
         parse.pairs, "FIELD=NAME", "take a field from another column", {}
     )
     format: str | None = _input(
-        parse.text, "NAME", "the manifest's layout, where it cannot be told"
+        parse.text, "NAME", f"the manifest's layout, where it cannot be told: {_FORMATS}"
     )
     text_encoding: str | None = _input(
         parse.codec, "NAME", "of text files that are not Unicode (default: cp1252)"
@@ -86,6 +101,9 @@ class Options:
         parse.shares, "train=0.8,val=0.2", "divide the rows, keeping groups together"
     )
     split_seed: int = _records(parse.whole(0), "N", "seed of --split", 0)
+    like: str | None = _input(
+        parse.text, "DIR", "extend that dataset: take its options and skip its ids"
+    )
     fps: Fraction | None = _records(
         parse.positive(1000), "F", "sample at this rate (default: every frame)"
     )
@@ -126,9 +144,6 @@ class Options:
     )
     fill_silence: bool = _records(
         parse.flag, None, "with --audio, store silence for a video that has no sound", False
-    )
-    like: str | None = _input(
-        parse.text, "DIR", "extend that dataset: take its options and skip its ids"
     )
     shards: int | None = _input(
         parse.whole(1, 99_999), "N", "shards a split (default: from the inputs)"

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -23,7 +24,6 @@ from .sample import Pick
 
 NAME_CHARS = 120
 
-_MOST_FRAMES = 150
 _MOST_PARTS = 6
 _MOST_LABELS = 12
 _MOST_FIELDS = 24
@@ -39,7 +39,9 @@ class Card(NamedTuple):
     frame_counts: Counter[int]
 
 
-def make_card(folder: str, info: DatasetInfo, pick: Pick, budget: int) -> Card:
+def make_card(
+    folder: str, info: DatasetInfo, pick: Pick, budget: int = sys.maxsize, most_frames: int = 150
+) -> Card:
     """The clip, with as many evenly spaced frames as fit in `budget` bytes.
 
     Of a clip in many parts only a few are read. A clip that cannot be read gets an `error`.
@@ -51,21 +53,43 @@ def make_card(folder: str, info: DatasetInfo, pick: Pick, budget: int) -> Card:
         "labels": _names(entry.labels, info.names.classes),
         "length": entry.frames,
         "facts": [],
+        "warnings": [],
         "frames": [],
     }
     try:
-        content, frame_counts = _read_clip(storage.join(folder, pick.shard.name), info, pick)
+        content, frame_counts = _read_clip(
+            storage.join(folder, pick.shard.name), info, pick, most_frames
+        )
     except DatasetError as error:
         return Card(card | {"error": shorten(storage.redact(str(error)), _TEXT_CHARS)}, Counter())
     card |= content
     frames = card["frames"]
+    opening = card["opening"] = _most_telling(frames, background_of(info))
     while len(card["frames"]) > 1 and (size := len(json.dumps(card))) > budget:
         kept = max(1, len(card["frames"]) * budget // size)
-        card["frames"] = [frames[index] for index in _spread(len(frames), kept)]
+        shown = sorted({*_spread(len(frames), kept - 1), opening})
+        card |= {"frames": [frames[index] for index in shown], "opening": shown.index(opening)}
     return Card(card, frame_counts)
 
 
-def _read_clip(path: str, info: DatasetInfo, pick: Pick) -> Card:
+def background_of(info: DatasetInfo) -> str:
+    """The name of the frame class that means that nothing happens."""
+    return shorten(info.options.get("background") or "background", NAME_CHARS)
+
+
+def _most_telling(frames: Sequence[dict[str, Any]], background: str) -> int:
+    """The frame nearest the middle that is not blank or faded, and has a label if any such has."""
+    sharpest = max((frame["contrast"] for frame in frames), default=0)
+
+    def rank(index: int) -> tuple[bool, bool, float]:
+        is_faded = frames[index]["contrast"] < sharpest / 2
+        is_idle = not set(frames[index]["labels"] or ()) - {background}
+        return is_faded, is_idle, abs(index - len(frames) // 2)
+
+    return min(range(len(frames)), key=rank, default=0)
+
+
+def _read_clip(path: str, info: DatasetInfo, pick: Pick, most_frames: int) -> Card:
     entry, schema = pick.entry, info.schema
     parts = _spread(len(entry.parts), _MOST_PARTS)
     frames: list[dict[str, Any]] = []
@@ -74,23 +98,34 @@ def _read_clip(path: str, info: DatasetInfo, pick: Pick) -> Card:
         values.append(record.values)
         for stream in schema.streams[:1]:
             try:
-                frames += _frames(record, stream.name, _MOST_FRAMES // len(parts), info)
+                frames += _frames(record, stream.name, most_frames // len(parts), info)
             except ValueError as error:
                 raise DatasetError(f"{path}: {entry.id!r} does not decode: {error}") from None
             spans += [record.part.start_us / 1e6, record.part.end_us / 1e6]
     facts = _video_facts(record, spans[0], spans[-1], pick) if spans else []
     partly = f" (in {len(parts)} of {len(entry.parts)} parts)" * (len(parts) < len(entry.parts))
-    text = ""
+    text, warnings = "", []
     for field in schema.fields[:_MOST_FIELDS]:
         value = field.join([each[field.name] for each in values])
         if isinstance(field, Text):
             text = shorten(value, _TEXT_CHARS)
         elif not isinstance(field, FrameLabels):
             facts.append((field.name, field.describe(value) + partly * field.is_per_frame))
+            warnings += _not_finite(field.name, value)
     facts = [(shorten(name, NAME_CHARS), shorten(fact, 2 * NAME_CHARS)) for name, fact in facts]
     steps = (step for each in values for step in each.get(FrameLabels.name, ()))
     frame_counts = Counter(label for step in steps for label in step or (-1,))
-    return Card({"frames": frames, "text": text, "facts": facts}, frame_counts)
+    return Card(
+        {"frames": frames, "text": text, "facts": facts, "warnings": warnings}, frame_counts
+    )
+
+
+def _not_finite(name: str, value: Any) -> list[str]:
+    array = np.asarray(value)
+    if array.dtype.kind not in "fc" or not (count := np.count_nonzero(~np.isfinite(array))):
+        return []
+    share = f"{count:,} of its {array.size:,} values" if array.size > 1 else "its value"
+    return [f"{shorten(name, NAME_CHARS)} has NaN or infinity in {share}"]
 
 
 def _video_facts(record: Record, start: float, end: float, pick: Pick) -> list[tuple[str, str]]:
@@ -113,6 +148,7 @@ def _frames(record: Record, stream: str, count: int, info: DatasetInfo) -> Itera
             "number": record.part.first_frame + index,
             "seconds": record.part.timestamps_us[index] / 1e6,
             "labels": _names(labels[index], info.names.frame_classes) if labels else None,
+            "contrast": round(float(pixels[::4, ::4].std(axis=(0, 1)).max()), 1),
             "jpeg": _thumbnail(pixels),
         }
 

@@ -10,9 +10,10 @@ from clipshard.records.dataset import DatasetInfo
 from clipshard.records.rejections import load_rejections
 from clipshard.storage.filesystem import FILE_FAULTS
 from clipshard.text import format_bytes, plural, shorten
-from .card import NAME_CHARS
+from .card import NAME_CHARS, background_of
 
 # A chart has bars. Each has a `name`, and in `values` a number for each of the splits shown.
+# One that is `quiet` is drawn gray, and does not set the scale.
 Chart = dict[str, Any]
 
 _LARGEST_CLASSES, _SMALLEST_CLASSES = 800, 200
@@ -48,6 +49,9 @@ def frame_class_chart(info: DatasetInfo, counts: Sequence[Counter[int]]) -> Char
     names = {-1: "(no label)", **dict(enumerate(info.names.frame_classes))}
     commonest = (label for label, _ in total.most_common(_FRAME_CLASSES))
     bars = [_bar(names.get(n, str(n)), [each[n] for each in counts]) for n in commonest]
+    for bar in bars:
+        bar["quiet"] = bar["name"] in (names[-1], background_of(info))
+    bars.sort(key=lambda bar: bar["quiet"])
     classes = plural(len(info.names.frame_classes), "class")
     note = (
         f"Frames of the sampled clips alone, which have {len(total.keys() - {-1}):,} of {classes}"

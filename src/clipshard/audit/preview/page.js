@@ -3,6 +3,8 @@
 
 const COLORS = ["#3b6fd4", "#e8963a", "#2f9e77", "#b65cc0", "#d4524e", "#3aa9c4",
                 "#9a8a2c", "#7668d8", "#d6679c", "#6f9d3c", "#a56b46", "#728096"];
+const QUIET = "var(--quiet)";
+const LEGEND_LABELS = 40;
 const LONGEST_WAIT_MS = 500; // between the frames shown of a long clip
 
 const byId = (id) => document.getElementById(id);
@@ -34,8 +36,8 @@ function amount(number, unit) {
 function stack(bar, chart, most) {
   const side = chart.across ? "width" : "height";
   const pieces = bar.values.map((value, split) => {
-    const size = value ? `max(1px, ${(100 * value) / most}%)` : "0";
-    return element("div", { style: { [side]: size, background: colorAt(split) } });
+    const size = value ? `max(1px, ${(100 * value) / Math.max(most, sum(bar.values))}%)` : "0";
+    return element("div", { style: { [side]: size, background: bar.quiet ? QUIET : colorAt(split) } });
   });
   const shares = bar.values.flatMap((value, split) =>
     value ? [`${data.splits[split].name}: ${amount(value, chart.unit)}`] : []);
@@ -44,7 +46,7 @@ function stack(bar, chart, most) {
 
 function rowPlot(bars, chart, most) {
   const rows = bars.map((bar) =>
-    element("div", { className: "bar" },
+    element("div", { className: bar.quiet ? "bar muted" : "bar" },
       span("cut", bar.name), stack(bar, chart, most), span("total", count(sum(bar.values)))));
   return [element("div", { className: "rows" }, ...rows)];
 }
@@ -61,8 +63,8 @@ function columnPlot(bars, chart, most) {
 
 function figure(chart, split) {
   const only = (values) => values.map((value, index) => (split < 0 || index === split ? value : 0));
-  const bars = chart.bars.map((bar) => ({ name: bar.name, values: only(bar.values) }));
-  const most = Math.max(1, ...bars.map((bar) => sum(bar.values)));
+  const bars = chart.bars.map((bar) => ({ ...bar, values: only(bar.values) }));
+  const most = Math.max(1, ...bars.map((bar) => (bar.quiet ? 0 : sum(bar.values))));
   return element("figure", { className: "panel" },
     element("figcaption", {}, element("h3", {}, chart.title), element("p", { className: "muted" }, chart.note)),
     ...(chart.across ? rowPlot : columnPlot)(bars, chart, most));
@@ -71,13 +73,27 @@ function figure(chart, split) {
 // Clips
 
 const frameLabel = (frame) => frame.labels.join(", ");
-const labelColors = new Map();
+const byName = new Intl.Collator("en", { numeric: true }).compare;
+const labelsShown = new Set(data.clips.flatMap((clip) => clip.frames.filter((frame) => frame.labels).map(frameLabel)));
+const isQuiet = (label) => label === "" || label === data.background;
+const labelsInOrder = [...labelsShown].sort((one, other) => isQuiet(one) - isQuiet(other) || byName(one, other));
+const labelColors = new Map(labelsInOrder.map((label, index) => [label, colorOfLabel(label, index)]));
+const labelColor = (frame) => labelColors.get(frameLabel(frame));
+const labelKey = (label) => [swatch(labelColors.get(label)), label || "no label"];
 
-function labelColor(frame) {
-  if (!frame.labels.length) return "transparent";
-  const label = frameLabel(frame);
-  if (!labelColors.has(label)) labelColors.set(label, colorAt(labelColors.size + 2));
-  return labelColors.get(label);
+// The first two colors are the splits'. Past the last, hues go round by the golden angle.
+function colorOfLabel(label, index) {
+  if (isQuiet(label)) return label ? QUIET : "transparent";
+  return COLORS[index + 2] ?? `hsl(${(index * 137.5) % 360} 55% ${index % 2 ? 42 : 64}%)`;
+}
+
+function labelLegend() {
+  const unlisted = labelsInOrder.length - LEGEND_LABELS;
+  return [
+    span("muted", "Frame labels"),
+    ...labelsInOrder.slice(0, LEGEND_LABELS).map((label) => span(isQuiet(label) ? "muted" : "", ...labelKey(label))),
+    ...(unlisted > 0 ? [span("muted", `and ${count(unlisted)} more`)] : []),
+  ];
 }
 
 function labelStrip(frames) {
@@ -103,7 +119,7 @@ class Player {
     const controls = [this.button, this.slider, this.position, ...labels];
     this.nodes = [this.image, element("div", { className: "controls" }, ...controls)];
     this.setPlaying(false);
-    this.show(0);
+    this.show(clip.opening);
   }
 
   show(index) {
@@ -114,7 +130,8 @@ class Player {
     this.image.src = `data:image/jpeg;base64,${frame.jpeg}`;
     this.position.textContent = `frame ${count(frame.number)} at ${frame.seconds.toFixed(2)} s${thinned}`;
     if (frame.labels) {
-      this.label.replaceChildren(swatch(labelColor(frame)), frameLabel(frame) || "no label");
+      this.label.replaceChildren(...labelKey(frameLabel(frame)));
+      this.label.classList.toggle("muted", isQuiet(frameLabel(frame)));
     }
   }
 
@@ -144,6 +161,7 @@ function makeCard(clip) {
     element("h3", {}, clip.id),
     element("p", { className: "text" }, clip.text ?? ""),
     element("p", { className: "error" }, clip.error ?? ""),
+    ...clip.warnings.map((warning) => element("p", { className: "error" }, warning)),
     element("dl", {}, ...clip.facts.flatMap(terms)));
   const node = element("article", { className: "clip panel" }, ...(player?.nodes ?? []), about);
   const classes = new Set([...clip.labels, ...clip.frames.flatMap((frame) => frame.labels ?? [])]);
@@ -164,8 +182,7 @@ function rejectedKind(kind, index) {
 // The page
 
 const cards = data.clips.map(makeCard);
-const classes = [...new Set(cards.flatMap((card) => [...card.classes]))]
-  .sort(new Intl.Collator("en", { numeric: true }).compare);
+const classes = [...new Set(cards.flatMap((card) => [...card.classes]))].sort(byName);
 let playingAll = false;
 
 function playAll(playing) {
@@ -196,6 +213,8 @@ byId("legend").append(...data.splits.map((split, index) =>
 byId("split").append(...data.splits.map((split) => new Option(split.name)));
 byId("class").append(...classes.map((name) => new Option(name)));
 byId("class").parentElement.hidden = !classes.length;
+byId("label-legend").append(...labelLegend());
+byId("label-legend").hidden = !labelsShown.size;
 byId("clips").append(...cards.map((card) => card.node));
 byId("play-all").hidden = !cards.some((card) => card.player);
 byId("rejected").append(...data.rejected.kinds.map(rejectedKind));

@@ -15,7 +15,7 @@ from clipshard import storage
 from clipshard.records.dataset import DatasetInfo, load_info
 from clipshard.text import format_bytes, shorten
 from . import charts
-from .card import NAME_CHARS, make_card
+from .card import NAME_CHARS, background_of, make_card
 from .sample import Pick, sample_split, take_turns
 
 # The page stays under 20 MB: all but the cards comes to less than 6 MB, whatever the text.
@@ -62,6 +62,7 @@ def write_preview(folder: str, output: str, *, clips: int, seed: int = 0) -> Pag
                 for name in splits
             ],
             "charts": [plot for plot in plots if plot],
+            "background": background_of(info),
             "clips": cards,
             "rejected": charts.rejected_rows(folder, info.rejected),
         }

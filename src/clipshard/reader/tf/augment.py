@@ -1,14 +1,15 @@
 """Random changes to a clip's pixels, with one draw for all its frames."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
-import tensorflow as tf
-
 from clipshard.errors import OptionError
 from clipshard.graphs import Box, as_floats, random_below, resize, size_of
+from clipshard.lazy import tf
 from clipshard.pictures.geometry import Geometry
 from clipshard.reader.core import checks
 

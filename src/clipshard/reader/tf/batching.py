@@ -1,16 +1,18 @@
 """Batches of dicts, padded to their largest member and perhaps grouped by length."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import tensorflow as tf
 from numpy.typing import NDArray
 
 from clipshard.errors import OptionError
 from clipshard.graphs import Tensors, no_autograph, size_of
+from clipshard.lazy import tf
 from clipshard.reader.core import checks
 
 _MAX_PADDED_RANK = 5  # of what tf.data can pad

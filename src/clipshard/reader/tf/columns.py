@@ -1,13 +1,14 @@
 """Everything that a record holds except its pixels, as the tf.data reader takes it."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from functools import partial
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-import tensorflow as tf
-
 from clipshard.graphs import Take, Tensors
+from clipshard.lazy import tf
 from clipshard.records import keys
 from clipshard.records.fields.base import Field
 from clipshard.records.fields.frame_labels import FrameLabels

@@ -1,14 +1,16 @@
 """A plan's tasks to excerpts: stretches of clips, parsed but still encoded."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-import tensorflow as tf
 
 from clipshard.graphs import Tensors, no_autograph, random_below
+from clipshard.lazy import tf
 from clipshard.reader.core.plan import PartMap, ReadPlan, Task
 from clipshard.reader.core.sampling import Sampler
 from clipshard.records import keys
@@ -20,7 +22,7 @@ from .pixels import StreamReader
 _MAX_OPEN_TASKS = 16
 _RECORDS_A_TASK = 6  # that tf.data holds for each open task, with those it opens ahead
 
-_Stretch = tuple[tf.Tensor, tf.Tensor, tf.Tensor]  # a clip's frames: start, stop and step
+_Stretch = tuple[Any, Any, Any]  # a clip's frames: start, stop and step
 _Wanted = Callable[["Excerpt"], _Stretch]
 
 

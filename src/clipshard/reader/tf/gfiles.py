@@ -1,22 +1,32 @@
 """Files as TensorFlow reaches them, so that what opens is also what tf.data can read."""
 
-import tensorflow as tf
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import BinaryIO
 
 from clipshard import storage
 from clipshard.errors import DatasetError
+from clipshard.lazy import tf
 from clipshard.reader.core.collection import FileAccess
 
 
-def _read(path: str) -> bytes:
-    _check_scheme(path)
+@contextmanager
+def _open(path: str) -> Iterator[BinaryIO]:
+    check_scheme(storage.parent(path))
     try:
         with tf.io.gfile.GFile(path, "rb") as file:
-            data: bytes = file.read()
+            yield file
     except (tf.errors.NotFoundError, tf.errors.FailedPreconditionError):  # or not in a folder
         raise FileNotFoundError(path) from None
     except tf.errors.OpError as error:
         raise DatasetError(f"cannot read {path}: {error.message}") from None
-    return data
+
+
+def _read(path: str) -> bytes:
+    with _open(path) as file:
+        return file.read()
 
 
 def _size(path: str) -> int | None:
@@ -28,19 +38,19 @@ def _size(path: str) -> int | None:
         raise DatasetError(f"cannot read {path}: {error.message}") from None
 
 
-def _check_scheme(path: str) -> None:
-    scheme = path.partition("://")[0]
-    if not storage.is_remote(path) or scheme in tf.io.gfile.get_registered_schemes():
+def check_scheme(folder: str) -> None:
+    scheme = folder.partition("://")[0]
+    if not storage.is_remote(folder) or scheme in tf.io.gfile.get_registered_schemes():
         return
     tools = " (aws s3 sync, or mount-s3)" if scheme == "s3" else ""
     raise DatasetError(
-        f"TensorFlow cannot open {scheme}:// paths such as {storage.redact(storage.parent(path))}. "
+        f"TensorFlow cannot open {scheme}:// paths such as {storage.redact(folder)}. "
         f"Copy or mount the folder{tools} and give its local path, import a TensorFlow plugin for "
         f"{scheme}:// first, or read it in place with reader.open_arrays"
     )
 
 
-GFILES = FileAccess(_read, _size)
+GFILES = FileAccess(_read, _size, _open)
 
 
 def read_records(path: tf.Tensor, offset: tf.Tensor, count: tf.Tensor) -> tf.data.Dataset:

@@ -3,6 +3,8 @@
 Nothing here knows what a record holds, so any source of dicts of tensors can use it.
 """
 
+from __future__ import annotations
+
 import inspect
 import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -11,11 +13,11 @@ from functools import partial
 from typing import Any, Self, TypedDict
 
 import numpy as np
-import tensorflow as tf
 from numpy.typing import ArrayLike
 
 from clipshard.errors import OptionError
 from clipshard.graphs import Tensors, no_autograph
+from clipshard.lazy import tf
 from clipshard.pictures.geometry import Geometry
 from clipshard.reader.core import checks
 from .augment import Augment
@@ -35,19 +37,30 @@ class ReadKeywords(TypedDict, total=False):
     """`ReadOptions`'s fields, as a view's keyword arguments."""
 
     batch_size: int | None
+    """Stack this many samples, padded to the largest. By default there are no batches."""
     drop_remainder: bool
+    """Leave out a last batch that is short."""
     repeat: bool | int
+    """`True` to go on for ever, or a number of epochs."""
     shuffle: bool
+    """Mix files, clips and windows, differently in each epoch."""
     shuffle_buffer_mb: int
+    """The encoded megabytes to shuffle through; 256 by default."""
     seed: int | None
+    """Makes the order and every random choice repeat from run to run. Epochs still differ."""
     augment: Callable[..., Any] | None
+    """An `Augment`, or a function from one sample's `video` to a new one. If the function requires
+    a `seed`, that is given two integers for `tf.random.stateless_*`."""
     shard: tuple[int, int] | None
+    """`(index, count)`, to read one of `count` disjoint and equal shares of the split."""
     keys: Keys | None
+    """The keys to yield in place of the dict, nested in tuples or dicts as the result is to be.
+    What is left out is not decoded."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """How samples are ordered, changed, batched and shaped. `Dataset` explains each option."""
+    """How samples are ordered, changed, batched and shaped. `ReadKeywords` explains each."""
 
     batch_size: int | None = None
     drop_remainder: bool = False

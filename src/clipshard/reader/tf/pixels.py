@@ -1,11 +1,12 @@
 """Encoded frames to `[T, H, W, C]` tensors: only the frames, and the pixels, that are wanted."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any
 
-import tensorflow as tf
-
 from clipshard.graphs import Box, Tensors, as_floats, random_below, resize
+from clipshard.lazy import tf
 from clipshard.pictures.geometry import Geometry
 from clipshard.records import keys
 from clipshard.records.schema import Stream

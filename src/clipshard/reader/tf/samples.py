@@ -1,11 +1,12 @@
 """Excerpts to decoded samples."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-import tensorflow as tf
-
 from clipshard.graphs import Take, Tensors, no_autograph
+from clipshard.lazy import tf
 from clipshard.records.fields.base import Field
 from .excerpts import Excerpt, ExcerptReader
 from .options import ReadOptions, fitting
@@ -27,8 +28,9 @@ class Samples:
     wanted: Collection[str]
     spatial: Sequence[Field]
 
-    def stream(self, options: ReadOptions, parallel: int = tf.data.AUTOTUNE) -> tf.data.Dataset:
+    def stream(self, options: ReadOptions, parallel: int | None = None) -> tf.data.Dataset:
         """One epoch. Each sample is shuffled while it is still encoded, and decoded by itself."""
+        parallel = parallel or tf.data.AUTOTUNE
         if not self.source.sampler.is_single:
             return self._numbered(options).map(no_autograph(self.sample), parallel)
         excerpts = self.source.excerpts(options, options.buffer_bytes)

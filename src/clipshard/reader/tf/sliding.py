@@ -4,12 +4,13 @@ A clip's windows are taken in blocks. Blocks decode their new frames in parallel
 over the frames that it shares with the block before, and a window is a slice of its block.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import tensorflow as tf
-
 from clipshard.graphs import Tensors, no_autograph
+from clipshard.lazy import tf
 from clipshard.reader.core.sampling import WindowSampler
 from .excerpts import Excerpt
 from .options import ReadOptions

@@ -1,12 +1,13 @@
 """A view of one split, put together: plan, read, sample and deliver."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import tensorflow as tf
-
 from clipshard import storage
 from clipshard.errors import OptionError
+from clipshard.lazy import tf
 from clipshard.reader.core.plan import ReadPlan, make_plan
 from clipshard.reader.core.sampling import ClipSampler, Sampler, WindowSampler
 from clipshard.reader.core.table import ClipTable

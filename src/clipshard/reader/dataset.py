@@ -1,50 +1,44 @@
-"""`open_dataset`, and the views of what it opens."""
+"""Opening a dataset, and its views. TensorFlow is loaded only for a view."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
-import tensorflow as tf
-
+from clipshard import storage
 from clipshard.errors import OptionError
+from clipshard.keywords import spelled_out
+from clipshard.lazy import tf
 from clipshard.reader.core import checks
 from clipshard.reader.core.collection import Collection, Folder, NamedIndices
 from clipshard.reader.core.sampling import ClipSampler, Sampler, WindowSampler
 from clipshard.reader.core.table import ClipTable
-from .columns import columns_of
-from .gfiles import GFILES
-from .options import ReadKeywords, ReadOptions
-from .pixels import Framing, StreamReader
-from .views import View
+from clipshard.records.describing import describe_dataset
+from clipshard.text import printable_lines
+from .tf.columns import columns_of
+from .tf.gfiles import GFILES, check_scheme
+from .tf.options import ReadKeywords, ReadOptions
+from .tf.pixels import Framing, StreamReader
+from .tf.views import View
+
+
+def open(folders: Folder | Iterable[Folder]) -> "Dataset":
+    """Opens a dataset's folder, or several that were built `like` one another, as one.
+
+    A folder may be on a disk or in a bucket. Raises `DatasetError` for an unfinished or newer
+    dataset, a missing or short shard, and datasets whose schemas differ.
+    """
+    return Dataset(Collection.open(folders))
 
 
 def open_dataset(folders: Folder | Iterable[Folder]) -> "Dataset":
-    """Opens a dataset's folder, or several that were built `--like` one another, as one.
-
-    A folder is any path that TensorFlow can open. Raises `DatasetError` for an unfinished or newer
-    dataset, a missing or short shard, and datasets whose schemas differ.
-    """
+    """As `clipshard.open`, for any path that `tf.io.gfile` can open, and only through that."""
     return Dataset(Collection.open(folders, GFILES))
 
 
 class Dataset(NamedIndices):
     """An opened dataset. Each view is a `tf.data.Dataset` of dicts with an exact `cardinality()`.
 
-    Every view takes these keywords, and raises `OptionError` at once for a wrong one:
-
-        batch_size: Stack this many samples, padded to the largest. By default there are no batches.
-        drop_remainder: Leave out a last batch that is short.
-        repeat: `True` to go on for ever, or a number of epochs.
-        shuffle: Mix files, clips and windows, differently in each epoch.
-        shuffle_buffer_mb: The encoded megabytes to shuffle through; 256 by default.
-        seed: Makes the order and every random choice repeat from run to run. Epochs still differ.
-        augment: An `Augment`, or a function from one sample's `video` to a new one. If the function
-            requires a `seed`, that is given two integers for `tf.random.stateless_*`.
-        shard: `(index, count)`, to read one of `count` disjoint and equal shares of the split.
-        keys: The keys to yield in place of the dict, nested in tuples or dicts as the result is to
-            be. What is left out is not decoded.
-
-    Those with frames also take `dtype`: `tf.uint8`, or a float type for values from 0 to 1.
+    A view raises `OptionError` at once for a wrong option.
     """
 
     def __init__(self, collection: Collection) -> None:
@@ -52,7 +46,16 @@ class Dataset(NamedIndices):
         self._tables: dict[str, ClipTable] = {}
 
     def __repr__(self) -> str:
-        return f"<Dataset {', '.join(self._collection.infos)}: {self.splits}>"
+        described = (
+            f"<Dataset {storage.redact(folder)}>\n{describe_dataset(info)}"
+            for folder, info in self._collection.infos.items()
+        )
+        return printable_lines("\n\n".join(described))
+
+    def _repr_html_(self) -> str:
+        from clipshard.audit.preview.notebook import show_dataset  # loads the decoders
+
+        return "".join(show_dataset(at, info) for at, info in self._collection.infos.items())
 
     @property
     def splits(self) -> dict[str, int]:
@@ -60,14 +63,18 @@ class Dataset(NamedIndices):
         return self._collection.splits
 
     def class_counts(self, split: str = "train") -> dict[str, int]:
-        """The split's number of clips of each class, by name, in the order of `classes`."""
-        return dict(zip(self.classes, self._collection.class_counts(split), strict=True))
+        """The split's number of clips of each class, by name, in the order of `classes`.
+
+        Where only frames have labels, as in a timeline, it counts frames of `frame_classes`.
+        """
+        names = self._collection.counted_classes
+        return dict(zip(names, self._collection.class_counts(split), strict=True))
 
     def class_weights(self, split: str = "train") -> dict[int, float]:
         """Weights by class index, for `model.fit(class_weight=...)`.
 
         The classes that the split has weigh the same in all, and its mean label weighs 1. A class
-        that it lacks weighs 0.
+        that it lacks weighs 0. Like `class_counts`, it weighs frames where only they have labels.
         """
         counts = self._collection.class_counts(split)
         total, present = sum(counts), sum(count > 0 for count in counts)
@@ -75,24 +82,28 @@ class Dataset(NamedIndices):
             label: total / (present * count) if count else 0.0 for label, count in enumerate(counts)
         }
 
+    @spelled_out(ReadOptions)
     def videos(
         self,
         split: str = "train",
         *,
         buckets: int | Sequence[int] | None = None,
-        dtype: Any = tf.uint8,
+        dtype: Any = "uint8",
         **keywords: Unpack[ReadKeywords],
-    ) -> tf.data.Dataset:
+    ) -> "tf.data.Dataset":
         """Whole clips. Raises `OptionError` if they would not fit in memory.
 
         Args:
+            split: The split to read.
             buckets: Batch clips of like length together: a number of groups, or the lengths, in
                 frames, at which each new group begins.
+            dtype: `"uint8"`, or a float type for values from 0 to 1.
         """
         sampler = Sampler(size=self._fixed_length(split))
         view = self._view(split, sampler, self._streams(Framing(), dtype), keywords)
         return replace(view, buckets=buckets).dataset()
 
+    @spelled_out(ReadOptions)
     def clips(
         self,
         split: str = "train",
@@ -103,17 +114,21 @@ class Dataset(NamedIndices):
         crop: checks.Size | None = None,
         views: int | None = None,
         random: bool = False,
-        dtype: Any = tf.uint8,
+        dtype: Any = "uint8",
         **keywords: Unpack[ReadKeywords],
-    ) -> tf.data.Dataset:
+    ) -> "tf.data.Dataset":
         """`num_frames` frames, `stride` apart, from the middle of each clip; padded if it is short.
 
         Args:
+            split: The split to read.
+            num_frames: The frames in a sample.
+            stride: 1 takes consecutive frames, 2 every other one, and so on.
             resize: First scale the frames to this short side, or to (height, width).
             crop: Then take this size from the centre. A frame that is smaller is enlarged.
             views: Take this many samples of each clip, evenly spaced from its start to its end and
                 numbered by the key `view`.
             random: Take each sample's start and crop at random, anew in each epoch.
+            dtype: `"uint8"`, or a float type for values from 0 to 1.
         """
         sides = None if crop is None else checks.sides("crop", crop)
         streams = self._streams(Framing(resize=_resize(resize), crop=sides, random=random), dtype)
@@ -127,6 +142,7 @@ class Dataset(NamedIndices):
         view = self._view(split, sampler, streams, keywords)
         return replace(view, numbers_views=views is not None).dataset()
 
+    @spelled_out(ReadOptions)
     def windows(
         self,
         split: str = "train",
@@ -136,17 +152,22 @@ class Dataset(NamedIndices):
         stride: int = 1,
         horizon: int | None = None,
         pad_end: bool = False,
-        dtype: Any = tf.uint8,
+        dtype: Any = "uint8",
         **keywords: Unpack[ReadKeywords],
-    ) -> tf.data.Dataset:
+    ) -> "tf.data.Dataset":
         """Every window of `size` frames, `stride` apart, that starts at a multiple of `shift`.
 
         No window spans two clips. Raises `OptionError` if no clip is long enough for one.
 
         Args:
+            split: The split to read.
+            size: The frames in a window.
+            shift: The frames from one window's start to the next one's.
+            stride: 1 takes consecutive frames, 2 every other one, and so on.
             horizon: Add the key `target`, the label this many frames after the window's last.
                 Windows whose clip ends before that frame are left out.
             pad_end: Keep the windows that run past their clip's end, padded.
+            dtype: `"uint8"`, or a float type for values from 0 to 1.
         """
         streams, schema = self._streams(Framing(), dtype), self._collection.schema
         if horizon is not None and schema.field("frame_labels") is None:
@@ -170,10 +191,14 @@ class Dataset(NamedIndices):
         columns = columns_of(schema, self._collection.names, horizon)
         return replace(self._view(split, sampler, streams, keywords), columns=columns).dataset()
 
-    def examples(self, split: str = "train", **keywords: Unpack[ReadKeywords]) -> tf.data.Dataset:
+    @spelled_out(ReadOptions)
+    def examples(self, split: str = "train", **keywords: Unpack[ReadKeywords]) -> "tf.data.Dataset":
         """The fields that a clip has one of: id, label, text, tokens, features and tensors.
 
         No frame is decoded. Here a function given as `augment` takes and returns the sample's dict.
+
+        Args:
+            split: The split to read.
         """
         view = self._view(split, Sampler(), [], keywords)
         columns = [column for column in view.columns if not column.is_per_frame]
@@ -182,6 +207,8 @@ class Dataset(NamedIndices):
     def _view(
         self, split: str, sampler: Sampler, streams: list[StreamReader], keywords: ReadKeywords
     ) -> View:
+        for folder in self._collection.infos:
+            check_scheme(folder)
         return View(
             options=ReadOptions.of(keywords),
             table=self._table(split),
@@ -217,7 +244,7 @@ def _resize(resize: checks.Size | None) -> checks.Size | None:
     return sides if isinstance(resize, tuple | list) else sides[0]
 
 
-def _pixel_type(dtype: Any) -> tf.DType:
+def _pixel_type(dtype: Any) -> "tf.DType":
     allowed = (tf.uint8, tf.float16, tf.bfloat16, tf.float32, tf.float64)
     for each in allowed:
         if each == dtype:

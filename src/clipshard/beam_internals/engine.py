@@ -1,18 +1,13 @@
-"""Every use of Beam's private names. If a new Beam moves one, this is the only file to mend."""
+"""Beam's Python engine, with its bundles handed to workers of ours."""
 
-import importlib
 import uuid
-from argparse import ArgumentParser
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, Protocol
 
-from apache_beam.internal.gcp import auth
 from apache_beam.metrics.monitoring_infos import consolidate
-from apache_beam.options import pipeline_options
 from apache_beam.portability.api import beam_fn_api_pb2 as fn_api
-from apache_beam.runners.direct import direct_runner
 from apache_beam.runners.portability.fn_api_runner import execution, fn_runner, worker_handlers
 from apache_beam.runners.worker import data_plane, sdk_worker
 from apache_beam.runners.worker.statecache import StateCache
@@ -153,31 +148,3 @@ class _UntimedProcessors(sdk_worker.BundleProcessorCache):
         processor: Any = super().get(instruction_id, bundle_descriptor_id)
         processor.state_sampler.run = lambda: None
         return processor
-
-
-def is_python_engine(runner: object) -> bool:
-    """Whether it is one of the names under which Beam runs a job in Python, on this machine."""
-    direct = direct_runner.SwitchingDirectRunner | direct_runner.BundleBasedDirectRunner
-    return isinstance(runner, direct | fn_runner.FnApiRunner)
-
-
-def flag_parser(**settings: Any) -> ArgumentParser:
-    """A parser of all the flags that Beam knows."""
-    parser = pipeline_options._BeamArgumentParser(**settings)
-    for group in pipeline_options.PipelineOptions.__subclasses__():
-        group._add_argparse_args(parser)
-    return parser
-
-
-def sign_in(options: pipeline_options.PipelineOptions) -> None:
-    """Beam keeps the first Google credentials that a process asks for, and submits with them."""
-    auth.get_service_credentials(options)
-
-
-def import_dataflow_client() -> None:
-    importlib.import_module("apache_beam.runners.dataflow.internal.apiclient")
-
-
-def list_files(system: Any, prefix: str) -> Iterator[Any]:
-    """The `FileMetadata` under a literal prefix. A file system's public `match` takes a glob."""
-    yield from system._list(prefix)

@@ -1,0 +1,40 @@
+"""Follows a guide as a reader would: saves its manifest, and runs its commands and its code."""
+
+import csv
+import os
+import re
+import subprocess
+import sys
+from itertools import groupby
+from pathlib import Path
+
+from tests.support.videos import write_video
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def follow(name, folder, **environment):
+    """All that the guide prints. Each video that it names is 4.2 s long, and a warning fails it."""
+    page = (ROOT / "docs" / "guides" / name).read_text()
+    blocks = re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL)
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    printed = ""
+    for language, run in groupby(blocks, lambda block: block[0]):
+        text = "\n".join(code for _, code in run)
+        if language == "csv":
+            (folder / re.search(r"`(\w+\.csv)`", page)[1]).write_text(text)
+            for row in csv.DictReader(text.splitlines()):
+                write_video(folder / row["video"], 105)
+            continue
+        (folder / "block").write_text(text)
+        program = {"sh": ["bash", "-e"], "python": [sys.executable, "-W", "error::UserWarning"]}
+        done = subprocess.run(
+            [*program[language], "block"],
+            cwd=folder,
+            env={**os.environ, "PATH": path, **environment},
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        printed += done.stdout
+    return printed

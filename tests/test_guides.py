@@ -1,0 +1,34 @@
+import re
+
+import pytest
+
+from tests.support.guides import ROOT, follow
+
+
+def test_every_guide_is_in_the_readme_and_followed_by_a_test():
+    tests = "".join(path.read_text() for path in ROOT.glob("tests/**/test_*.py"))
+    for guide in (ROOT / "docs" / "guides").iterdir():
+        assert f"docs/guides/{guide.name}" in (ROOT / "README.md").read_text()
+        assert f'follow("{guide.name}"' in tests
+
+
+@pytest.mark.slow
+def test_classifying_clips_scores_the_held_out_subject(tmp_path):
+    printed = follow("classify-clips.md", tmp_path)
+    assert "Wrote 6 clips" in printed
+    assert re.search(r"accuracy: [\d.]+ on 2 clips", printed)
+
+
+@pytest.mark.slow
+def test_a_long_recording_gets_a_label_for_each_frame(tmp_path):
+    printed = follow("long-recordings.md", tmp_path)
+    seconds = re.findall(r"^day\S+ ([\d.]+) (?:feeding|grooming|other)$", printed, re.MULTILINE)
+    assert list(map(float, seconds)) == pytest.approx([n / 10 for n in range(42)], abs=0.04)
+    assert "frames by class" in printed
+
+
+@pytest.mark.slow
+def test_lip_reading_transcribes_the_held_out_speaker(tmp_path):
+    printed = follow("lip-reading.md", tmp_path)
+    assert "<BuildResult: 4 clips" in printed
+    assert len(re.findall(r"^said '\w+ \w+ \w+', read ", printed, re.MULTILINE)) == 2
