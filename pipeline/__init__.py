@@ -15,7 +15,8 @@ from clipshard.errors import (
 )
 from clipshard.records.rejections import Rejection
 from .building import BuildResult, build
-from .checking import CheckReport, check
+from .checking import check
+from .checking.report import CheckReport
 from .progress import Progress
 
 __all__ = [

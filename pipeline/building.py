@@ -23,7 +23,7 @@ from clipshard.text import format_bytes, plural, printable_lines
 from .output import claim_folder, is_finished
 from .progress import Progress, Tracker
 from .recipe import Recipe
-from .runners.launch import connected, launch
+from .runners.launch import check_step, connected, launch
 
 if TYPE_CHECKING:
     import apache_beam as beam
@@ -103,10 +103,7 @@ def build(
     if resume_key is not None and (transform is None or not isinstance(resume_key, str)):
         raise OptionError(f"resume_key is {resume_key!r}; give a string, and only with a transform")
     with connected(beam_args):
-        if transform is not None:
-            from clipshard.transforms.build import check_transform  # imports Beam
-
-            check_transform(transform)
+        check_step(transform)
         resolved = resolve_options(options)
         refuse_if_extended(folder, resolved.like)
         catalog = make_catalog(read_manifest(source, resolved), resolved)

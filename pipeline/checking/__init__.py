@@ -1,101 +1,63 @@
 """`check`: what a build would do, found out without writing anything."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
 from statistics import median
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
+from clipshard.keywords import spelled_out
 from clipshard.manifests.read import read_manifest
 from clipshard.manifests.rows import Manifest
 from clipshard.manifests.sources import Source
 from clipshard.media.messages import VideoFacts
 from clipshard.options import Options
-from clipshard.pipeline.runners.launch import connected, usable_cores
+from clipshard.options.keywords import BuildKeywords
+from clipshard.pipeline.runners.launch import check_step, connected, usable_cores
 from clipshard.planning.catalog import Catalog, make_catalog
 from clipshard.planning.classes import lookalikes
 from clipshard.planning.clips import PlannedClip
 from clipshard.planning.config import resolve_options
-from clipshard.planning.leaks import Leak
 from clipshard.records.parts import describe_remarks
-from clipshard.records.rejections import Rejection
 from clipshard.text import plural
 from .estimate import clip_seconds, estimate
 from .probes import Findings, probe_catalog
+from .report import CheckReport, Spread
+
+if TYPE_CHECKING:
+    import apache_beam as beam
 
 
-@dataclass(frozen=True)
-class Spread:
-    least: float
-    median: float
-    most: float
+@spelled_out()
+def check(
+    source: Source,
+    *,
+    transform: "beam.PTransform[Any, Any] | None" = None,
+    beam_args: Sequence[str] = (),
+    **options: Unpack[BuildKeywords],
+) -> CheckReport:
+    """Finds what `build` would do: reads the manifests, probes every video, and converts a few.
 
-
-@dataclass(frozen=True, kw_only=True)
-class CheckReport:
-    """What `check` found. Damage inside a video may show only in the build.
-
-    Attributes:
-        ok: Whether the build would succeed: a clip is left, and `rejection_limit` is kept.
-        rows: The manifests' rows, rejected ones too. `splits` counts the clips that are left.
-        past_end: The `file:line` of each span that ends after its video, and would be clamped.
-        repeated_ids: Ids that several rows give. All but the first of those rows are rejected.
-        similar_labels: Sets of classes whose names differ only in case or spacing.
-        absent_classes: For a split with labels, the classes that only other splits have.
-        leaks: The videos and groups that are in several splits.
-        durations: Of the clips, in seconds.
-        sizes: Counts videos by displayed `HxW`, the commonest first; `frame_rates` does so by rate.
-        estimated_seconds: The build's time on this machine, with `workers` processes.
-    """
-
-    ok: bool
-    rows: int
-    splits: Mapping[str, int]
-    classes: Sequence[str]
-    rejections: Sequence[Rejection]
-    rejection_limit: int
-    past_end: Sequence[str]
-    repeated_ids: Sequence[str]
-    similar_labels: Sequence[Sequence[str]]
-    absent_classes: Mapping[str, Sequence[str]]
-    leaks: Sequence[Leak]
-    durations: Spread | None
-    sizes: Mapping[str, int]
-    frame_rates: Mapping[str, int]
-    estimated_bytes: int | None
-    estimated_seconds: float | None
-    workers: int
-    notes: Sequence[str]
-
-    @property
-    def clips(self) -> int:
-        return sum(self.splits.values())
-
-    def to_json(self) -> dict[str, Any]:
-        leaks = [leak._asdict() for leak in self.leaks]
-        return {"clips": self.clips, **asdict(self), "leaks": leaks}
-
-
-def check(source: Source, *, beam_args: Sequence[str] = (), **options: object) -> CheckReport:
-    """Reads the manifests, probes every video in parallel, and converts a few clips in memory.
-
-    Takes what `build` takes. It runs on this machine: `beam_args` serve only to reach storage.
+    Args:
+        source: As for `build`.
+        transform: A step, as for `build`. It is run on a few clips, in a temporary folder.
+        beam_args: Beam's own flags. They serve only to reach storage: a check runs on this machine.
 
     Raises:
         OptionError, ManifestError: For wrong options, or a manifest that cannot be used at all.
         StorageError: When storage fails.
     """
     with connected(beam_args):
+        check_step(transform)
         resolved = resolve_options(options)
         manifest = read_manifest(source, resolved)
         catalog = make_catalog(manifest, resolved)
-        return _examine(manifest, catalog, resolved)
+        return _examine(manifest, catalog, resolved, transform)
 
 
-def _examine(manifest: Manifest, catalog: Catalog, options: Options) -> CheckReport:
+def _examine(manifest: Manifest, catalog: Catalog, options: Options, transform: Any) -> CheckReport:
     workers = options.workers or usable_cores()
     findings = probe_catalog(catalog, options, workers)
-    size, seconds = estimate(catalog, findings, options, workers)
+    cost = estimate(catalog, findings, options, workers, transform)
     kept = [clip for clip in catalog.clips if clip.id not in findings.faults]
     rejections = list(catalog.rejections)
     for clip in catalog.clips:
@@ -106,7 +68,7 @@ def _examine(manifest: Manifest, catalog: Catalog, options: Options) -> CheckRep
     videos = [findings.facts[path] for path in sorted(findings.facts)]
     lengths = [clip_seconds(clip, facts) for clip, facts in seen]
     return CheckReport(
-        ok=bool(kept) and len(rejections) <= limit,
+        ok=bool(kept) and len(rejections) <= limit and not cost.step_fails,
         rows=catalog.rows,
         splits=dict(Counter(clip.split for clip in kept)),
         classes=catalog.names.classes,
@@ -120,10 +82,10 @@ def _examine(manifest: Manifest, catalog: Catalog, options: Options) -> CheckRep
         durations=Spread(min(lengths), median(lengths), max(lengths)) if lengths else None,
         sizes=dict(Counter(f"{each.height}x{each.width}" for each in videos).most_common()),
         frame_rates=dict(Counter(f"{each.frame_rate:.4g}" for each in videos).most_common()),
-        estimated_bytes=size,
-        estimated_seconds=seconds,
+        estimated_bytes=cost.bytes,
+        estimated_seconds=cost.seconds,
         workers=workers,
-        notes=[*catalog.notes, *_notes(kept, findings, options)],
+        notes=[*catalog.notes, *_notes(kept, findings, options), *cost.notes],
     )
 
 

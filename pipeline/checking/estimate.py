@@ -5,8 +5,9 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from statistics import fmean
+from typing import Any
 
-from clipshard.errors import Fault
+from clipshard.errors import BuildError, Fault
 from clipshard.media.messages import VideoFacts
 from clipshard.media.worker.decoder import Decoder
 from clipshard.options import Options
@@ -19,12 +20,24 @@ from clipshard.records.schema import Schema
 from clipshard.records.spans import MICROSECONDS
 from clipshard.records.writing.assembling import assemble_run
 from clipshard.storage import File
+from clipshard.text import plural
 from .probes import Findings, shorten
+from .rehearsal import rehearse
 
 _SAMPLE_CLIPS = 16
 _SAMPLE_SECONDS = 12  # of each clip; above the ten of the usual trimmed clip
 _START_SECONDS = 2.0  # for Beam and its workers
 _FRAMES_A_SEEK = 100  # decoded to reach one frame, at most, when the frames kept are far apart
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """There are no figures if no clip converts, or if the user's step fails."""
+
+    bytes: int | None = None
+    seconds: float | None = None
+    step_fails: bool = False
+    notes: tuple[str, ...] = ()
 
 
 @dataclass
@@ -34,6 +47,7 @@ class _Trial:
     `guessed_bytes` is the plan's figure for the second.
     """
 
+    clip: PlannedClip
     clip_bytes: int = 0
     frame_bytes: int = 0
     guessed_bytes: float = 0
@@ -42,9 +56,9 @@ class _Trial:
 
 
 def estimate(
-    catalog: Catalog, findings: Findings, options: Options, workers: int
-) -> tuple[int, float] | tuple[None, None]:
-    """Bytes and seconds, if a clip converts. Adds the faults that it meets to `findings`."""
+    catalog: Catalog, findings: Findings, options: Options, workers: int, transform: Any
+) -> Estimate:
+    """Adds the faults that it meets to `findings`."""
     usable = [clip for clip in catalog.clips if clip.id not in findings.faults]
     trials = []
     with Decoder() as decoder:
@@ -55,7 +69,7 @@ def estimate(
             else:
                 trials.append(trial)
     if not trials:
-        return None, None
+        return Estimate()
     usable = [clip for clip in usable if clip.id not in findings.faults]
     size = len(usable) * fmean(trial.clip_bytes for trial in trials)
     seconds = len(usable) * fmean(trial.seconds for trial in trials)
@@ -64,7 +78,20 @@ def estimate(
         size += guessed * sum(t.frame_bytes for t in trials) / sum(t.guessed_bytes for t in trials)
         decoded = _all_decoded(seen, options)
         seconds = decoded * sum(t.seconds for t in trials) / sum(t.pixels_decoded for t in trials)
-    return round(size), _START_SECONDS + seconds / min(workers, len(usable))
+    notes: tuple[str, ...] = ()
+    if transform is not None:
+        try:
+            tried = rehearse([trial.clip for trial in trials], catalog, options, transform)
+        except BuildError as error:
+            return Estimate(step_fails=True, notes=(f"On a sample of the clips, {error}",))
+        size *= tried.bytes / sum(trial.clip_bytes + trial.frame_bytes for trial in trials)
+        seconds *= max(1, tried.seconds_a_clip / fmean(trial.seconds for trial in trials))
+        if dropped := len(trials) - tried.clips:
+            notes = (f"The step dropped {dropped} of a sample of {plural(len(trials), 'clip')}",)
+        if dropped == len(usable):
+            return Estimate(step_fails=True, notes=notes)
+    seconds = _START_SECONDS + seconds / min(workers, len(usable))
+    return Estimate(round(size), seconds, notes=notes)
 
 
 def clip_seconds(clip: PlannedClip, facts: VideoFacts) -> float:
@@ -79,7 +106,7 @@ def _convert(
         decoder.probe(clip.file, options)  # waits for the child to start, which is no clip's cost
         if not (options.num_frames or 0 < clip_seconds(clip, facts) <= _SAMPLE_SECONDS):
             clip = replace(clip, span=shorten(clip.span, facts, seconds=_SAMPLE_SECONDS))
-    trial, started, schema = _Trial(), time.perf_counter(), catalog.schema
+    trial, started, schema = _Trial(clip), time.perf_counter(), catalog.schema
     per_clip = Schema(fields=tuple(each for each in schema.fields if not each.is_per_frame))
     for _, draft in assemble_run({0: clip}, catalog, decoder, Job(options, encodes_early=True)):
         if isinstance(draft, Fault):

@@ -39,6 +39,13 @@ def connected(beam_args: Sequence[str]) -> Iterator[None]:
         logging.getLogger().removeHandler(placeholder)
 
 
+def check_step(transform: object) -> None:
+    if transform is not None:
+        from clipshard.transforms.build import check_transform  # imports Beam
+
+        check_transform(transform)
+
+
 def launch(
     job: Job, catalog: Catalog, transform: Any, beam_args: Sequence[str], tracker: Tracker
 ) -> bool:

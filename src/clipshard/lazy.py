@@ -15,8 +15,9 @@ def explain_absence(error: ModuleNotFoundError) -> NoReturn:
     if error.name != "tensorflow":
         raise error
     raise ImportError(
-        "reading with tf.data needs TensorFlow: run pip install tensorflow, or install clipshard "
-        "with its `tensorflow` extra. clipshard.reader.open_arrays reads a dataset without it"
+        "reading with tf.data needs TensorFlow: run pip install tensorflow, or in a checkout of "
+        "clipshard pip install '.[tensorflow]'. clipshard.reader.open_arrays reads a dataset "
+        "without it"
     ) from None
 
 

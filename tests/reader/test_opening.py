@@ -178,7 +178,7 @@ def test_without_tensorflow_the_reader_says_how_to_get_it():
         "from clipshard import reader\n"
         "reader.open_arrays, reader.DatasetError\n"
         "print('imported')\n"
-        "reader.open_dataset"
+        "reader.open_dataset('out')"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stdout == "imported\n"

@@ -1,0 +1,127 @@
+"""What `check` found, as values and in words."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from clipshard.planning.leaks import Leak
+from clipshard.records.rejections import Rejection
+from clipshard.text import format_bytes, format_duration, plural, printable_lines
+
+_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Spread:
+    least: float
+    median: float
+    most: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckReport:
+    """What `check` found. Damage inside a video may show only in the build.
+
+    Attributes:
+        ok: Whether the build would succeed: a clip is left, `rejection_limit` is kept, and any
+            step ran on the sample.
+        rows: The manifests' rows, rejected ones too. `splits` counts the clips that are left.
+        past_end: The `file:line` of each span that ends after its video, and would be clamped.
+        repeated_ids: Ids that several rows give. All but the first of those rows are rejected.
+        similar_labels: Sets of classes whose names differ only in case or spacing.
+        absent_classes: For a split with labels, the classes that only other splits have.
+        leaks: The videos and groups that are in several splits.
+        durations: Of the clips, in seconds.
+        sizes: Counts videos by displayed `HxW`, the commonest first; `frame_rates` does so by rate.
+        estimated_seconds: The build's time on this machine, with `workers` processes.
+    """
+
+    ok: bool
+    rows: int
+    splits: Mapping[str, int]
+    classes: Sequence[str]
+    rejections: Sequence[Rejection]
+    rejection_limit: int
+    past_end: Sequence[str]
+    repeated_ids: Sequence[str]
+    similar_labels: Sequence[Sequence[str]]
+    absent_classes: Mapping[str, Sequence[str]]
+    leaks: Sequence[Leak]
+    durations: Spread | None
+    sizes: Mapping[str, int]
+    frame_rates: Mapping[str, int]
+    estimated_bytes: int | None
+    estimated_seconds: float | None
+    workers: int
+    notes: Sequence[str]
+
+    @property
+    def clips(self) -> int:
+        return sum(self.splits.values())
+
+    def to_json(self) -> dict[str, Any]:
+        leaks = [leak._asdict() for leak in self.leaks]
+        return {"clips": self.clips, **asdict(self), "leaks": leaks}
+
+    def __repr__(self) -> str:
+        sections = (_contents(self), _problems(self), _verdict(self))
+        return printable_lines("\n\n".join(filter(None, map("\n".join, sections))))
+
+
+def _contents(report: CheckReport) -> Iterator[str]:
+    classes = f" in {plural(len(report.classes), 'class')}" if report.classes else ""
+    yield f"{plural(report.rows, 'row')}: {plural(report.clips, 'clip')}{classes}"
+    for split, clips in report.splits.items():
+        yield f"  {split}: {plural(clips, 'clip')}"
+    if spread := report.durations:
+        least, median, most = map(format_duration, (spread.least, spread.median, spread.most))
+        yield f"Clip durations: {least} to {most}, median {median}"
+        yield f"Video sizes (HxW): {_tally(report.sizes)}"
+        yield f"Frame rates: {_tally(report.frame_rates)}"
+
+
+def _problems(report: CheckReport) -> Iterator[str]:
+    by_kind = defaultdict(list)
+    for each in report.rejections:
+        by_kind[each.kind].append(f"{each.source}: {each.reason}")
+    for kind, reasons in by_kind.items():
+        yield f"{plural(len(reasons), 'row')} would be rejected as {kind}:"
+        yield from (f"  {reason}" for reason in reasons[:_SHOWN])
+        if len(reasons) > _SHOWN:
+            yield f"  and {len(reasons) - _SHOWN:,} more, which --json lists"
+    if report.past_end:
+        spans = plural(len(report.past_end), "span")
+        yield f"warning: {spans} past the end of the video, to be clamped: {_some(report.past_end)}"
+    if report.repeated_ids:
+        yield f"warning: repeated ids: {_some(report.repeated_ids)}"
+    for split, names in report.absent_classes.items():
+        yield f"warning: {plural(len(names), 'class')} absent from {split}: {_some(names)}"
+    yield from (f"note: {note}" for note in report.notes)  # which tell of leaks and similar labels
+
+
+def _verdict(report: CheckReport) -> Iterator[str]:
+    if report.estimated_bytes is not None and report.estimated_seconds is not None:
+        yield (
+            f"Estimate: {format_bytes(report.estimated_bytes)}, built in "
+            f"{format_duration(report.estimated_seconds)} by {plural(report.workers, 'worker')}"
+        )
+    rejected = f"{plural(len(report.rejections), 'row')} rejected"
+    if report.ok:
+        yield f"The build would succeed{f', with {rejected}' if report.rejections else ''}."
+    elif not report.clips:
+        yield "The build would fail: there is no clip to write."
+    elif len(report.rejections) <= report.rejection_limit:
+        yield "The build would fail in its step."
+    else:
+        allowed = f"--max-rejected allows {report.rejection_limit:,}"
+        yield f"The build would fail: {rejected}, and {allowed}."
+
+
+def _tally(counts: Mapping[str, int]) -> str:
+    return _some([f"{name} ({count:,})" for name, count in counts.items()])
+
+
+def _some(items: Sequence[str]) -> str:
+    rest = f" and {len(items) - _SHOWN:,} more" if len(items) > _SHOWN else ""
+    return ", ".join(items[:_SHOWN]) + rest
