@@ -5,11 +5,9 @@ import re
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from clipshard.records.example import Kind
 from .contents import ITEM_BYTES, Content, Context, Shape
+from .evidence import MOST_CHANNELS, looks_like
 
 STORED_DTYPES: dict[Kind, str] = {"bytes": "string", "float": "float32", "int64": "int64"}
 
@@ -24,8 +22,8 @@ class SizeKey(NamedTuple):
 # -1 stands, once at most, for whatever the other dimensions leave.
 Dimensions = tuple[int | SizeKey, ...]
 
-_MOST_CHANNELS = 4
-_SAMPLED_WORDS = 256
+_WIDE_INTEGERS = ("uint16", "int32", "int64")
+_NO_AXIS = 0  # as a number of channels
 _SEPARATOR = re.compile("[/_.]")
 _ROLES = {
     "frames": r"(num|n)_?(frames|images)|frames|frame_count|length|seq_len",
@@ -33,6 +31,7 @@ _ROLES = {
     "width": r"width|cols|columns|w",
     "channels": r"channels?|c",
     "depth": r"depth|d",
+    "steps": r"(time_?)?steps|(video|clip)_len|frame_num",
 }
 
 
@@ -54,21 +53,34 @@ class Array(Content):
 
 @dataclass(frozen=True)
 class LikelyArray(Array):
-    """A guessed array layout, which fits only if its values and channel count are plausible."""
-
-    channels_last: bool = False
-
-    @property
-    def needs_evidence(self) -> bool:
-        """Whether the dtype is guessed from the values, so that all-zero data cannot confirm it."""
-        return self.channels_last and self.dtype.startswith("float")
+    """An array that other keys suggest. As floats, it fits only if its values are plausible."""
 
     def shape_of(self, value: Any, context: Context) -> Shape | None:
         shape = super().shape_of(value, context)
-        if shape is None or (self.channels_last and shape[-1] > _MOST_CHANNELS):
-            return None
         is_packed_float = isinstance(value, bytes) and self.dtype.startswith("float")
-        return None if is_packed_float and not _looks_like(value, self.dtype) else shape
+        is_odd = shape is not None and is_packed_float and not looks_like(value, self.dtype)
+        return None if is_odd else shape
+
+
+@dataclass(frozen=True)
+class GuessedArray(LikelyArray):
+    """Pictures of which the keys give only some dimensions, and so not the size of an item."""
+
+    width_axis: int = -2  # -1 if there is no axis of channels
+
+    @property
+    def channels(self) -> int | SizeKey:
+        return 1 if self.width_axis == -1 else self.dimensions[-1]
+
+    @property
+    def is_counted(self) -> bool:
+        """Whether a key gives the number of frames."""
+        return len(self.dimensions) + self.width_axis == 2 and self.dimensions[0] != -1
+
+    def shape_of(self, value: Any, context: Context) -> Shape | None:
+        if (_size_in(context, self.channels) or 0) > MOST_CHANNELS:
+            return None
+        return super().shape_of(value, context)
 
 
 def likely_arrays(key: str, kind: Kind, context: Context) -> list[Content]:
@@ -76,21 +88,26 @@ def likely_arrays(key: str, kind: Kind, context: Context) -> list[Content]:
     # If every dimension is given, the byte count fixes the item size. Otherwise only the
     # values tell four frames of uint8 from one of float32.
     told = ["uint8", "float16", "uint16", "float32", "int32", "float64", "int64"]
-    seen = ["float64", "float32", "uint8"]
+    seen = ["float64", "float32", "uint8", *_WIDE_INTEGERS]
     name = "raw bytes"
     if kind != "bytes":
         name, told, seen = "flat array", [STORED_DTYPES[kind]], [STORED_DTYPES[kind]]
     whole, partial = _picture_dimensions(key, context)
-    return [
-        LikelyArray(name, dtype, dimensions, channels_last)
-        for choices, dtypes, channels_last in [
-            (_listed_dimensions(key, context), told, False),
-            (whole, told, False),
-            (partial, seen, True),
-        ]
-        for dtype in dtypes
+    arrays: list[Content] = [
+        LikelyArray(name, dtype, dimensions)
+        for choices in (_listed_dimensions(key, context), whole)
+        for dtype in told
         for dimensions in choices
     ]
+    for dtype in seen:
+        for *sizes, channels in partial:
+            # Depth maps and masks are written without an axis of channels.
+            is_map = channels == 1 and kind == "bytes" and dtype in _WIDE_INTEGERS
+            if channels == _NO_AXIS or is_map:
+                arrays.append(GuessedArray(name, dtype, tuple(sizes), width_axis=-1))
+            else:
+                arrays.append(GuessedArray(name, dtype, (*sizes, channels)))
+    return arrays
 
 
 def _listed_dimensions(key: str, context: Context) -> list[Dimensions]:
@@ -107,7 +124,8 @@ def _listed_dimensions(key: str, context: Context) -> list[Dimensions]:
 
 def _picture_dimensions(key: str, context: Context) -> tuple[list[Dimensions], list[Dimensions]]:
     """From `height`, `width` and the like: fully specified shapes, and partly guessed ones."""
-    frames, height, width, channels, depth = (_find_size(key, role, context) for role in _ROLES)
+    sizes = (_find_size(key, role, context) for role in _ROLES)
+    frames, height, width, channels, depth, steps = sizes
     if not (height and width) or key in (height.key, width.key):
         return [], []
     # `depth` is the channels to some people, and the frames to others.
@@ -120,7 +138,11 @@ def _picture_dimensions(key: str, context: Context) -> tuple[list[Dimensions], l
     one_or_many: list[Dimensions] = [(height, width), (-1, height, width)]
     partial = [(*start, last) for last in given for start in one_or_many]
     partial += [(length, height, width, last) for length in lengths for last in usual]
+    if steps:
+        partial += [(steps, height, width, last) for last in (3, _NO_AXIS, 4, 2)]
     partial += [(*start, last) for start in one_or_many for last in usual]
+    partial += [(length, height, width, 2) for length in lengths]
+    partial += [(*start, 2) for start in one_or_many]
     return whole, partial
 
 
@@ -145,28 +167,3 @@ def _size_in(context: Context, dimension: int | SizeKey) -> int | None:
         return None
     size: int = feature.values[dimension.position]
     return size if size >= 0 else None
-
-
-def _looks_like(data: bytes, dtype: str) -> bool:
-    """Whether `data` gives floats of plausible magnitude when aligned, and not when misaligned.
-
-    Dark uint8 pixels look plausible at any alignment, and float32 as float64 at every fourth byte.
-    """
-    size = ITEM_BYTES[dtype]
-    filled = np.frombuffer(data, f"u{size}")
-    filled = filled[filled != 0]
-    words = filled[:: len(filled) // _SAMPLED_WORDS | 1].copy().view(np.uint8).reshape(-1, size)
-    if not len(words) or dtype == "float16":
-        return _are_plausible(words, dtype)
-    shifted = np.roll(words, 4 if dtype == "float64" else 1, axis=1)
-    lower_halves = words[:, :4].copy()
-    is_two_floats = size == 8 and lower_halves.any() and _are_plausible(lower_halves, "float32")
-    return _are_plausible(words, dtype) and not (_are_plausible(shifted, dtype) or is_two_floats)
-
-
-def _are_plausible(words: NDArray[np.uint8], dtype: str) -> bool:
-    with np.errstate(invalid="ignore"):
-        sizes = np.abs(np.ascontiguousarray(words).view(np.dtype(dtype).newbyteorder("<")))
-        least = max(1e-12, float(np.finfo(dtype).smallest_normal))
-        usual = (sizes == 0) | ((sizes > least) & (sizes.astype(np.float64) < 1e9))
-    return bool(usual.sum() >= 0.9 * usual.size)

@@ -7,7 +7,7 @@ from clipshard.records.framing import DamagedRecordError
 from clipshard.text import plural, printable, shorten
 from .arrays import Array, SizeKey
 from .contents import TEXT, Content, ImageFile
-from .keys import Extent, Fit, KeySurvey
+from .keys import Fit, KeySurvey
 from .survey import RecordFile, Survey
 
 _LISTED_FILES = 10
@@ -59,9 +59,9 @@ def _describe_file(file: RecordFile) -> str:
 
 
 def _row(key: KeySurvey, survey: Survey) -> tuple[str, ...]:
-    length = _span(key.counts)
+    length = key.counts.spell()
     if key.is_list:
-        length = f"{_span(key.steps)} steps" + (f" of {length}" if key.steps.high > 0 else "")
+        length = f"{key.steps.spell()} steps" + (f" of {length}" if key.steps.high > 0 else "")
     remarks = [_holds(key)]
     guess = survey.guess(key)
     if key.records < survey.layouts.total():
@@ -70,6 +70,9 @@ def _row(key: KeySurvey, survey: Survey) -> tuple[str, ...]:
         remarks.append("left out: TensorFlow needs a key to have one type")
     elif key.best and key.best[1].extents and guess.content is None:
         remarks.append("left as stored: its values do not stack into one tensor")
+    elif guess.others:
+        doubt = "a guess, since it could also be" if key.best else "left as stored: it could be"
+        remarks.append(f"{doubt} {' or '.join(guess.others)}")
     elif key.doubt and key.best is None:
         remarks.append(f"left as stored: {printable(key.doubt)}")
     kinds = " or ".join(sorted(key.kinds)) or "none"
@@ -80,31 +83,23 @@ def _holds(key: KeySurvey) -> str:
     if len(key.kinds) != 1:
         return ""
     if key.best is None:
-        return f"{_span(key.sizes)} bytes" if key.first_bytes is not None else _span(key.numbers)
+        return f"{key.sizes.spell()} bytes" if key.first_bytes is not None else key.numbers.spell()
     content, fit = key.best
     if content == TEXT:
         return f"text, such as {shorten((key.first_bytes or b'').decode(), 40)!r}"
     if content.dtype == "string" and not fit.extents:
-        return f"{content.name}, {_span(key.sizes)} bytes"
+        return f"{content.name}, {key.sizes.spell()} bytes"
     return _describe_tensor(content, fit)
 
 
 def _describe_tensor(content: Content, fit: Fit) -> str:
-    sizes = [_span(extent) for extent in fit.extents or ()]
     if isinstance(content, ImageFile):
-        return f"{content.name}, {' x '.join(sizes)}"
-    described = f"{content.name}, {content.dtype} [{', '.join(sizes)}]"
+        return f"{content.name}, {' x '.join(extent.spell() for extent in fit.extents or ())}"
+    described = f"{content.name}, {content.dtype} {fit.spell()}"
     if isinstance(content, Array):
         keys = dict.fromkeys(each.key for each in content.dimensions if isinstance(each, SizeKey))
         described += f", going by {', '.join(map(printable, keys))}" if keys else ""
     return described
-
-
-def _span(extent: Extent) -> str:
-    if extent.low > extent.high:
-        return ""
-    low, high = (f"{n:g}" if isinstance(n, float) else str(n) for n in (extent.low, extent.high))
-    return low if low == high else f"{low} to {high}"
 
 
 def _table(rows: list[tuple[str, ...]]) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import fnmatch
 import glob
 import os
+import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import BinaryIO, Literal
@@ -11,10 +12,14 @@ from clipshard import storage
 from clipshard.errors import DatasetError
 from clipshard.records import framing
 from clipshard.records.framing import DamagedRecordError, Readable
+from clipshard.storage import pointers
 
 # As `tf.data.TFRecordDataset` spells them.
 Compression = Literal["", "GZIP", "ZLIB"]
 
+_SIDE_FILE = re.compile(
+    r"(.+)[._](idx|index|tfindex|crc|md5|sha1|sha256|json|txt|csv|ya?ml|lock|dvc)"
+)
 _CHUNK_BYTES = 1 << 16
 
 
@@ -31,6 +36,9 @@ def find_files(
         if not (paths := (match or match_files)(pattern)):
             raise DatasetError(f"no TFRecord file matches {storage.redact(pattern)}")
         found += sorted(paths)
+    # A glob such as `train.tfrecord*`, the shell's too, also takes in the files about the records.
+    named = set(found)
+    found = [path for path in found if not _is_side_file(path, named)]
     return list({storage.absolute(path): path for path in found}.values())
 
 
@@ -61,7 +69,10 @@ def detect_compression(stream: BinaryIO, path: str) -> Compression:
     """Leaves the stream at its start. Raises `DamagedRecordError` if it holds something else."""
     compression = compression_of(stream.read(framing.HEADER_BYTES))
     if compression is None:
-        raise DamagedRecordError(path, 0, 0, "this is not a TFRecord file, or its start is damaged")
+        stream.seek(0)
+        pointer = pointers.describe_pointer(stream.read(pointers.HEAD_BYTES))
+        problem = f"this is {pointer or 'not a TFRecord file, or its start is damaged'}"
+        raise DamagedRecordError(path, 0, 0, problem)
     stream.seek(0)
     return compression
 
@@ -80,6 +91,12 @@ def read_payloads(
         raise DamagedRecordError(path, record, offset, problem) from None
 
 
+def _is_side_file(path: str, paths: set[str]) -> bool:
+    """Whether it is the index or checksum of one of `paths`, and named after it."""
+    found = _SIDE_FILE.fullmatch(path)
+    return found is not None and any(found[1] + end in paths for end in ("", ".tfrecord"))
+
+
 def _record_files(folder: str) -> list[str]:
     files = (file for file in storage.list_folder(folder) if not file.is_folder)
     return [file.path for file in files if _holds_records(file.path, file.size)]
@@ -90,7 +107,7 @@ def _holds_records(path: str, size: int) -> bool:
     name = storage.name_of(path).lower()
     if name.startswith("."):
         return False
-    if ".tfrec" in name:
+    if ".tfrec" in name and not _SIDE_FILE.fullmatch(name):
         return True
     try:
         with storage.open_read(path, size) as stream:

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from clipshard.records.example import Feature, Kind
-from .arrays import STORED_DTYPES, Array, Dimensions, LikelyArray, likely_arrays
+from .arrays import STORED_DTYPES, Array, Dimensions, GuessedArray, LikelyArray, likely_arrays
 from .contents import IMAGES, OTHER_FILES, TENSORS, TEXT, Content, Context, ImageFile, Shape
+from .readings import choose_reading
 
 # A shape in which `None` is a size that varies.
 StaticShape = tuple[int | None, ...]
@@ -33,6 +34,12 @@ class Extent:
     def constant(self) -> int | None:
         return int(self.low) if self.low == self.high else None
 
+    def spell(self) -> str:
+        if self.low > self.high:
+            return ""
+        low, high = (f"{n:g}" if isinstance(n, float) else str(n) for n in (self.low, self.high))
+        return low if low == high else f"{low} to {high}"
+
 
 @dataclass
 class Fit:
@@ -56,6 +63,9 @@ class Fit:
     def shape(self) -> StaticShape:
         return tuple(extent.constant for extent in self.extents or ())
 
+    def spell(self) -> str:
+        return f"[{', '.join(extent.spell() for extent in self.extents or ())}]"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Guess:
@@ -63,6 +73,7 @@ class Guess:
 
     `count` is the number of values in a feature and `steps` that of features in a list, where they
     never vary. `content`, of shape `item`, is what to decode each `bytes` or list of numbers as.
+    `others` are the arrays that it could be as well.
     """
 
     key: str
@@ -74,6 +85,7 @@ class Guess:
     steps: int | None = None
     content: Content | None = None
     item: StaticShape = ()
+    others: tuple[str, ...] = ()
 
     @property
     def feature_shape(self) -> StaticShape:
@@ -118,6 +130,7 @@ class KeySurvey:
     numbers: Extent = field(default_factory=Extent)  # in its short lists
     first_bytes: bytes | None = None
     is_blank: bool = True  # every value so far was bytes of zero
+    example: tuple[Any, Context] | None = None  # the first value that is not blank, if any is
     fits: dict[Content, Fit] | None = None  # the contents that every value has had, best first
     doubt: str = ""  # names the record that ruled out the last decodable content
 
@@ -126,6 +139,7 @@ class KeySurvey:
         self.records += 1
         self.steps.add(len(features))
         items: list[Any] = []
+        was_blank = self.is_blank
         for kind, values in features:
             self.counts.add(len(values))
             if kind is not None:
@@ -133,19 +147,39 @@ class KeySurvey:
                 items += self._measure(kind, values)
         if items and len(self.kinds) == 1:
             self._narrow(items, context, place)
+            if was_blank and any(isinstance(each, GuessedArray) for each in self.fits or ()):
+                sizes = {name: each for name, each in context.items() if each.kind == "int64"}
+                self.example = next(filter(any, items), items[0]), sizes
 
     @property
     def best(self) -> tuple[Content, Fit] | None:
-        """The likeliest content. A single value or a short text is never taken for an array."""
+        """The likeliest content, unless nothing chooses between several."""
+        content = self._choose()[0]
+        return (content, self.fits[content]) if content and self.fits else None
+
+    @property
+    def others(self) -> list[str]:
+        """The dtype and shape of each array but `best` that the key could hold as well."""
         fits = self.fits or {}
+        return [f"{array.dtype} {fits[array].spell()}" for array in self._choose()[1]]
+
+    def _choose(self) -> tuple[Content | None, Sequence[Content]]:
+        """A single value or a short text is never taken for an array, nor zeros for floats."""
+        fits = list(self.fits or ())
         largest = (self.sizes if "bytes" in self.kinds else self.counts).high
-        is_small = largest <= (_SHORT_TEXT if TEXT in fits else 1)
-        for content, fit in fits.items():
-            if not isinstance(content, LikelyArray):
-                return content, fit
-            if not is_small and not (self.is_blank and content.needs_evidence):
-                return content, fit
-        return None
+        if largest <= (_SHORT_TEXT if TEXT in fits else 1):
+            fits = [each for each in fits if not isinstance(each, LikelyArray)]
+        guessed = [each for each in fits if isinstance(each, GuessedArray)]
+        if not guessed or fits[0] != guessed[0] or self.example is None:
+            return (fits[0] if fits else None), ()
+        value, context = self.example
+        shapes = {
+            array: shape
+            for array in guessed
+            if not (self.is_blank and array.dtype.startswith("float"))
+            if (shape := array.shape_of(value, context))
+        }
+        return choose_reading(self.key, value, shapes) if shapes else (None, ())
 
     def guess(self, name: str, records: int) -> Guess | None:
         """`None` if TensorFlow cannot parse the key: it has several types in `records`, or none."""
@@ -167,12 +201,14 @@ class KeySurvey:
             steps=None if is_optional else self.steps.constant,
             content=content,
             item=item,
+            others=tuple(self.others),
         )
 
     def _decoding(self, kind: Kind, is_optional: bool) -> tuple[Content | None, StaticShape]:
-        if self.best is None or self.best[0] in (TEXT, *OTHER_FILES) or self.best[1].is_uneven:
+        best = self.best
+        if best is None or best[0] in (TEXT, *OTHER_FILES) or best[1].is_uneven:
             return None, ()
-        content, shape = self.best[0], self.best[1].shape
+        content, shape = best[0], best[1].shape
         if self.is_list and kind == "bytes" and self.counts.constant != 1:
             return None, ()
         if kind != "bytes" and self.is_list and self.counts.constant is None:

@@ -43,7 +43,7 @@ def parse_function(survey: Survey) -> str:
     in_order = sorted(guesses, key=lambda guess: guess.key in size_keys)
     body = [
         *_parsing(survey, guesses),
-        *(line for guess in in_order for line in _decoding(guess)),
+        *(line for guess in in_order for line in (*_doubt(guess), *_decoding(guess))),
         "return {",
         *(f"    {guess.name!r}: {_result(guess)}," for guess in guesses),
         "}",
@@ -88,6 +88,11 @@ def _spec(guess: Guess) -> str:
 
 def _stored(guess: Guess) -> str:
     return f"{'lists' if guess.is_list else 'context'}[{guess.key!r}]"
+
+
+def _doubt(guess: Guess) -> list[str]:
+    also = "also " if guess.content else ""
+    return [f"# {guess.key!r} could {also}be {' or '.join(guess.others)}"] if guess.others else []
 
 
 def _decoding(guess: Guess) -> list[str]:

@@ -1,5 +1,6 @@
 """`open_records`: TFRecord files that clipshard did not write, read with no feature spec."""
 
+import logging
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Unpack
@@ -77,6 +78,13 @@ class Records:
             key: name for name, key in self._lengths.items() if self._guesses[key].shape[0] is None
         }
         self._images = self._pictures() if images is None else self._checked_images(images)
+        for guess in (each for each in self._guesses.values() if each.others):
+            logging.getLogger(__name__).warning(
+                "%r is %s, and could be %s; settle it with decode=",
+                guess.key,
+                f"read as {guess.dtype} {list(guess.item)}" if guess.content else "left as stored",
+                " or ".join(guess.others),
+            )
 
     def __len__(self) -> int:
         return sum(file.records for file in self._files)
