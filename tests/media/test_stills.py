@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pytest
 
-from clipshard.media.decode import stills
+from clipshard.media.decode.stills import cubes
 from tests.media.making import numbered, save_images
 from tests.media.running import decode, decode_all, frames, seconds
 
@@ -22,7 +22,7 @@ def save(path, array):
 @pytest.mark.parametrize("encoding", ["png", "raw"])
 @pytest.mark.parametrize("order", ["C", "F"])
 def test_cubes_are_stored_without_loss(tmp_path, encoding, order, monkeypatch):
-    monkeypatch.setattr(stills, "_BATCH_BYTES", 2000)
+    monkeypatch.setattr(cubes, "_BATCH_BYTES", 2000)
     cases = [
         (NOISE[..., :3], "rgb", NOISE[..., :3]),
         (NOISE, "rgb", NOISE[..., :3]),

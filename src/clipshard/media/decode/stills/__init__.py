@@ -1,0 +1,1 @@
+"""Arrays, folders of images and files of many pages, as videos."""

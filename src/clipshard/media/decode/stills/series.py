@@ -1,0 +1,188 @@
+"""Which of a folder's images are the frames, and their order, from their names alone."""
+
+import fnmatch
+import re
+import shlex
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from decimal import Decimal
+from typing import NamedTuple
+
+from clipshard.errors import FaultError
+from clipshard.options import Options
+from clipshard.pictures.stills import IMAGE_NAME, is_numbered
+
+ALL = "*"  # as `--series`, joins every series
+RAWFRAMES_PREFIX = "img_"
+
+_RESTARTS = (
+    "Joined, in order of name, images whose numbers start again in {clips}; "
+    "if they are several series, choose one with --series"
+)
+_DATE = r"\d{4}[-_.]?\d\d[-_.]?\d\d[-_Tt ]"
+_CLOCK = rf"(?:{_DATE})?\d\d[-_.:h]\d\d[-_.:m]\d\d(?!\d)|{_DATE}\d{{6}}|\d{{10}}"
+# A time of day counts as one number, with its fraction of a second.
+_NUMBER = re.compile(rf"((?:{_CLOCK})(?:[-_.]?\d+)?|\d+(?:\.\d+)?)")
+_DECIMAL = re.compile(r"(\d+(?:\.\d+)?)")
+_MOST_NAMED = 6
+
+
+class Series(NamedTuple):
+    """The frames' names, in order, and what the summary should say of the choice."""
+
+    names: list[str]
+    remarks: frozenset[str] = frozenset()
+
+
+class _Name(NamedTuple):
+    """A file's name, cut at its numbers. There is one more of `words`, the last with the suffix."""
+
+    whole: str
+    words: tuple[str, ...]
+    numbers: tuple[str, ...]
+
+    @classmethod
+    def of(cls, name: str) -> "_Name":
+        stem, dot, suffix = name.rpartition(".")
+        pieces = _NUMBER.split(stem)
+        return cls(name, (*pieces[:-1:2], pieces[-1] + dot + suffix), tuple(pieces[1::2]))
+
+    def pattern(self, kept: Collection[int] = ()) -> str:
+        """The name with `*` for each number but those at the places `kept`."""
+        numbers = (each if place in kept else "*" for place, each in enumerate(self.numbers))
+        return "".join(map("".join, zip(self.words, (*numbers, ""), strict=True)))
+
+
+def choose_series(names: Iterable[str], options: Options) -> Series:
+    """Raises `FaultError` if there is no image to take, or several series to choose from."""
+    images = [name for name in names if IMAGE_NAME.fullmatch(name)]
+    if not images:
+        raise FaultError("no_video_stream", "it is a folder with no images in it")
+    wanted = options.series
+    if wanted is None and options.format == "rawframes":
+        wanted = RAWFRAMES_PREFIX if _matching(images, RAWFRAMES_PREFIX) else None
+    matches = images if wanted is None else _matching(images, wanted)
+    if not matches:
+        held = _list(_divide(_frames(images)) or {_Name.of(images[0]).pattern(): images})
+        raise FaultError("no_video_stream", f"no image in it fits --series {wanted}; it has {held}")
+    frames = _frames(matches)
+    if wanted == ALL:
+        return Series(_in_order([frame.whole for frame in frames]))
+    series = _divide(frames)
+    if len(series) > 1 and wanted not in series:
+        raise FaultError(
+            "unreadable",
+            f"it holds {len(series):,} series of images: {_list(series)}; choose one, as with "
+            f"--series {shlex.quote(_shortest_choice(series, images))}, "
+            f"or join them with --series '{ALL}'",
+        )
+    if wanted in series:
+        return Series(_in_order(series[wanted]))
+    remarks = frozenset([_RESTARTS] if _restarting_places(frames) else [])
+    return Series(_in_order([frame.whole for frame in frames]), remarks)
+
+
+def _matching(names: list[str], wanted: str) -> list[str]:
+    if "*" in wanted:
+        return [name for name in names if fnmatch.fnmatchcase(name, wanted.replace("[", "[[]"))]
+    return [name for name in names if name.startswith(wanted)]
+
+
+def _frames(images: list[str]) -> list[_Name]:
+    """Among numbered images, one with no number is a cover or a background."""
+    return [_Name.of(name) for name in list(filter(is_numbered, images)) or images]
+
+
+def _divide(frames: list[_Name]) -> dict[str, list[str]]:
+    """The names of each series, by its pattern. Empty if they are all one series."""
+    if not frames[0].numbers:
+        return {}
+    forms: dict[str, list[_Name]] = defaultdict(list)
+    for frame in frames:
+        forms[frame.pattern().casefold()].append(frame)
+    if len(forms) > 1 and not _take_turns(frames):
+        groups = list(forms.values())
+    elif _has_named_restart(frames):
+        groups = [frames]
+    else:
+        return {}
+    series = defaultdict(list)
+    for group in groups:
+        places = _restarting_places(group)
+        counter = max(places, key=lambda at: (_count(group, at), at), default=None)
+        for frame in group:
+            series[frame.pattern(set(places) - {counter})].append(frame.whole)
+    return series
+
+
+def _take_turns(frames: list[_Name]) -> bool:
+    """Whether names of several forms begin alike and share no number: `1_sit.jpg`, `2_run.png`."""
+    shared = 0
+    while all(len(frame.numbers) > shared for frame in frames) and (
+        len({frame.words[shared].casefold() for frame in frames}) == 1
+    ):
+        shared += 1
+    return shared > 0 and len({frame.numbers[:shared] for frame in frames}) == len(frames)
+
+
+def _restarting_places(frames: list[_Name]) -> list[int]:
+    """The places of the numbers that change, if no one of them tells all the frames apart."""
+    places = range(min(len(frame.numbers) for frame in frames))
+    changing = [place for place in places if _count(frames, place) > 1]
+    is_counted = any(_count(frames, place) == len(frames) for place in changing)
+    return [] if is_counted or len(changing) < 2 else changing
+
+
+def _has_named_restart(frames: list[_Name]) -> bool:
+    """`cam1_007` and `t007_c1` are series, but `12_040` may be seconds and milliseconds."""
+    if not (places := _restarting_places(frames)):
+        return False
+    before, *between = frames[0].words[places[0] : places[-1] + 1]
+    return before[-1:].isalpha() or any(map(str.isalpha, "".join(between)))
+
+
+def _count(frames: list[_Name], place: int) -> int:
+    return len({frame.numbers[place] for frame in frames})
+
+
+def _list(series: dict[str, list[str]]) -> str:
+    largest = sorted(series, key=lambda pattern: (-len(series[pattern]), pattern))
+    listed = ", ".join(f"{pattern} ({len(series[pattern]):,})" for pattern in largest[:_MOST_NAMED])
+    return listed + (" and more" if len(series) > _MOST_NAMED else "")
+
+
+def _shortest_choice(series: dict[str, list[str]], images: list[str]) -> str:
+    """A value of `--series` for the series that is most likely the footage."""
+    pattern = min(
+        series,
+        key=lambda each: (not re.search("(?i)img|rgb|colou?r", each), -len(series[each]), each),
+    )
+    prefix = pattern.partition("*")[0]
+    return prefix if prefix and len(_matching(images, prefix)) == len(series[pattern]) else pattern
+
+
+def _in_order(names: list[str]) -> list[str]:
+    """`2.jpg` comes before `10.jpg`, and `0.05.png` before `0.3.png`."""
+    stems = {name: name.rpartition(".")[0].casefold() for name in names}
+    number = _DECIMAL if _has_decimals(stems.values()) else re.compile(r"(\d+)")
+
+    def key(name: str) -> tuple[list[str | Decimal], str]:
+        pieces = number.split(stems[name])
+        return [Decimal(piece) if place % 2 else piece for place, piece in enumerate(pieces)], name
+
+    return sorted(names, key=key)
+
+
+def _has_decimals(stems: Iterable[str]) -> bool:
+    """False if what follows a point is a count: no one writes the fractions `1.9` and `1.10`."""
+    fractions: dict[int, set[str]] = defaultdict(set)
+    for stem in stems:
+        for place, number in enumerate(_DECIMAL.findall(stem)):
+            if fraction := number.partition(".")[2]:
+                fractions[place].add(fraction)
+    for found in fractions.values():
+        shortest = min(map(len, found))
+        longer = [each for each in found if len(each) > shortest]
+        if any(each.endswith("0") for each in longer) and all(each[0] != "0" for each in longer):
+            return False
+    return True
