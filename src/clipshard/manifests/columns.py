@@ -3,6 +3,7 @@
 import difflib
 import functools
 import re
+import shlex
 import string
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
@@ -10,6 +11,7 @@ from collections.abc import Collection, Mapping, Sequence
 from clipshard.errors import ManifestError, OptionError
 from clipshard.options import Options
 from clipshard.records.fields.base import READER_KEYS
+from . import span_columns
 
 # Each field, and its other names.
 FIELDS: dict[str, tuple[str, ...]] = {
@@ -25,11 +27,6 @@ FIELDS: dict[str, tuple[str, ...]] = {
     "text": ("caption", "transcript", "sentence"),
     "tokens": (),
     "frame_labels": (),
-}
-# The words in other names for the sides of a span.
-_SIDES = {
-    "start": re.compile(r"(^|_)(start|begin|onset)(time)?(_|$)"),
-    "end": re.compile(r"(^|_)(end|stop|finish|offset)(time)?(_|$)"),
 }
 _IN_SECONDS = re.compile(r"\s*[(\[](s|secs?|seconds)[)\]]$")
 _JOINED = {
@@ -64,7 +61,9 @@ def template_names(template: str | None) -> list[str]:
 def known_names(options: Options) -> set[str]:
     """The names by which a header is told from a title."""
     aliases = [alias for names in FIELDS.values() for alias in names]
-    given = (*options.column.values(), *extra_names(options))
+    given = [*options.column.values(), *extra_names(options)]
+    if "video" not in map(_field_of, options.column):
+        given = [name for name in given if not name.isdecimal()]  # places in a list's lines
     return {*FIELDS, *aliases, *map(normal_name, (*given, *template_names(options.path_template)))}
 
 
@@ -112,38 +111,50 @@ def match_columns(
         found = [field] if field in free else aliases
         if field in fields or not found or (field == "video" and options.path_template):
             continue
-        if len(found) > 1:
-            raise ManifestError(
-                f"{where}: the columns {' and '.join(found)} could each be the {field}; "
-                f"choose with --column {field}={found[0]}"
-            )
-        fields[field] = found[0]
+        fields[field] = _only_one(where, field, found)
+    if not preset:
+        fields |= _fields_with_units(where, fields, sorted(free - named - set(fields.values())))
     for column in (*fields.values(), *extras.values()):
         if columns.count(column) > 1:
             raise ManifestError(f"{where} has two columns named {column}; rename or remove one")
-    _check_span_columns(where, fields, sorted(free - named - set(fields.values())))
+    span_columns.check_halves(where, fields, sorted(free - named - set(fields.values())))
     return fields, extras
 
 
-def _check_span_columns(where: str, fields: Mapping[str, str], spare: Sequence[str]) -> None:
-    """Half a span would pass for a clip that runs to the video's start or end."""
-    for unit in ("", "_frame"):
-        given = [side for side in _SIDES if side + unit in fields]
-        if len(given) != 1 or {"start", "end"} <= fields.keys():
-            continue
-        lacking = "end" if given == ["start"] else "start"
-        if column := next(filter(_SIDES[lacking].search, spare), None):
-            raise ManifestError(
-                f"{where} has the column {fields[given[0] + unit]} and no {lacking + unit}; if "
-                f"{column} is that, give --column {lacking + unit}={column}, and if not, rename it"
-            )
+def _fields_with_units(
+    where: str, fields: Mapping[str, str], spare: Collection[str]
+) -> dict[str, str]:
+    """Columns such as `Start (ms)`, for the sides of a span that no plainer column gives."""
+    sides = {field.partition("_")[0] for field in span_columns.SPAN_FIELDS if field in fields}
+    return {
+        field: _only_one(where, field, found)
+        for field in span_columns.SPAN_FIELDS
+        if field.partition("_")[0] not in sides and (found := span_columns.with_units(field, spare))
+    }
+
+
+def _only_one(where: str, field: str, found: Sequence[str]) -> str:
+    if len(found) > 1:
+        choices = (f"--column {shlex.quote(f'{field}={column}')}" for column in found)
+        raise ManifestError(
+            f"{where}: the columns {' and '.join(found)} could each be the {field}; "
+            f"choose with {' or '.join(choices)}"
+        )
+    return found[0]
 
 
 def require_column(where: str, column: str, columns: Collection[str]) -> None:
-    if column not in columns:
-        close = difflib.get_close_matches(column, columns, n=1)
-        advice = f"did you mean {close[0]}?" if close else "name one of those"
-        raise ManifestError(f"{where} has no column {column}, only {list_names(columns)}; {advice}")
+    if column in columns:
+        return
+    # Only a slip of the keys gets a hint: `start_time` is close to `stop_time`, and is not it.
+    side, digits = span_columns.side_of(column), re.findall(r"\d+", column)
+    close = [
+        each
+        for each in difflib.get_close_matches(column, columns, cutoff=0.8)
+        if side in (None, span_columns.side_of(each)) and re.findall(r"\d+", each) == digits
+    ]
+    advice = f"did you mean {close[0]}?" if len(close) == 1 else "name one of those"
+    raise ManifestError(f"{where} has no column {column}, only {list_names(columns)}; {advice}")
 
 
 def list_names(names: Collection[str], most: int = 12) -> str:

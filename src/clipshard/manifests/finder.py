@@ -10,11 +10,15 @@ from clipshard import storage
 from clipshard.errors import FaultError
 
 VIDEO_SUFFIXES = frozenset({
-    ".264", ".265", ".3g2", ".3gp", ".asf", ".avi", ".divx", ".dv", ".f4v", ".flv", ".gif", ".h264",
-    ".h265", ".hevc", ".ivf", ".m2ts", ".m2v", ".m4v", ".mjpeg", ".mjpg", ".mkv", ".mov", ".mp4",
-    ".mpeg", ".mpg", ".mts", ".mxf", ".npy", ".ogv", ".qt", ".rm", ".rmvb", ".ts", ".vob", ".webm",
-    ".wmv", ".y4m",
+    ".264", ".265", ".266", ".3g2", ".3gp", ".3gp2", ".3gpp", ".amv", ".apng", ".asf", ".av1",
+    ".avc", ".avi", ".bik", ".cine", ".dav", ".divx", ".dv", ".dvr-ms", ".f4v", ".flv", ".gif",
+    ".gxf", ".h261", ".h263", ".h264", ".h265", ".h266", ".hevc", ".insv", ".ismv", ".ivf", ".m1v",
+    ".m2p", ".m2t", ".m2ts", ".m2v", ".m4v", ".mj2", ".mjpeg", ".mjpg", ".mkv", ".mod", ".mov",
+    ".mp4", ".mpe", ".mpeg", ".mpg", ".mpv", ".mqv", ".mts", ".mxf", ".npy", ".nsv", ".nut", ".nuv",
+    ".obu", ".ogm", ".ogv", ".qt", ".rm", ".rmvb", ".ser", ".smk", ".tod", ".trp", ".ts", ".vob",
+    ".vro", ".vvc", ".webm", ".wmv", ".wtv", ".xvid", ".y4m",
 })  # fmt: skip
+STACK_SUFFIXES = frozenset({".tif", ".tiff"})
 COMPANION_SUFFIXES = (".npy", ".gif")
 _WEB = ("http:", "https:", "ftp:", "rtsp:", "rtmp:")
 _LITTER = ("thumbs.db", "desktop.ini", "__macosx", "@eadir")
@@ -62,6 +66,9 @@ class Finder:
             for file in listing.by_stem.get(_loose(name), ())
             if suffix_of(file.path) in suffixes
         ]
+        if not fits and suffixes is VIDEO_SUFFIXES:
+            same_stem = listing.by_stem.get(_loose(name), ())
+            fits = [file for file in same_stem if suffix_of(file.path) in STACK_SUFFIXES]
         if len(fits) > 1:
             fits = _best(fits)
         if len(fits) > 1:
