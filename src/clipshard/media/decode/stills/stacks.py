@@ -40,6 +40,7 @@ class Stack(Stills):
     """A TIFF's pages are evenly spaced. A WebP's last as long as it says, if it does."""
 
     def __init__(self, file: storage.File, files: Files, rate: Fraction | None) -> None:
+        self._file, self._files = file, files
         with contextlib.ExitStack() as cleanup:
             stream = cleanup.enter_context(_on_disk(file, files))
             is_tiff = stream.read(4) in stills.TIFF_MAGICS
@@ -65,6 +66,7 @@ class Stack(Stills):
         self._cleanup.close()
 
     def _load(self, index: int) -> Pixels:
+        self._files.refresh(self._file)  # which raises if it has been replaced
         with self._page(index) as page:
             if page.mode.startswith("I;16"):
                 return _deep_gray(page)
