@@ -76,6 +76,13 @@ def check_names(options: Options) -> None:
                 f"give one of {', '.join(FIELDS)}"
             )
     names = extra_names(options)
+    given: dict[str | None, str] = {}
+    for key, column in options.column.items():  # `video` and `path` are one field
+        first = column if key in names else given.setdefault(_field_of(key), column)
+        if normal_name(first) != normal_name(column):
+            raise OptionError(
+                f"--column gives both {first} and {column} as the {_field_of(key)}; keep one"
+            )
     for name in names:
         if name in READER_KEYS:
             raise OptionError(
@@ -106,8 +113,11 @@ def match_columns(
         require_column(where, column, columns)
     fields = {field: column for field, column in preset.items() if column in columns} | given
     free = set(columns) - set(preset.values())
+    # Keeping `subject` as a feature must not put the same people in two splits.
+    only_features = {extras[name] for name in options.feature} - set(given.values())
     for field in FIELDS:
-        aliases = [alias for alias in FIELDS[field] if alias in free and alias not in named]
+        taken = named - only_features if field == "group" else named
+        aliases = [alias for alias in FIELDS[field] if alias in free and alias not in taken]
         found = [field] if field in free else aliases
         if field in fields or not found or (field == "video" and options.path_template):
             continue
