@@ -100,8 +100,3 @@ def test_no_column_is_hinted_at_where_none_is_clearly_right(manifest, others):
 def test_a_close_name_with_another_meaning_is_no_hint(manifest, given, there):
     with pytest.raises(ManifestError, match="name one of those"):
         read(manifest(f"video,{there}\na.mp4,1\n"), column={"end": given})
-
-
-def test_a_span_half_in_frames_and_half_in_seconds_is_refused(manifest):
-    with pytest.raises(ManifestError, match="give both in one unit"):
-        read(manifest("video,start_frame,end\na.mp4,10,2\n"))

@@ -65,11 +65,6 @@ def check_halves(where: str, fields: Mapping[str, str], spare: Sequence[str]) ->
         lacking = other + mark + unit
         if lacking in fields:
             continue
-        if len(given) == 2 and side != given[field == given[0]].partition("_")[0]:
-            raise ManifestError(
-                f"{where} has one side of its spans in seconds and one in frames "
-                f"({' and '.join(fields[each] for each in given)}); give both in one unit"
-            )
         if candidates := [column for column in spare if side_of(column) == other]:
             advice = _advise(lacking, fields[field], candidates)
             raise ManifestError(

@@ -13,7 +13,7 @@ from .video import VideoFile
 
 def open_source(file: File, options: Options, files: Files) -> VideoSource:
     """Goes by what the file holds, never by its name."""
-    file = files.refresh(file)
+    files.confirm(file)
     if file.is_folder:
         return ImageFolder(file, files, options)
     if file.size == 0:

@@ -66,7 +66,8 @@ class Stack(Stills):
         self._cleanup.close()
 
     def _load(self, index: int) -> Pixels:
-        self._files.refresh(self._file)  # which raises if it has been replaced
+        if not storage.is_remote(self._file.path):  # of which the pages come from one copy
+            self._files.confirm(self._file)
         with self._page(index) as page:
             if page.mode.startswith("I;16"):
                 return _deep_gray(page)
