@@ -98,6 +98,19 @@ def test_a_bare_stream_ends_where_an_unknown_number_of_frames_is_lost(video_of, 
     assert (early.numbers, late.kind) == (list(range(25)), "damaged")
 
 
+@pytest.mark.parametrize("name", ["mpeg4.avi", "h264.avi", "mjpeg.avi"])
+def test_an_avi_without_an_index_ends_where_chunks_are_lost(video_of, name, tmp_path):
+    whole, places = video_of(name).read_bytes(), packet_places(video_of(name))
+    data = bytearray(whole[: whole.rindex(b"idx1")])
+    (path := tmp_path / name).write_bytes(data)
+    assert decode(path, seconds(8, 8.08)).numbers == [200, 201]
+    data[places[50][0] : places[58][0]] = bytes(places[58][0] - places[50][0])
+    path.write_bytes(data)
+    assert decode(path, seconds(0, 1)).numbers == list(range(25))
+    for span in (seconds(3, 3.2), seconds(8, 8.2), frames(200, 202)):
+        assert decode(path, span).kind == decode(path, span, num_frames=2).kind == "damaged"
+
+
 @pytest.mark.parametrize("name", ["h264.ts", "mpeg2.ts", "mpeg2.mpg"])
 @pytest.mark.parametrize("dropped", [701, 1000, 1501])
 def test_a_capture_that_starts_inside_a_packet_builds(video_of, name, dropped, tmp_path):

@@ -9,6 +9,7 @@ from .structure import SYNC
 
 _MOST_BYTES = 1 << 24
 _TRANSPORT_SIZES = (188, 192, 204)
+_AVI_CHUNK = re.compile(rb"\d\d[a-zA-Z_]\w|ix\d\d|idx1|indx|JUN[KQ]|LIST|RIFF")
 # After any padding: a pack header of MPEG-1 or of MPEG-2, an end code, or a packet's header.
 _PROGRAM_PACKET = re.compile(
     rb"\0{2,}\x01(\xba[ -/].{7}|\xba.{9}(?P<stuffing>.)|\xb9|[\xbb-\xff](?P<size>..))", re.DOTALL
@@ -65,17 +66,34 @@ def is_program_start_broken(file: OpenFile, stop: int) -> bool:
     return False
 
 
-def is_avi_start_broken(file: OpenFile, key: int) -> bool:
-    """Whether an AVI's chunks fail to lead to the first key frame, whose data is at `key`."""
-    found = re.search(rb"LIST....movi", file.read_at(0, min(key, _MOST_BYTES)), re.DOTALL)
-    if found is None:
-        return True
-    start = found.end()
-    while start + 8 < key:
-        head = file.read_at(start, 9)
-        if not head[:4].isalnum():  # the byte that pads a chunk, which some writers leave out
-            start, head = start + 1, head[1:]
-        if not head[:4].isalnum():
+class AviChain:
+    """An AVI's chunks. Without an index they are counted, so a lost one shifts the rest."""
+
+    def __init__(self, file: OpenFile) -> None:
+        self._file = file
+        self._reached = 0  # the offset of a chunk that follows from the first
+
+    def reaches(self, data: int | None) -> bool:
+        """Whether the chunks lead without a break to the one whose data is at offset `data`."""
+        if data is None or data - 8 <= self._reached:
             return True
-        start += 12 if head[:4] in (b"LIST", b"RIFF") else 8 + int.from_bytes(head[4:8], "little")
-    return start + 8 != key
+        place = self._reached or self._first_chunk(data)
+        while place is not None and place + 8 < data:
+            place = self._after(place)
+        if place is not None and place + 8 == data:
+            self._reached = place
+        return self._reached == data - 8
+
+    def _first_chunk(self, stop: int) -> int | None:
+        head = self._file.read_at(0, min(stop, _MOST_BYTES))
+        return found.end() if (found := re.search(rb"LIST....movi", head, re.DOTALL)) else None
+
+    def _after(self, place: int) -> int | None:
+        head = self._file.read_at(place, 8)
+        if not _AVI_CHUNK.match(head):
+            return None
+        if head[:4] in (b"LIST", b"RIFF"):
+            return place + 12
+        end = place + 8 + int.from_bytes(head[4:], "little")
+        # A chunk of odd length is padded, though some writers leave that out.
+        return end if _AVI_CHUNK.match(self._file.read_at(end, 4)) else end + 1

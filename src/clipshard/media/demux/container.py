@@ -28,6 +28,7 @@ _OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
 _NO_PROBING = {"codec_whitelist": "none", "probesize": "32"}
 _NO_TIMESTAMPS = cast(int, av.format.Flags.no_timestamps.value)
 _GUESS_TIMES = cast(int, av.container.Flags.gen_pts.value)
+_BY_INDEX = cast(int, av.container.Flags.sort_dts.value)
 _ONLY_LOGS_LOSS = ("matroska", "flv", "asf", "ogg")  # these skip what they cannot parse
 _MOST_FAILED_READS = 100
 
@@ -47,6 +48,7 @@ class Container:
             file.close()
             raise
         self.kind = self._container.format.name.partition(",")[0]
+        self.counts_chunks = self.kind == "avi" and not self._container.flags & _BY_INDEX
         self.streams = self._container.streams
         self.duration_us = self._container.duration
         self.is_images = self.kind.endswith("_pipe")  # one image file after another

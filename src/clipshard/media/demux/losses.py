@@ -38,6 +38,8 @@ class Losses:
                 has_error = True
                 continue
             if slot.trouble == "uncounted":
+                if held and self._container.counts_chunks:
+                    held[-1].trouble = "damaged"
                 yield from self._release(keep=0)
                 yield from self._holes("uncounted")
                 return

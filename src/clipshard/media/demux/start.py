@@ -14,8 +14,8 @@ from av.video.frame import PictureType
 from clipshard.errors import FaultError
 from clipshard.media.limits import MAX_PIXELS
 from .bitstream import ZEROS, Bitstream
-from .chains import is_avi_start_broken, is_program_start_broken, is_transport_start_broken
-from .container import Container, Packet, is_fully_indexed
+from .chains import AviChain, is_program_start_broken, is_transport_start_broken
+from .container import Container, Packet
 
 _WHOLE_PACKETS = ("mov", "matroska", "avi", "flv", "asf", "nut")  # never start inside a frame
 _PREDICTED = (PictureType.P, PictureType.B, PictureType.S)
@@ -29,7 +29,6 @@ def from_first_key(
 
     Raises if frames may be lost before that one.
     """
-    is_indexed = container.kind == "avi" and is_fully_indexed(stream)
     packets, is_broken = container.packets(stream), False
     for number, packet in enumerate(packets):
         if packet is None:
@@ -44,7 +43,7 @@ def from_first_key(
             is_broken = is_broken or bytes(packet).endswith(ZEROS)
     else:
         return
-    if is_broken or (not is_indexed and _is_broken_before(packet, number, container, stream)):
+    if is_broken or _is_broken_before(packet, number, container, stream):
         raise FaultError(
             "damaged",
             "it is damaged before its first key frame, so the times of all its frames are unknown; "
@@ -93,8 +92,8 @@ def _is_broken_before(
     file, kind = container.file, container.kind
     if kind in ("matroska", "flv"):
         return bool(key.dts or key.pts) and container.loses_data_before_key(stream.index)
-    if kind == "avi":
-        return key.pos is not None and is_avi_start_broken(file, key.pos)
+    if container.counts_chunks:
+        return not AviChain(file).reaches(key.pos)
     if kind == "mpegts":
         return key.pos is not None and is_transport_start_broken(file, key.pos, not skipped)
     if kind in _WHOLE_PACKETS or not skipped:

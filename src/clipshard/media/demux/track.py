@@ -11,6 +11,7 @@ from av.packet import PacketSideData
 from clipshard.media.sources import FOREVER
 from clipshard.records.codecs.base import Tick
 from .bitstream import Bitstream
+from .chains import AviChain
 from .container import Container, Packet
 from .losses import Losses
 from .slots import NANOSECONDS, Slot, Trouble, on_one_clock, with_neighbours
@@ -51,6 +52,7 @@ class Track:
         self.period = round(NANOSECONDS / self.rate)
         # Rounding to milliseconds moves fast frames by more than a span's bounds allow for.
         self._is_clock_coarse = self.time_base == _MILLISECOND and 500 < self.rate < 1000
+        self._chain = AviChain(container.file) if container.counts_chunks else None
         self._is_at_start = True
         self._settings: dict[str, PacketSideData] = {}
 
@@ -156,5 +158,7 @@ class Track:
 
     def _trouble_of(self, packet: Packet) -> Trouble | None:
         if not self.container.has_times and self.bitstream.is_zeroed(memoryview(packet)):
+            return "uncounted"
+        if self._chain and not self._chain.reaches(packet.pos):
             return "uncounted"
         return "damaged" if packet.is_corrupt else None
