@@ -34,7 +34,7 @@ class Decode(JobTransform):
 
     def expand(self, shards: Any) -> Any:
         decoded = shards | "Runs" >> beam.ParDo(_Decode(self.job)).with_outputs(
-            "faults", main="clips"
+            "faults", "spent", main="clips"
         )
         decoded.clips.element_type, decoded.faults.element_type = Clip, BY_SHARD
         return decoded.clips, decoded.faults
@@ -59,5 +59,7 @@ class _Decode(JobStep):
                 frames = len(result.record.part.timestamps_us)
                 event = ProgressEvent(clips=int(result.is_last), frames=frames)
                 yield Clip(result, Place(shard.name, shard.digest, position))
+                # Beam holds the latest output until the next, so two parts would be in memory.
+                yield TaggedOutput("spent", None)
             del result  # its frames must not wait in memory beside the next ones
             report(event)
