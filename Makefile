@@ -47,11 +47,11 @@ clean:
 	$(PIP) --editable ".[tensorflow,test]"
 	touch $@
 
-# Each floor in pyproject.toml becomes a pin. The tools of the tests keep their usual versions.
+# Each floor in pyproject.toml becomes a pin. The test runners keep their usual versions.
 .cache/lowest/.installed: $(PROJECT)
 	$(PYTHON) -m venv --clear $(@D)
 	sed -nE 's/.*"([a-z][a-z0-9-]*)>=([0-9]+\.[0-9]+).*/\1==\2.*/p' pyproject.toml > $(@D)/pins.txt
-	grep -E '^(hypothesis|pandas|pytest)' constraints.txt >> $(@D)/pins.txt
+	grep -E '^(hypothesis|pytest)' constraints.txt >> $(@D)/pins.txt
 	$(@D)/bin/python -m pip install --quiet --constraint $(@D)/pins.txt --editable ".[tensorflow,test]"
 	touch $@
 

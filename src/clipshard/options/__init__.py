@@ -208,7 +208,7 @@ class Options:
 
     @property
     def part_bytes(self) -> int:
-        """The most bytes of pixels, sound and per-frame fields in a record. One frame always fits."""
+        """The most bytes of pixels, sound and per-frame fields in a record; one frame fits."""
         return int(self.part_size * 1_000_000)
 
     def rejection_limit(self, rows: int) -> int:
