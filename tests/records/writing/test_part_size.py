@@ -97,5 +97,6 @@ def test_fill_silence_gives_a_silent_video_as_many_samples_as_one_with_sound(tmp
 def test_silence_counts_towards_a_part_only_if_it_is_stored(tmp_path):
     path = write(tmp_path / "a.mp4", numbered(50))
     options = {"audio": RATE, "size": "8x8", "part_size": 0.02}
-    assert len(decode(path, seconds(0, 2), **options).parts) == 1
+    (part,) = decode(path, seconds(0, 2), **options).parts
+    assert "--fill-silence" in Audio(sample_rate=RATE).remark(None, part)
     assert len(decode(path, seconds(0, 2), fill_silence=True, **options).parts) == 4

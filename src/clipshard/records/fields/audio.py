@@ -1,4 +1,4 @@
-"""A clip's sound: mono float32 `[S]`, which is empty for a video without any.
+"""A clip's sound: mono float32 `[S]`, which is empty for a video without any, unless filled.
 
 A record's sound starts at `sample_at` of its first timestamp. It ends where the next part's starts
 or, in the last part, where the last frame ends. If the copies of one frame fill several records,
@@ -38,7 +38,9 @@ class Audio(Field):
         return np.empty(0, np.float32) if part.audio is None else part.audio
 
     def remark(self, loaded: None, last: DecodedPart) -> str | None:
-        return "{clips} had no sound, and got empty audio" if last.audio is None else None
+        if last.audio is not None:
+            return None
+        return "{clips} had no sound, and got empty audio; --fill-silence stores silence instead"
 
     def write(self, value: NDArray[np.float32], example: SequenceExample) -> None:
         example.context[keys.SAMPLE_RATE] = floats(self.sample_rate)
