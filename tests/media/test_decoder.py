@@ -196,6 +196,13 @@ def test_a_whole_remote_video_is_read_once_in_growing_ranges(decoder, bucket, lo
     assert len(bucket.lengths) <= 12
 
 
+def test_a_remote_video_that_is_replaced_gives_no_clip(decoder, bucket, video_of, tmp_path):
+    (path := tmp_path / "a.mp4").write_bytes(video_of("h264.mp4").read_bytes())
+    request = bucket.request_for(path, seconds(0, 1), seconds(8, 9))
+    bucket.before_read = lambda: os.utime(path, (1000, 1000))
+    assert [fault.kind for fault in run(decoder, request)] == ["mismatch", "mismatch"]
+
+
 def test_remote_cubes_and_folders_are_read_by_the_frame(decoder, bucket, tmp_path):
     cube = np.random.default_rng(0).integers(0, 256, (100, 200, 200, 3), np.uint8)
     np.save(tmp_path / "cube.npy", cube)

@@ -55,8 +55,8 @@ def to_microseconds(seconds: Fraction) -> int:
 
 
 def slack_us(frame_rate: Fraction | float) -> int:
-    """How long before a boundary a frame still counts as on it: under half a frame."""
-    return max(0, min(to_microseconds(TOLERANCE), round(MICROSECONDS / frame_rate / 2)) - 1)
+    """How long before a boundary a frame still counts as on it: under a quarter frame."""
+    return max(0, min(to_microseconds(TOLERANCE), round(MICROSECONDS / frame_rate / 4)) - 1)
 
 
 def sample_at(time_us: Any, sample_rate: int) -> Any:

@@ -30,6 +30,7 @@ def decode_run(request: DecodeRequest, files: Files) -> Iterator[Answer]:
         with closing(open_source(request.video, request.options, files)) as source:
             for answer in _Run(request, source, files):
                 if is_final(answer[1]):
+                    files.confirm(request.video)
                     unfinished.remove(answer[0])
                 yield answer
                 del answer  # or it would be held while the next part is made
@@ -53,7 +54,7 @@ class _Run:
         self._source = source
         options = request.options
         needs_table = request.number_frames or any(span.unit == "frames" for span in request.spans)
-        table = _table_of(request, source, files) if needs_table else None
+        table = _table_of(request, source) if needs_table else None
         video_end_us = FOREVER if options.num_frames is None else source.end_us()
         encoder = FrameEncoder(request, source, table, files.beat)
         self._sound = encoder.sound
@@ -117,10 +118,10 @@ class _Run:
             yield from clip.finish(video_end_us)
 
 
-def _table_of(request: DecodeRequest, source: VideoSource, files: Files) -> FrameTable:
+def _table_of(request: DecodeRequest, source: VideoSource) -> FrameTable:
     if not isinstance(source, VideoFile):
         return source.table()
-    key = files.refresh(request.video)
+    key = request.video
     if key not in _last_table:
         _last_table.clear()
         _last_table[key] = source.table()
