@@ -153,7 +153,7 @@ def test_a_wild_time_does_not_end_a_clip_early(video_of, tmp_path):
     [
         (b"", "empty"),
         (b"<!DOCTYPE html><html>404</html>", "web page"),
-        (b"version https://git-lfs.example/spec/v1\nsize 5\n", "Git LFS"),
+        (b"version https://git-lfs.github.com/spec/v1\nsize 5\n", "Git LFS"),
         (b"no such video\n" * 300, "text"),
         (bytes(5000), "zero bytes"),
         (random.Random(0).randbytes(5000), "not a readable video"),

@@ -18,7 +18,7 @@ def test_the_shared_fast_video_gives_the_frames_of_its_span(shared):
 
 
 @pytest.mark.parametrize("name", ["h264.mp4", "h264.mkv", "h264.ts"])
-@pytest.mark.parametrize("rate", [960, 1000, 1500, 10_000])
+@pytest.mark.parametrize("rate", [480, 960, 1000, 1500, 10_000])
 def test_spans_and_ticks_of_fast_video_are_exact_to_the_frame(tmp_path, name, rate):
     path = write(tmp_path / name, numbered(60), KINDS[name], rate=rate)
     clips = decode_all(path, *(seconds(n / rate, (n + 2) / rate) for n in range(20, 30)))

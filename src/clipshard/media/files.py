@@ -27,10 +27,6 @@ class Files:
         self._cache: BlockCache = {}  # shared, since a video is opened several times
         self._unconfirmed: set[str] = set()
 
-    def refresh(self, file: storage.File) -> storage.File:
-        self.confirm(file)
-        return file
-
     def confirm(self, file: storage.File) -> None:
         """Raises unless all that was read of `file` is of the version that the plan saw.
 

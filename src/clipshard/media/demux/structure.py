@@ -51,8 +51,6 @@ def _describe_content(head: bytes) -> str | None:
         return "it is a playlist that names other files, not a video; they are never opened"
     if _WEB_PAGE.match(head):
         return "it is a web page (HTML or XML text), not a video; its download may have failed"
-    if head.startswith(b"version https://git-lfs"):
-        return "it is a Git LFS pointer, not the video; run git lfs pull"
     if not head.strip(b"\0"):
         return "it starts with nothing but zero bytes; its download may be unfinished"
     if not re.search(rb"[\x00-\x08\x0e-\x1f]", head):
