@@ -10,6 +10,7 @@ from PIL import Image, ImageOps, features
 
 from clipshard.media.decode.runs import decode_run
 from clipshard.media.files import Files
+from clipshard.media.messages import ReadRange
 from tests.media.running import decode, decode_all, frames, gather, request_for, seconds
 from tests.support.builds import records_of, write_manifest
 
@@ -65,7 +66,11 @@ def test_a_remote_stack_is_read_through_the_parent(tmp_path):
     path = save_pages(tmp_path / "a.tif", NOISE, compression="tiff_lzw")
     request, data = request_for(path, encoding="raw"), path.read_bytes()
     video = dataclasses.replace(request.video, path="mock://bucket/a.tif")
-    files = Files(ask=lambda read: data[read.offset :][: read.length], beat=lambda: None)
+
+    def ask(message):
+        return data[message.offset :][: message.length] if isinstance(message, ReadRange) else video
+
+    files = Files(ask=ask, beat=lambda: None)
     (clip,) = gather(decode_run(dataclasses.replace(request, video=video), files), 1)
     np.testing.assert_array_equal(clip.pixels, NOISE)
 
@@ -143,7 +148,7 @@ def test_float_images_are_rejected_for_what_they_are(shared):
 @pytest.mark.parametrize("dtype", ["int16", "int32", "float32"])
 def test_pixels_with_no_black_and_white_are_rejected_in_stacks_too(tmp_path, dtype):
     cv2.imwritemulti(str(tmp_path / "a.tif"), list(DEEP.astype(dtype)))
-    cv2.imwrite(str(tmp_path / "1.tif"), NOISE[0].astype(dtype))
+    cv2.imwrite(str(tmp_path / "1.tif"), DEEP[0].astype(dtype))
     assert all(f"pixels are {dtype}" in decode(at).reason for at in (tmp_path, tmp_path / "a.tif"))
 
 

@@ -27,6 +27,7 @@ def grays(pixels):
         "t0.25s.png t0.5s.png t0.75s.png t1.0s.png",
         "1305031102.175304.png 1305031102.21.png 1305031103.011.png",
         "take1.1.jpg take1.2.jpg take1.9.jpg take1.10.jpg take1.11.jpg",
+        "t0.000.png t0.500.png t1.000.png t1.500.png",
         "shot.0009.png shot.0010.png shot.10000.png",
         "1_sit.jpg 2_run.png 10_sit.jpg",
         "f_1_jpg.rf.9a0c.jpg f_2_jpg.rf.b71.jpg f_3_jpg.rf.0.jpg",
@@ -49,6 +50,7 @@ def test_one_series_is_taken_in_the_order_of_its_numbers(names):
         ("{}.jpg", "{}.png"),
         ("{}.jpg", "{}_mask.jpg"),
         ("cam1_{}.jpg", "cam2_{}.jpg"),
+        ("cam1.{:04}.jpg", "cam2.{:04}.jpg"),
         ("t{}_c1.tif", "t{}_c2.tif"),
         ("video_1_frame_{}.jpg", "video_2_frame_{}.jpg"),
     ],
@@ -58,10 +60,11 @@ def test_several_series_are_named_with_a_choice_that_works(first, other):
     with pytest.raises(FaultError) as caught:
         choose(wanted + unwanted)
     reason = caught.value.fault.reason
-    assert all(f"{form.format('*')} (3)" in reason for form in (first, other))
+    patterns = [re.sub("{.*}", "*", form) for form in (first, other)]
+    assert all(f"{pattern} (3)" in reason for pattern in patterns)
     (choice,) = shlex.split(re.search(r"as with --series (\S+),", reason)[1])
     assert choose(wanted + unwanted, series=choice).names == wanted
-    assert choose(wanted + unwanted, series=other.format("*")).names == unwanted
+    assert choose(wanted + unwanted, series=patterns[1]).names == unwanted
     assert len(choose(wanted + unwanted, series="*").names) == 6
 
 

@@ -22,7 +22,9 @@ _RESTARTS = (
 _DATE = r"\d{4}[-_.]?\d\d[-_.]?\d\d[-_Tt ]"
 _CLOCK = rf"(?:{_DATE})?\d\d[-_.:h]\d\d[-_.:m]\d\d(?!\d)|{_DATE}\d{{6}}|\d{{10}}"
 # A time of day counts as one number, with its fraction of a second.
-_NUMBER = re.compile(rf"((?:{_CLOCK})(?:[-_.]?\d+)?|\d+(?:\.\d+)?)")
+_TIME = rf"(?:{_CLOCK})(?:[-_.]?\d+)?"
+_NUMBER = re.compile(rf"({_TIME}|\d+(?:\.\d+)?)")
+_WHOLE_NUMBER = re.compile(rf"({_TIME}|\d+)")
 _DECIMAL = re.compile(r"(\d+(?:\.\d+)?)")
 _MOST_NAMED = 6
 
@@ -42,9 +44,9 @@ class _Name(NamedTuple):
     numbers: tuple[str, ...]
 
     @classmethod
-    def of(cls, name: str) -> "_Name":
+    def of(cls, name: str, number: re.Pattern[str] = _NUMBER) -> "_Name":
         stem, dot, suffix = name.rpartition(".")
-        pieces = _NUMBER.split(stem)
+        pieces = number.split(stem)
         return cls(name, (*pieces[:-1:2], pieces[-1] + dot + suffix), tuple(pieces[1::2]))
 
     def pattern(self, kept: Collection[int] = ()) -> str:
@@ -90,7 +92,18 @@ def _matching(names: list[str], wanted: str) -> list[str]:
 
 def _frames(images: list[str]) -> list[_Name]:
     """Among numbered images, one with no number is a cover or a background."""
-    return [_Name.of(name) for name in list(filter(is_numbered, images)) or images]
+    names = list(filter(is_numbered, images)) or images
+    number = _WHOLE_NUMBER if _counts_after_point(names) else _NUMBER
+    return [_Name.of(name, number) for name in names]
+
+
+def _counts_after_point(names: list[str]) -> bool:
+    """Whether the names end as `cam1.0001.jpg` does, in a run of frame numbers and no fractions."""
+    found = [re.search(r"\d\.(\d{3,9})\.\w+$", name) for name in names]
+    digits = sorted({each[1] for each in found if each}, key=int)
+    if not (all(found) and 1 < len(digits) < 10 ** len(digits[0])):
+        return False
+    return int(digits[-1]) - int(digits[0]) + 1 == len(digits)
 
 
 def _divide(frames: list[_Name]) -> dict[str, list[str]]:

@@ -66,8 +66,7 @@ class Stack(Stills):
         self._cleanup.close()
 
     def _load(self, index: int) -> Pixels:
-        if not storage.is_remote(self._file.path):  # of which the pages come from one copy
-            self._files.confirm(self._file)
+        self._files.confirm(self._file)
         with self._page(index) as page:
             if page.mode.startswith("I;16"):
                 return _deep_gray(page)
