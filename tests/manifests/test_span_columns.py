@@ -100,3 +100,9 @@ def test_no_column_is_hinted_at_where_none_is_clearly_right(manifest, others):
 def test_a_close_name_with_another_meaning_is_no_hint(manifest, given, there):
     with pytest.raises(ManifestError, match="name one of those"):
         read(manifest(f"video,{there}\na.mp4,1\n"), column={"end": given})
+
+
+def test_a_span_half_in_frames_and_half_in_seconds_rejects_its_row(manifest):
+    found = read(manifest("video,start,end_frame\na.mp4,1,50\na.mp4,1,\na.mp4,,50\n"))
+    assert [row.span for row in found.rows] == [Span(1), Span(0, 50, "frames")]
+    assert ["in one unit" in each.reason for each in found.rejections] == [True]

@@ -233,6 +233,11 @@ def _parse_cells(
 def _span(values: dict[str, Any], trouble: _RowFaults) -> Span:
     if "start" in values or "end" in values:
         span = Span(values.get("start", _ZERO), values.get("end"))
+        for side, other in (("start", "end"), ("end", "start")):
+            frame = values.get(f"{side}_frame")
+            if frame and side not in values and f"{other}_frame" not in values:
+                reason = f"it has {other} in seconds and {side}_frame; give both in one unit"
+                trouble.add(Fault("bad_row", reason), **{f"{side}_frame": int(frame)})
     elif "start_frame" in values or "end_frame" in values:
         span = Span(values.get("start_frame", _ZERO), values.get("end_frame"), "frames")
     else:
