@@ -110,9 +110,9 @@ def cluster_options(beam_args: Sequence[str]) -> Iterator[PipelineOptions]:
     runner = _runner(given)
     with contextlib.ExitStack() as stack:
         # Our flags go before the user's, which so override them. Dataflow refuses the name of a
-        # running job. A step is pickled with what it refers to, and its script may be huge.
+        # running job.
         name = f"clipshard-{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{uuid.uuid4().hex[:4]}"
-        flags = [f"--job_name={name}", "--no_save_main_session"]
+        flags = [f"--job_name={name}"]
         if isinstance(runner, FlinkRunner):
             flags += flink_defaults(given)
         if isinstance(runner, DataflowRunner):
@@ -120,7 +120,11 @@ def cluster_options(beam_args: Sequence[str]) -> Iterator[PipelineOptions]:
         if _runs_stock_image(runner, given):
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="clipshard-"))
             flags.append(f"--extra_package={write_wheel(Path(folder))}")
-        options = PipelineOptions([*flags, *beam_args], **dict.fromkeys(remote.SECRET_OPTIONS))
+        # A step is pickled with what it refers to, and its script may be huge.
+        fixed: dict[str, Any] = {"save_main_session": given.get("save_main_session", False)}
+        options = PipelineOptions(
+            [*flags, *beam_args], **fixed | dict.fromkeys(remote.SECRET_OPTIONS)
+        )
         if errors := PipelineOptionsValidator(options, runner).validate():
             raise OptionError("Beam refuses its options: " + " ".join(errors))
         if isinstance(runner, FlinkRunner | PrismRunner) and not (

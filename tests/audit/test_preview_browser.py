@@ -91,10 +91,11 @@ def shown(page):
 
 def test_a_clip_plays_at_its_own_rate_until_it_is_paused(page):
     clip = card(page, "b")
-    assert frame_on(clip) == 100
+    assert frame_on(clip) == 105  # the middle
+    clip.get_by_role("slider").fill("0")
     clip.get_by_role("button").click()
     page.clock.run_for(220)
-    assert (frame_on(clip), frame_on(card(page, "a"))) == (105, 0)
+    assert (frame_on(clip), frame_on(card(page, "a"))) == (105, 5)
     clip.get_by_role("button").click()
     page.clock.run_for(100)
     assert frame_on(clip) == 105
@@ -102,7 +103,7 @@ def test_a_clip_plays_at_its_own_rate_until_it_is_paused(page):
 
 def test_play_all_plays_every_clip_and_starts_each_again(page):
     page.get_by_role("button", name="Play all").click()
-    page.clock.run_for(9 * 40 + 500 + 100)
+    page.clock.run_for(4 * 40 + 500 + 100)
     assert [frame_on(card(page, name)) for name in "abcd"] == [2, 102, 202, 302]
 
 
@@ -159,3 +160,20 @@ def test_a_dataset_without_video_shows_values_and_no_player(show, tmp_path):
     page = show()
     assert page.inner_text(".clip dd") == "int32 [3]: 0, 1, 2"
     assert page.locator("button:visible, img").count() == 0
+
+
+def test_frame_labels_have_a_legend_in_which_the_background_is_quiet(show, tmp_path):
+    steps = {"frame_labels": [(0,), (2,), (1,), (-1,)], "x": np.array([1.0, np.inf])}
+    kinds = [FrameLabels(), Tensor(name="x", dtype="float64", shape=(2,))]
+    names = ["background", "run", "sit"]
+    write_dataset(tmp_path, [Clip("a", 4, values=steps)], fields=kinds, frame_classes=names)
+    page = show()
+    keys = page.locator("#label-legend > span:has(.swatch)")
+    assert keys.all_text_contents() == ["run", "sit", "no label", "background"]
+    colour = "nodes => nodes.map(node => getComputedStyle(node).backgroundColor)"
+    run, sit, none, quiet = keys.locator(".swatch").evaluate_all(colour)
+    assert page.locator(".strip > div").evaluate_all(colour) == [quiet, sit, run, none]
+    assert len({run, sit, none, quiet}) == 4
+    assert page.locator(".error:visible").all_text_contents() == [
+        "x has NaN or infinity in 1 of its 2 values"
+    ]

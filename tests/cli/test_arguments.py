@@ -47,7 +47,7 @@ def test_the_examples_in_help_run(help_page, tmp_path, monkeypatch):
     [
         "--runner DirectRunner build labels.csv -o out",
         "build --runner DirectRunner labels.csv -o out",
-        "build --no_save_main_session labels.csv --runner DirectRunner -o out",
+        "build --no_pipeline_type_check labels.csv --runner DirectRunner -o out",
         "build -o out --runner DirectRunner labels.csv",
         "build -o out --runner=DirectRunner labels.csv --job_name a_b",
     ],

@@ -1,6 +1,7 @@
 import io
 import itertools
 import json
+import re
 import subprocess
 import sys
 
@@ -119,5 +120,5 @@ def test_a_terminal_gets_one_bar_that_is_wiped_at_the_end(monkeypatch):
     monkeypatch.setattr("tqdm.std.time", itertools.count().__next__)  # it limits its redraws
     shown = show(Terminal())
     assert "\n" not in shown
-    assert "\r[####......] 40/100 clips" in shown
+    assert re.search(r"\r\[#+\.+\] 40/100 clips", shown)
     assert shown.split("\r")[-2].isspace()

@@ -59,7 +59,7 @@ def used(tmp_path_factory):
 def test_the_commands_know_them(used):
     assert "cropped is sound: 2 shards, 2 clips, 16 frames decoded" in used.said
     assert "48 x 48, rgb, zipped" in used.said
-    assert "spot: kind spot" in used.said
+    assert "spot: spot, for each frame" in used.said
     assert "float32 [8, 2]" in (used.folder / "cropped.html").read_text()
 
 

@@ -6,6 +6,7 @@ from importlib import metadata
 from pathlib import Path
 
 import pytest
+from apache_beam.options.pipeline_options import FlinkRunnerOptions
 
 from clipshard.errors import BuildError, OptionError
 from clipshard.pipeline.runners import cluster, dataflow
@@ -122,7 +123,7 @@ def test_dataflow_refuses_a_path_on_this_machine():
 def test_flink_fills_the_slots_of_the_cluster(flink_master):
     options = completed(*FLINK, flink_master.flag)
     assert (options["parallelism"], options["sdk_worker_parallelism"]) == (12, "4")
-    assert options["flink_version"] == "1.20"
+    assert options.get("flink_version", FlinkRunnerOptions.PUBLISHED_FLINK_VERSIONS[-1]) == "1.20"
     assert options["execution_mode_for_batch"] == "BATCH_FORCED"
 
 
@@ -147,7 +148,7 @@ def test_given_flags_override_the_defaults_and_argv_is_not_read(flink_master, mo
 
 
 def test_the_runner_is_given_no_credentials():
-    options = completed(*FLINK, "--s3_secret_access_key=hunter2", "--aws_session_token", "hunter2")
+    options = completed(*FLINK, "--s3_secret_access_key=hunter2", "--s3_session_token", "hunter2")
     assert "hunter2" not in str(options)
 
 

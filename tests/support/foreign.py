@@ -22,8 +22,13 @@ def example(context, lists=None):
     features = tf.train.Features(feature={key: feature(value) for key, value in context.items()})
     if lists is None:
         return tf.train.Example(features=features).SerializeToString()
-    steps = {key: {"feature": list(map(feature, values))} for key, values in lists.items()}
-    message = tf.train.SequenceExample(context=features, feature_lists={"feature_list": steps})
+    steps = {
+        key: tf.train.FeatureList(feature=list(map(feature, values)))
+        for key, values in lists.items()
+    }
+    message = tf.train.SequenceExample(
+        context=features, feature_lists=tf.train.FeatureLists(feature_list=steps)
+    )
     return message.SerializeToString()
 
 

@@ -13,6 +13,7 @@ from clipshard.foreign.contents import SerializedTensor
 from clipshard.foreign.parse_code import parse_function
 from clipshard.foreign.survey import Survey
 from clipshard.graphs import Tensors, no_autograph
+from clipshard.keywords import spelled_out
 from clipshard.reader.core import checks
 from .batching import batch
 from .options import ReadKeywords, ReadOptions, fitting
@@ -99,6 +100,7 @@ class Records:
         """Each key's dtype and shape in one record, once decoded."""
         return {name: tf.TensorSpec(each.shape, each.dtype) for name, each in self._guesses.items()}
 
+    @spelled_out(ReadOptions)
     def examples(self, **keywords: Unpack[ReadKeywords]) -> tf.data.Dataset:
         """A dict a record. Batches are padded with zeros, and `KEY_length` tells how far.
 
@@ -110,6 +112,7 @@ class Records:
         samples = records.map(self._parser(wanted), tf.data.AUTOTUNE)
         return options.deliver(samples, count=count, images=self._images)
 
+    @spelled_out(ReadOptions)
     def windows(
         self,
         size: int,
