@@ -1,5 +1,6 @@
 """The clips of a run share one pass over the sound, and none can tell."""
 
+import collections
 from fractions import Fraction
 
 import av
@@ -7,7 +8,6 @@ import numpy as np
 import pytest
 
 from clipshard.media.decode.audio import FileSoundtrack
-from clipshard.media.decode.video import VideoFile
 from tests.media.making import numbered, write
 from tests.media.running import decode, decode_all, seconds
 from tests.media.test_audio import RATE, beeps, onsets_ms, spoil_sound
@@ -24,21 +24,30 @@ def long_video(request, tmp_path_factory):
     return write(path, numbered(140), rate=2, sound=(codec, LOW_RATE, [(0, noise)]))
 
 
-def test_overlapping_clips_open_and_decode_the_sound_once(long_video, monkeypatch):
-    opened, reads = [], []
-    soundtrack, read = VideoFile.soundtrack, FileSoundtrack.read
-    monkeypatch.setattr(VideoFile, "soundtrack", lambda *a: opened.append(1) or soundtrack(*a))
-    monkeypatch.setattr(FileSoundtrack, "read", lambda *a: reads.append(a[1:]) or read(*a))
-    spans = [seconds(start, start + 10) for start in range(50)]
+@pytest.fixture
+def reads(monkeypatch):
+    """The ranges of samples that are decoded, for each soundtrack that is opened."""
+    ranges, read = collections.defaultdict(list), FileSoundtrack.read
+    monkeypatch.setattr(FileSoundtrack, "read", lambda *a: ranges[a[0]].append(a[1:]) or read(*a))
+    return ranges.values()
+
+
+def test_overlapping_clips_open_and_decode_the_sound_once(long_video, reads):
+    spans = [seconds(start, start + 35) for start in range(25)]
     whole, *clips = decode_all(long_video, seconds(0, 59), *spans, audio=3000, part_size=0.1)
-    assert (len(opened), sum(stop - start for start, stop in reads)) == (1, 59 * 3000)
+    assert [sum(stop - start for start, stop in each) for each in reads] == [59 * 3000]
     for start, clip in enumerate(clips):
-        np.testing.assert_array_equal(clip.audio, whole.audio[3000 * start :][:30_000])
+        np.testing.assert_array_equal(clip.audio, whole.audio[3000 * start :][: 35 * 3000])
+
+
+def test_short_clips_decode_little_sound_before_their_start(long_video, reads):
+    decode_all(long_video, seconds(27, 29), seconds(57, 58), seconds(58, 59), audio=3000)
+    assert [round(each[0][0] / 3000) for each in reads] == [24, 56]
 
 
 @pytest.mark.parametrize("sampling", [{}, {"fps": 0.3}, {"num_frames": 2}])
 def test_a_clip_has_the_same_samples_alone_and_in_any_company(long_video, sampling):
-    spans = [seconds(3, 5), seconds(50, 65), seconds(59.9, 62), seconds(60.0005, 63), seconds(64)]
+    spans = [seconds(3, 5), seconds(50, 65), seconds(59.9, 62), seconds(60.0005, 63), seconds(65)]
     together = decode_all(long_video, *spans, audio=11_025, part_size=0.1, **sampling)
     for span, clip in zip(spans, together, strict=True):
         alone = decode(long_video, span, audio=11_025, **sampling)
@@ -46,7 +55,7 @@ def test_a_clip_has_the_same_samples_alone_and_in_any_company(long_video, sampli
         np.testing.assert_array_equal(clip.audio, alone.audio)
 
 
-def test_damage_earlier_in_the_minute_leaves_later_sound_in_its_place(tmp_path):
+def test_damage_earlier_in_the_pass_leaves_later_sound_in_its_place(tmp_path):
     path = write(tmp_path / "a.mp4", numbered(150), sound=("aac", RATE, [(0, beeps(6))]))
     spoil_sound(path, slice(50, 120))
     assert onsets_ms(decode(path, seconds(3, 5), audio=16_000).audio) == pytest.approx(

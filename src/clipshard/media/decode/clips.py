@@ -91,7 +91,7 @@ class ClipCollector:
             yield from self._place_latest(timed.time_us)
             self._latest = TakenFrame(self._encoder.prepare(timed), timed.time_us, copies)
             if self._encoder.sound and not self._taken:
-                self._sound = self._encoder.sound.reader(self.selection.start_us, timed.time_us)
+                self._sound = self._encoder.sound.reader(self.selection, timed.time_us)
             self._taken += copies
         except FaultError as error:
             self.refuse(error.fault)

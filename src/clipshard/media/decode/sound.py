@@ -1,8 +1,8 @@
 """Shares a video's decoded sound between the clips of a run.
 
 Audio decoders and resamplers carry state, so the samples depend a little on where decoding began.
-It therefore begins at a clip's *anchor*: the whole minute at or before its start. Clips with one
-anchor share one pass, and a clip's samples are the same whatever else is read from the file.
+It therefore begins at a clip's *anchor*, a round time that depends only on the clip's span. Clips
+with one anchor share one pass, and a clip's samples are the same whatever else is read.
 """
 
 import numpy as np
@@ -10,9 +10,9 @@ import numpy as np
 from clipshard.media.sources import VideoSource
 from clipshard.records.spans import MICROSECONDS, sample_at
 from .audio import Samples
-from .selection import SLACK_US
+from .selection import SLACK_US, Selection
 
-_ANCHOR_US = 60 * MICROSECONDS
+_ANCHOR_STEPS_US = tuple(seconds * MICROSECONDS for seconds in (4, 8, 16, 32, 64))
 
 
 class SharedSound:
@@ -23,10 +23,9 @@ class SharedSound:
         self._source = source
         self._passes: list[_Pass] = []
 
-    def reader(self, span_start_us: int, first_frame_us: int) -> "SoundReader":
+    def reader(self, selection: Selection, first_frame_us: int) -> "SoundReader":
         """A reader for one clip, whose sound starts with its first frame."""
-        anchor_us = span_start_us - span_start_us % _ANCHOR_US
-        origin = sample_at(max(0, anchor_us - SLACK_US), self.sample_rate)
+        origin = sample_at(max(0, _anchor_us(selection) - SLACK_US), self.sample_rate)
         position = sample_at(first_frame_us, self.sample_rate)
         for each in self._passes:
             if each.origin == origin and each.kept_from <= position:
@@ -92,3 +91,10 @@ class _Pass:
     def close(self) -> None:
         if self.track is not None:
             self.track.close()
+
+
+def _anchor_us(selection: Selection) -> int:
+    """Anchors are about a clip's length apart, so few passes overlap and little is wasted."""
+    length_us = selection.end_us - selection.start_us
+    step_us = next((each for each in _ANCHOR_STEPS_US if each >= length_us), _ANCHOR_STEPS_US[-1])
+    return selection.start_us - selection.start_us % step_us
