@@ -3,6 +3,7 @@
 import random
 
 import av
+import numpy as np
 import pytest
 
 from clipshard.errors import Fault
@@ -15,6 +16,7 @@ LIES = {
     "not the first": lambda number, is_key: is_key and number > 0,
     "others": lambda number, is_key: number % 12 == 5,
 }
+FINE_X264 = {"x264-params": "qp=1:scenecut=0"}
 LONG_GOP_X265 = {"x265-params": "log-level=none:pools=none:frame-threads=1:keyint=80:scenecut=0"}
 
 
@@ -126,6 +128,32 @@ def test_a_bare_stream_may_start_at_an_open_group(video_of, tmp_path):
     assert decode(tmp_path / "a.hevc").numbers == list(range(12, 100))
 
 
-def test_a_header_before_a_whole_transport_stream_is_no_damage(video_of, tmp_path):
-    (tmp_path / "a.ts").write_bytes(b"Recorder 1.0".ljust(900) + video_of("h264.ts").read_bytes())
-    assert decode(tmp_path / "a.ts", seconds(1, 1.08)).numbers == [25, 26]
+@pytest.mark.parametrize(("dropped", "first"), [(0, 0), (8 * 188, 12)])
+def test_a_recorders_header_before_a_transport_stream_is_no_damage(
+    video_of, tmp_path, dropped, first
+):
+    stream = video_of("h264.ts").read_bytes()[dropped:]
+    (tmp_path / "a.ts").write_bytes(b"Recorder 1.0".ljust(900, b"\0") + stream)
+    assert decode(tmp_path / "a.ts", seconds(1, 1.08)).numbers == [first + 25, first + 26]
+
+
+def test_noise_after_a_transport_streams_first_packet_is_damage(video_of, tmp_path):
+    data = bytearray(video_of("h264.ts").read_bytes())
+    data[100:2000] = random.Random(0).randbytes(1900)
+    (tmp_path / "a.ts").write_bytes(data)
+    assert "before its first key frame" in decode(tmp_path / "a.ts", seconds(1, 1.08)).reason
+
+
+def test_a_stream_of_constant_bit_rate_may_start_in_its_stuffing(tmp_path):
+    rates = dict.fromkeys(("b", "minrate", "maxrate", "bufsize"), "400k")
+    source = write(tmp_path / "a.m2v", numbered(60), Kind("mpeg2video", rates))
+    data = source.read_bytes()
+    source.write_bytes(data[data.index(bytes(200), packet_places(source)[15][0]) :])
+    assert decode(source).numbers == list(range(24, 60))
+
+
+def test_a_program_stream_may_start_inside_a_large_frame(tmp_path):
+    noise = np.random.default_rng(0).integers(0, 256, (1, 48, 96, 3), np.uint8)
+    source = write(tmp_path / "a.vob", [*noise, *numbered(59, first=1)], Kind(options=FINE_X264))
+    source.write_bytes(source.read_bytes()[4096:])
+    assert decode(source).numbers == list(range(12, 60))

@@ -28,20 +28,18 @@ def is_transport_broken(file: OpenFile, start: int, last: int, stream_id: int) -
     return True
 
 
-def is_transport_start_broken(file: OpenFile, key: int, is_first: bool) -> bool:
+def is_transport_start_broken(file: OpenFile, key: int) -> bool:
     """Whether a transport stream loses its rhythm before the first key frame, at offset `key`.
 
-    It may start inside a packet. If the key frame `is_first` of all frames, it may also start with
-    a header of another format.
+    It may start inside a packet, or with a recorder's own header.
     """
     data = file.read_at(0, min(key, _MOST_BYTES) + 8)
     rhythms = (data[(key + lead) % size :: size] for size in _TRANSPORT_SIZES for lead in (0, 4))
     marks = min(rhythms, key=lambda each: 1 - each.count(SYNC) / max(1, len(each)))
-    if marks.count(SYNC) == len(marks):
+    if not (irregular := marks.rstrip(bytes([SYNC]))):
         return False
-    header = len(marks.rstrip(bytes([SYNC])))
-    has_lost_packets = bytes([SYNC] * 2) in marks[:header] or not data[:188].strip(b"\0")
-    return has_lost_packets or not is_first
+    has_packets = irregular[0] == SYNC or bytes([SYNC] * 2) in irregular
+    return has_packets or not data[:188].strip(b"\0")
 
 
 def is_scrambled(file: OpenFile) -> bool:

@@ -18,6 +18,7 @@ from .chains import AviChain, is_program_start_broken, is_transport_start_broken
 from .container import Container, Packet
 
 _WHOLE_PACKETS = ("mov", "matroska", "avi", "flv", "asf", "nut")  # never start inside a frame
+_HARMLESS_ERRORS = ("mpegts", "mpeg", "asf")  # these may fail on the partial frame at a start
 _PREDICTED = (PictureType.P, PictureType.B, PictureType.S)
 _HEAD_BYTES = 1 << 16  # checked where the key frame has no known offset
 
@@ -32,7 +33,7 @@ def from_first_key(
     packets, is_broken = container.packets(stream), False
     for number, packet in enumerate(packets):
         if packet is None:
-            is_broken = is_broken or container.kind not in ("mpegts", "asf")
+            is_broken = is_broken or container.kind not in _HARMLESS_ERRORS
         elif bitstream.is_key(packet) or (
             number == 0 and _is_unflagged_key(packet, container, stream, bitstream)
         ):
@@ -95,9 +96,11 @@ def _is_broken_before(
     if container.counts_chunks:
         return not AviChain(file).reaches(key.pos)
     if kind == "mpegts":
-        return key.pos is not None and is_transport_start_broken(file, key.pos, not skipped)
+        return key.pos is not None and is_transport_start_broken(file, key.pos)
     if kind in _WHOLE_PACKETS or not skipped:
         return False
     if kind == "mpeg" and is_program_start_broken(file, key.pos or _HEAD_BYTES):
         return True
-    return file.read_at(0, len(ZEROS)) == ZEROS
+    head = file.read_at(0, _HEAD_BYTES)
+    is_stuffing = head.lstrip(b"\0").startswith(b"\1")  # which ends in a start code
+    return head.startswith(ZEROS) and not is_stuffing
