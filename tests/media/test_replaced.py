@@ -56,3 +56,11 @@ def test_a_folder_that_gained_an_image_is_rejected(tmp_path):
     request = request_for(tmp_path)
     save_images(tmp_path, ["0.png"], numbered(1))
     assert gather(decode_run(request, local_files()), 1)[0].kind == "mismatch"
+
+
+def test_a_folder_with_another_time_but_the_same_images_is_kept(tmp_path):
+    save_images(tmp_path, ["1.png", "2.png"], numbered(2))
+    os.utime(tmp_path)
+    request = request_for(tmp_path)
+    os.utime(tmp_path, (request.video.modified + 60,) * 2)  # as a mounted bucket may
+    assert gather(decode_run(request, local_files()), 1)[0].numbers == [0, 1]

@@ -34,7 +34,9 @@ class Files:
         """
         with _file_faults():
             if not storage.is_remote(file.path):
-                _check_version(file, storage.stat(file.path))
+                found = storage.stat(file.path)
+                if not _is_only_redated(file, found):
+                    _check_version(file, found)
             elif file.path in self._unconfirmed:
                 _check_version(file, self._fetch(StatFile(file.path)))
                 self._unconfirmed.remove(file.path)
@@ -137,6 +139,13 @@ def _check_open_file(expected: storage.File, stream: BinaryIO) -> None:
     _check_version(expected, storage.File(expected.path, status.st_size, status.st_mtime))
 
 
+def _is_only_redated(folder: storage.File, found: storage.File | None) -> bool:
+    """Whether a folder has another time, but nothing newer. Mounted buckets make such times up."""
+    if found is None or not (folder.is_folder and found.is_folder) or found == folder:
+        return False
+    return all(each.modified <= folder.modified for each in storage.list_folder(folder.path))
+
+
 def _check_version(expected: storage.File, found: storage.File | None) -> None:
     if found is None:
         raise FileNotFoundError
@@ -146,7 +155,8 @@ def _check_version(expected: storage.File, found: storage.File | None) -> None:
         raise FaultError(
             "mismatch",
             "its size or time of change is not what it was when the build began; "
-            "build again with --overwrite once it has stopped changing",
+            "build again with --overwrite once it has stopped changing, or if workers have "
+            "their own copies, make those with rsync -t",
         )
 
 
