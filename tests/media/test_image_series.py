@@ -35,6 +35,11 @@ def grays(pixels):
         "cam1_2021-03-04_09-59-59.jpg cam1_2021-03-04_10-00-00.jpg cam1_2021-03-04_10-00-59.jpg",
         "IMG_20210304_095959_500.jpg IMG_20210304_100000_000.jpg IMG_20210304_100000_500.jpg",
         "a.jpg b.png",
+        "take1.5.jpg take1.7.jpg take1.9.jpg take1.11.jpg",
+        "0m58s.jpg 0m59s.jpg 1m0s.jpg 1m58s.jpg",
+        "snap-2021-03-04-09h59m58s500.png snap-2021-03-04-09h59m59s000.png "
+        "snap-2021-03-04-09h59m59s500.png",
+        "1_sit.jpg 2_sit.jpg 3_run.jpg 4_run.jpg 5_run.jpg 6_sit.jpg 7_sit.jpg",
     ],
 )
 def test_one_series_is_taken_in_the_order_of_its_numbers(names):
@@ -66,6 +71,17 @@ def test_several_series_are_named_with_a_choice_that_works(first, other):
     assert choose(wanted + unwanted, series=choice).names == wanted
     assert choose(wanted + unwanted, series=patterns[1]).names == unwanted
     assert len(choose(wanted + unwanted, series="*").names) == 6
+
+
+@pytest.mark.parametrize(
+    "forms", [("{}_rgb.png", "{}_depth.png"), ("cam1_{}.png", "cam2_{}.png"), ("{}.jpg", "{}.png")]
+)
+def test_cameras_that_share_a_clock_but_no_time_are_several_series(forms):
+    times = range(1_614_852_000_000, 1_614_852_000_200, 33)
+    first, other = ([form.format(t + lag) for t in times] for lag, form in enumerate(forms))
+    with pytest.raises(FaultError, match="2 series"):
+        choose(first + other)
+    assert choose(first + other, series=forms[0].format("*")).names == first
 
 
 def test_bare_numbers_that_start_again_are_joined_with_a_remark():

@@ -1,6 +1,7 @@
 """Which of a folder's images are the frames, and their order, from their names alone."""
 
 import fnmatch
+import itertools
 import re
 import shlex
 from collections import defaultdict
@@ -20,13 +21,15 @@ _RESTARTS = (
     "if they are several series, choose one with --series"
 )
 _DATE = r"\d{4}[-_.]?\d\d[-_.]?\d\d[-_Tt ]"
-_CLOCK = rf"(?:{_DATE})?\d\d[-_.:h]\d\d[-_.:m]\d\d(?!\d)|{_DATE}\d{{6}}|\d{{10}}"
+_CLOCK = rf"(?:{_DATE})?\d\d[-_.:h]\d\d[-_.:m]\d\d(?!\d)|{_DATE}\d{{6}}|\d{{10}}|\d+m\d+(?=s)"
 # A time of day counts as one number, with its fraction of a second.
-_TIME = rf"(?:{_CLOCK})(?:[-_.]?\d+)?"
+_TIME = rf"(?:{_CLOCK})(?:[-_.s]?\d+)?"
 _NUMBER = re.compile(rf"({_TIME}|\d+(?:\.\d+)?)")
 _WHOLE_NUMBER = re.compile(rf"({_TIME}|\d+)")
 _DECIMAL = re.compile(r"(\d+(?:\.\d+)?)")
 _MOST_NAMED = 6
+_MOST_CAMERAS = 16
+_MOSTLY = 0.6  # of neighbours differ where cameras take turns, but not where labels do
 
 
 class Series(NamedTuple):
@@ -118,7 +121,7 @@ def _divide(frames: list[_Name]) -> dict[str, list[str]]:
     elif _has_named_restart(frames):
         groups = [frames]
     else:
-        return {}
+        return _interleaved(frames)
     series = defaultdict(list)
     for group in groups:
         places = _restarting_places(group)
@@ -126,6 +129,21 @@ def _divide(frames: list[_Name]) -> dict[str, list[str]]:
         for frame in group:
             series[frame.pattern(set(places) - {counter})].append(frame.whole)
     return series
+
+
+def _interleaved(frames: list[_Name]) -> dict[str, list[str]]:
+    """The series of cameras that name frames by one clock: `1003_rgb.png`, `1005_depth.png`."""
+    places = range(min(len(frame.numbers) for frame in frames))
+    clock = max(places, key=lambda place: _count(frames, place))
+    cameras = {place for place in places if frames[0].words[place][-1:].isalpha()} - {clock}
+    in_time = sorted(frames, key=lambda frame: (len(frame.numbers[clock]), frame.numbers[clock]))
+    patterns = [frame.pattern(cameras) for frame in in_time]
+    series = defaultdict(list)
+    for pattern, frame in zip(patterns, in_time, strict=True):
+        series[pattern].append(frame.whole)
+    changes = sum(a != b for a, b in itertools.pairwise(patterns))
+    are_few = len(series) <= min(_MOST_CAMERAS, len(frames) // 3)
+    return series if are_few and changes > _MOSTLY * len(frames) else {}
 
 
 def _take_turns(frames: list[_Name]) -> bool:
@@ -187,7 +205,7 @@ def _in_order(names: list[str]) -> list[str]:
 
 
 def _has_decimals(stems: Iterable[str]) -> bool:
-    """False if what follows a point is a count: no one writes the fractions `1.9` and `1.10`."""
+    """False if what follows a point is a count: `1.9` and `1.10`, or `1.7`, `1.9`, `1.11`..."""
     fractions: dict[int, set[str]] = defaultdict(set)
     for stem in stems:
         for place, number in enumerate(_DECIMAL.findall(stem)):
@@ -196,6 +214,9 @@ def _has_decimals(stems: Iterable[str]) -> bool:
     for found in fractions.values():
         shortest = min(map(len, found))
         longer = [each for each in found if len(each) > shortest]
-        if any(each.endswith("0") for each in longer) and all(each[0] != "0" for each in longer):
+        if not longer or any(each[0] == "0" for each in longer):
+            continue
+        steps = [b - a for a, b in itertools.pairwise(sorted(map(int, found)))]
+        if any(each.endswith("0") for each in longer) or (len(steps) > 2 and len(set(steps)) == 1):
             return False
     return True
