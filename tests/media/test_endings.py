@@ -43,6 +43,17 @@ def test_an_encrypted_mp4_is_named(tmp_path, flags):
     assert (fault.kind, "encrypted" in fault.reason) == ("unreadable", True)
 
 
+def test_an_encrypted_webm_is_named(tmp_path):
+    """FFmpeg cannot write one, so the track's name makes way for a `ContentEncodings`."""
+    encodings = bytes.fromhex("6d8099 624096 50338101 50358f 47e18105 47e288") + b"a key id"
+    name = "n" * (len(encodings) - 3)
+    path = tmp_path / "a.webm"
+    write(path, numbered(5), Kind("libvpx"), prepare=lambda each: each.metadata.update(title=name))
+    before, _, after = path.read_bytes().partition(name.encode())
+    path.write_bytes(before[:-3] + encodings + after)
+    assert decode(path).reason == "it is encrypted (DRM); use a copy that is not"
+
+
 def test_a_scrambled_transport_stream_is_named(video_of, tmp_path):
     source = video_of("h264.ts", 50)
     data = bytearray(source.read_bytes())
