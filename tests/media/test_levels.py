@@ -4,7 +4,7 @@ import av
 import numpy as np
 import pytest
 
-from tests.media.making import Kind, numbered, write
+from tests.media.making import X265, Kind, numbered, write
 from tests.media.running import decode
 
 
@@ -28,9 +28,18 @@ def test_the_shared_monochrome_video_is_black_and_white(shared):
 @pytest.mark.parametrize(("form", "scale"), [("gray", 1), ("gray10le", 4), ("gray16le", 256)])
 @pytest.mark.parametrize("color", ["rgb", "gray"])
 def test_gray_of_limited_range_is_widened(tmp_path, form, scale, color):
-    path = write_gray(tmp_path / "a.mkv", [scale * n for n in (4, 16, 126, 235, 250)], form, 1)
+    path = write_gray(tmp_path / "a.mkv", [scale * n for n in (8, 16, 126, 235, 243)], form, 1)
     row = decode(path, encoding="raw", color=color).pixels[0, 0, ::16, 0]
     assert row.tolist() == [0, 0, 128, 255, 255]
+
+
+def test_gray_that_only_its_encoder_calls_limited_is_kept(tmp_path):
+    ramp = np.tile(np.arange(256, dtype=np.uint8), (64, 1))
+    pictures = [av.VideoFrame.from_ndarray(each, "gray") for each in (ramp, ramp // 2 + 64)]
+    clip = decode(write(tmp_path / "a.mp4", pictures, Kind("libx265", X265, "gray")))
+    rows = clip.pixels[:, 32, [8, 64, 245], 0]
+    np.testing.assert_allclose(rows, [[8, 64, 245], [68, 96, 186]], atol=3)
+    assert ["tagged as limited" in remark for remark in clip.parts[0].remarks] == [True]
 
 
 @pytest.mark.parametrize("color_range", [0, 2])

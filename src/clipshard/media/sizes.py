@@ -18,6 +18,7 @@ class Display:
     flips_rows: bool = False
     flips_columns: bool = False
     is_bottom_field_first: bool = False
+    has_false_range: bool = False  # full-range gray that is tagged as limited
 
     @property
     def size(self) -> Size:

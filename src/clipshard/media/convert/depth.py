@@ -10,6 +10,8 @@ from clipshard.pictures.ycbcr import Pixels
 
 _LITTLE = 1 / 8  # of the range, which is 32 levels in 8 bits
 _OUTLIERS = 1  # percent at each end, since sensors mark invalid pixels with extreme values
+_BLACK, _WHITE = 16, 235  # of the limited range
+_OVERSHOOT = 10  # levels past those, which compression may reach
 
 
 def depth_remarks(samples: NDArray[np.integer], bits: int = 16) -> frozenset[str]:
@@ -38,15 +40,30 @@ def frame_depth_remarks(frame: av.VideoFrame) -> frozenset[str]:
     return depth_remarks(_to_gray16(frame, VideoReformatter()) >> (16 - bits), bits)
 
 
+def is_limited_gray(frame: av.VideoFrame) -> bool:
+    return is_gray(frame.format) and frame.color_range == ColorRange.MPEG
+
+
+def belies_its_range(frame: av.VideoFrame) -> bool:
+    """Whether gray is tagged as limited, as HEVC is by default, though it lies far outside that."""
+    if not is_limited_gray(frame):
+        return False
+    low, high = np.percentile(_levels(frame, VideoReformatter()), [_OUTLIERS, 100 - _OUTLIERS])
+    return bool(low < _BLACK - _OVERSHOOT or high > _WHITE + _OVERSHOOT)
+
+
 def widen_gray(frame: av.VideoFrame, reformatter: VideoReformatter) -> Pixels:
     """Limited-range gray as 0 to 255. FFmpeg's scaler takes all gray for full range."""
-    bits = frame.format.components[0].bits
+    widened = (_levels(frame, reformatter) - _BLACK) * (255 / (_WHITE - _BLACK))
+    return np.asarray(np.rint(widened).clip(0, 255), np.uint8)
+
+
+def _levels(frame: av.VideoFrame, reformatter: VideoReformatter) -> NDArray[np.float32]:
+    """Gray of any depth, on the scale of 8 bits."""
     if frame.format.name == "gray":
-        levels = planes_of(frame)[0].astype(np.float32)
-    else:
-        to_8_bits = 256 * (1 - 2**-bits) / 65535
-        levels = _to_gray16(frame, reformatter).astype(np.float32) * to_8_bits
-    return np.asarray(np.rint((levels - 16) * (255 / 219)).clip(0, 255), np.uint8)
+        return planes_of(frame)[0].astype(np.float32)
+    to_8_bits = 256 * (1 - 2.0 ** -frame.format.components[0].bits) / 65535
+    return _to_gray16(frame, reformatter).astype(np.float32) * np.float32(to_8_bits)
 
 
 def _to_gray16(frame: av.VideoFrame, reformatter: VideoReformatter) -> NDArray[np.uint16]:

@@ -14,13 +14,13 @@ from clipshard.media.sizes import Display, scaled_size, stored_size
 from clipshard.media.sources import DecodedImage
 from clipshard.options import Options
 from clipshard.pictures.geometry import Geometry
-from clipshard.pictures.planes import deinterlace, is_gray, planes_of
+from clipshard.pictures.planes import deinterlace, planes_of
 from clipshard.pictures.ycbcr import Picture, Pixels, Plane, double, halve
 from clipshard.records.codecs import codec_of
 from . import hdr
 from .averaging import resize_pixels, resize_planes, scale
 from .colour import Coding
-from .depth import widen_gray
+from .depth import is_limited_gray, widen_gray
 
 _BT2020 = 9  # as AVColorPrimaries, and as an AVColorSpace
 
@@ -66,7 +66,7 @@ class Shrinker:
         if frame.interlaced_frame:
             frame = deinterlace(frame, keep_bottom=self._display.is_bottom_field_first)
         form = frame.format.name
-        if is_gray(frame.format) and frame.color_range == ColorRange.MPEG:
+        if is_limited_gray(frame) and not self._display.has_false_range:
             return self._from_pixels(widen_gray(frame, self._reformatter))
         if not _is_ycbcr(form):
             rgb = self._reformatter.reformat(

@@ -6,6 +6,7 @@ from fractions import Fraction
 import av
 
 from clipshard.errors import FaultError
+from clipshard.media.convert.depth import belies_its_range
 from clipshard.media.demux.chains import is_scrambled
 from clipshard.media.demux.container import encrypted
 from clipshard.media.demux.slots import NANOSECONDS
@@ -34,6 +35,7 @@ def read_display(stream: av.VideoStream, first: av.VideoFrame) -> Display:
         flips_rows=(b if transposes else d) < 0,
         flips_columns=(c if transposes else a) < 0,
         is_bottom_field_first=stream.codec_context.field_order in _BOTTOM_FIELD_FIRST,
+        has_false_range=belies_its_range(first),
     )
 
 

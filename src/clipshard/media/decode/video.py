@@ -30,6 +30,10 @@ _SHORTEST_JUMP_US = 5 * _SECOND_US  # where no index says whether a seek would g
 _RUN_UP_US, _RUN_UP_FRAMES = 2 * _SECOND_US, 16  # whichever is longer
 _FAR_US = 1000 * 3600 * _SECOND_US
 _BATCH_PIXELS, _BATCH_FRAMES = 1_400_000, 16
+_FALSE_RANGE = (
+    "The source of {clips} is gray of full range, though tagged as limited; kept its values. "
+    "Others like it may have been stretched: encode with -color_range pc"
+)
 
 
 class VideoFile:
@@ -163,6 +167,8 @@ class VideoFile:
         )
         self.remarks |= frame_depth_remarks(image) | rate_remarks(track, self._source_fps)
         self.display = read_display(track.stream, image)
+        if self.display.has_false_range:
+            self.remarks |= {_FALSE_RANGE}
         self.frame_rate = rate_of(track, head)
         self._run_up_us = max(_RUN_UP_US, round(_RUN_UP_FRAMES * _SECOND_US / self.frame_rate))
         # A container's key-frame flags are checked against the bitstream, or else the decoder.
