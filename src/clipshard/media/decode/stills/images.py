@@ -24,8 +24,11 @@ def decode_image(data: bytes) -> Pixels:
     """Raises `FaultError`, also for a file that has more than one page."""
     if pointer := describe_pointer(data):
         raise FaultError("unreadable", f"it is {pointer}")
+    is_jpeg, is_png = data.startswith(b"\xff\xd8"), data.startswith(b"\x89PNG")
+    # With no Exif and no animation chunk, skip Pillow: its header costs more than a small frame.
+    if (is_jpeg and b"Exif\0" not in data) or (is_png and b"acTL" not in data):
+        return _decode(data, cv2.IMREAD_COLOR_RGB)
     stream = io.BytesIO(data)
-    is_jpeg = data.startswith(b"\xff\xd8")
     if data.startswith(stills.TIFF_MAGICS):
         _check_tiff(stream)
     if not is_jpeg and stills.has_pages(stream):
