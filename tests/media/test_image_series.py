@@ -39,7 +39,7 @@ def grays(pixels):
         "0m58s.jpg 0m59s.jpg 1m0s.jpg 1m58s.jpg",
         "snap-2021-03-04-09h59m58s500.png snap-2021-03-04-09h59m59s000.png "
         "snap-2021-03-04-09h59m59s500.png",
-        "1_sit.jpg 2_sit.jpg 3_run.jpg 4_run.jpg 5_run.jpg 6_sit.jpg 7_sit.jpg",
+        "5_sit.jpg 10_sit.jpg 15_run.jpg 20_run.jpg 25_run.jpg 30_sit.jpg 35_sit.jpg",
     ],
 )
 def test_one_series_is_taken_in_the_order_of_its_numbers(names):

@@ -137,6 +137,9 @@ def _interleaved(frames: list[_Name]) -> dict[str, list[str]]:
     clock = max(places, key=lambda place: _count(frames, place))
     cameras = {place for place in places if frames[0].words[place][-1:].isalpha()} - {clock}
     in_time = sorted(frames, key=lambda frame: (len(frame.numbers[clock]), frame.numbers[clock]))
+    first, last = in_time[0].numbers[clock], in_time[-1].numbers[clock]
+    if (first + last).isdecimal() and int(last) - int(first) + 1 == len(frames):
+        return {}  # it is no clock, but a count of the frames
     patterns = [frame.pattern(cameras) for frame in in_time]
     series = defaultdict(list)
     for pattern, frame in zip(patterns, in_time, strict=True):
