@@ -137,9 +137,10 @@ def test_a_recorders_header_before_a_transport_stream_is_no_damage(
     assert decode(tmp_path / "a.ts", seconds(1, 1.08)).numbers == [first + 25, first + 26]
 
 
-def test_noise_after_a_transport_streams_first_packet_is_damage(video_of, tmp_path):
+@pytest.mark.parametrize("start", [0, 100])
+def test_noise_at_the_start_of_a_transport_stream_is_no_header(video_of, tmp_path, start):
     data = bytearray(video_of("h264.ts").read_bytes())
-    data[100:2000] = random.Random(0).randbytes(1900)
+    data[start:2000] = random.Random(0).randbytes(2000 - start)
     (tmp_path / "a.ts").write_bytes(data)
     assert "before its first key frame" in decode(tmp_path / "a.ts", seconds(1, 1.08)).reason
 

@@ -1,6 +1,7 @@
 """Whether packets follow each other without a break, in formats whose demuxers hide one."""
 
 import re
+import zlib
 
 import numpy as np
 
@@ -39,7 +40,9 @@ def is_transport_start_broken(file: OpenFile, key: int) -> bool:
     if not (irregular := marks.rstrip(bytes([SYNC]))):
         return False
     has_packets = irregular[0] == SYNC or bytes([SYNC] * 2) in irregular
-    return has_packets or not data[:188].strip(b"\0")
+    start = data[:188]
+    is_header = len(set(start)) > 1 and len(zlib.compress(start)) < len(start)  # not blank or noise
+    return has_packets or not is_header
 
 
 def is_scrambled(file: OpenFile) -> bool:
