@@ -28,6 +28,13 @@ def test_spans_and_ticks_of_fast_video_are_exact_to_the_frame(tmp_path, name, ra
     assert decode(path, seconds(0, 62 / rate)).parts[0].is_clamped
 
 
+def test_fast_video_in_milliseconds_may_start_at_any_time(tmp_path):
+    late = Kind(muxing={"output_ts_offset": "0.007"})
+    path = write(tmp_path / "a.mkv", numbered(40), late, rate=750)
+    clips = decode_all(path, *(seconds(n / 750, (n + 1) / 750) for n in range(20, 30)))
+    assert [clip.numbers for clip in clips] == [[n] for n in range(20, 30)]
+
+
 def test_a_timeline_labels_the_frames_of_a_fast_video(shared, command, tmp_path):
     video = shared / "misreads/fast/a.mov"
     (tmp_path / "m.csv").write_text(f"video,start,end,label\n{video},0.002,0.0024,crack\n")

@@ -154,7 +154,9 @@ class Track:
     def _unrounded(self, ticks: int) -> int:
         if not self._is_clock_coarse:
             return self.nanoseconds(ticks)
-        return round(round(ticks * self.time_base * self.rate) * NANOSECONDS / self.rate)
+        start = self.stream.start_time or 0
+        frames = round((ticks - start) * self.time_base * self.rate)
+        return self.nanoseconds(start) + round(frames * NANOSECONDS / self.rate)
 
     def _trouble_of(self, packet: Packet) -> Trouble | None:
         if not self.container.has_times and self.bitstream.is_zeroed(memoryview(packet)):
