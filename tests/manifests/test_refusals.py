@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import shutil
 import tracemalloc
 import zipfile
@@ -35,13 +36,24 @@ def peak_of_refusal(path, words):
 @pytest.mark.parametrize(
     ("start", "filler", "megabytes", "words"),
     [
-        (b"[", b" ", 1500, "over 200 times its size"),
+        (b"[", b" ", 1500, "over 600 times its size"),
         (b"video\n", b"a.mp4\n", 60, "lines that are nearly all alike"),
     ],
 )
 def test_a_gzip_bomb_is_never_held(tmp_path, start, filler, megabytes, words):
     bomb = gzip.compress(start) + gzip.compress(filler * (MB // len(filler))) * megabytes
     assert peak_of_refusal(write(tmp_path / "m.gz", bomb), words) < 8 * MB
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_frame_labels_are_no_bomb_though_they_repeat(tmp_path, monkeypatch, indent):
+    monkeypatch.setattr(limits, "SMALL_BYTES", 1000)
+    monkeypatch.setattr(limits, "SMALL_LINES", 1000)
+    touch(tmp_path, "a.mp4")
+    labels = ["background"] * 9000 + ["dissection"] * 9000
+    text = json.dumps([{"video": "a.mp4", "frame_labels": labels}], indent=indent)
+    (row,) = read(write(tmp_path / "m.gz", gzip.compress(text.encode()))).rows
+    assert row.frame_labels == tuple(labels)
 
 
 def test_a_file_past_the_limit_is_not_read(tmp_path, monkeypatch):

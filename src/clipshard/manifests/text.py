@@ -165,8 +165,8 @@ def check_expansion(where: str, packed: int, unpacked: int) -> None:
         )
     if unpacked > max(limits.SMALL_BYTES, limits.COMPRESSION_RATIO * packed):
         raise ManifestError(
-            f"{where} unpacks to over {limits.COMPRESSION_RATIO} times its size, which labels do "
-            "not; if it is what you meant, save it without compression, such as in plain CSV"
+            f"{where} unpacks to over {limits.COMPRESSION_RATIO} times its size; "
+            "if it is what you meant, save it without compression, such as in plain CSV"
         )
 
 
@@ -183,10 +183,16 @@ def _chunks(path: str, content: BinaryIO, packed: BinaryIO | None = None) -> Ite
             raise ManifestError(f"{path} has {_LONG_LINE}")
         check_expansion(path, packed.tell() if packed else size, size)
         if packed:
-            lines += max(chunk.count(b"\n"), chunk.count(b"\r"))
+            lines += _count_rows(chunk)
             if lines > max(limits.SMALL_LINES, packed.tell()):
                 raise ManifestError(
                     f"{path} unpacks to over {limits.SMALL_LINES:,} lines that are nearly all "
                     "alike; if it is what you meant, unzip it first"
                 )
         yield chunk
+
+
+def _count_rows(chunk: bytes) -> int:
+    """The lines that are not indented, as those within a row of JSON are."""
+    end = b"\n" if b"\n" in chunk else b"\r"
+    return chunk.count(end) - chunk.count(end + b" ") - chunk.count(end + b"\t")
