@@ -131,3 +131,11 @@ def test_a_tensor_file_that_is_a_pointer_is_named(tmp_path, capsys, option):
     flag = "--" + option.replace("_", "-")
     assert main(["build", str(source), "-o", str(tmp_path / "out"), flag, "pose"]) != 0
     assert "p.npy is a Git LFS pointer" in capsys.readouterr().err
+
+
+def test_a_line_of_json_that_gives_a_key_two_values_is_rejected(tmp_path):
+    touch(tmp_path, "a.mp4")
+    lines = [f'{{"video": "a.mp4", "label": "cat", "label": "{it}"}}' for it in ("cat", "dog")]
+    found = read(write(tmp_path / "m.jsonl", "\n".join(lines)))
+    assert [row.labels for row in found.rows] == [("cat",)]
+    assert ["'label' twice" in each.reason for each in found.rejections] == [True]

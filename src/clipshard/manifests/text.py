@@ -133,19 +133,28 @@ def is_json(text: str) -> bool:
     return _JSON_START.match(text) is not None
 
 
+class RepeatedKeyError(Exception):
+    """An object gives one key two values, of which `json` would keep the last."""
+
+
+def _to_dict(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        key = next((key for key, value in pairs if found[key] != value), None)
+        if key is not None:
+            raise RepeatedKeyError(f"has the key {key!r} twice in one object; keep one")
+    return found
+
+
+decode_json = json.JSONDecoder(object_pairs_hook=_to_dict).decode
+
+
 def parse_json(where: str, text: str) -> Any:
-    """Raises `ManifestError`, also for a key that is given twice, of which JSON would keep one."""
-
-    def to_dict(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        found = dict(pairs)
-        if len(found) < len(pairs):
-            key = next((key for key, value in pairs if found[key] != value), None)
-            if key is not None:
-                raise ManifestError(f"{where} has the key {key!r} twice in one object; keep one")
-        return found
-
+    """Raises `ManifestError`."""
     try:
-        return json.loads(text, object_pairs_hook=to_dict)
+        return decode_json(text)
+    except RepeatedKeyError as error:
+        raise ManifestError(f"{where} {error}") from None
     except json.JSONDecodeError as error:
         near = text[max(0, error.pos - 20) : error.pos + 20].strip()
         raise ManifestError(

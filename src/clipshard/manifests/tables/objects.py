@@ -1,6 +1,5 @@
 """JSON, JSON Lines, and the lists of dicts and DataFrames that come from Python."""
 
-import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import pairwise
@@ -10,7 +9,7 @@ from clipshard.errors import ManifestError
 from clipshard.manifests.cells import show
 from clipshard.manifests.columns import FIELDS, known_names, normal_name
 from clipshard.manifests.finder import suffix_of
-from clipshard.manifests.text import TOO_DEEP, parse_json
+from clipshard.manifests.text import TOO_DEEP, RepeatedKeyError, decode_json, parse_json
 from .nodes import Node
 from .table import SPLIT_NAMES, Origin, Table, TableRow, unparsed
 
@@ -71,7 +70,9 @@ def _tabulate(origin: Origin, records: Callable[[], Iterator[TableRow]]) -> Tabl
 
 def _parse_line(number: int, line: str) -> TableRow:
     try:
-        return _record(number, json.loads(line.removesuffix(",")))
+        return _record(number, decode_json(line.removesuffix(",")))
+    except RepeatedKeyError as error:
+        return unparsed(number, line, f"it {error}")
     except RecursionError:
         return unparsed(number, line[:1000], TOO_DEEP)
     except ValueError as error:
