@@ -66,11 +66,33 @@ def test_lists_that_cannot_be_bounds_are_labels(manifest):
         ("start_sec,end_sec", "0.5,2", Span(Fraction(1, 2), 2)),
         ("Start (frames),End (frames)", "5,9", Span(5, 9, "frames")),
         ("start_frame,end_frame,start_ms,end_ms", "5,9,1,2", Span(5, 9, "frames")),
-        ("start_min,end_min,starts,ends", "1,2,3,4", Span()),
+        ("start_min,end_min", "1,2", Span(60, 120)),
+        ("start_min,start_max,starts,ends", "1,2,3,4", Span()),
     ],
 )
 def test_a_unit_in_a_columns_name_is_followed(manifest, header, values, span):
     assert read(manifest(f"video,{header}\na.mp4,{values}\n")).rows[0].span == span
+
+
+@pytest.mark.parametrize(
+    ("name", "start"), [("Start (sec.ms)", 2), ("t_min", 2), ("t (min)", 120), ("onset_min", 120)]
+)
+def test_a_word_that_only_looks_like_a_unit_is_not_followed(manifest, name, start):
+    found = read(manifest(f"video,{name}\na.mp4,2\n"), column={"start": name})
+    assert found.rows[0].span == Span(start)
+    assert has_note(found, "Clips are cut at") == (start != 2)
+
+
+def test_seconds_are_not_taken_without_their_minutes(manifest):
+    with pytest.raises(ManifestError, match="start_min and start_sec could each be"):
+        read(manifest("video,start_min,start_sec,end_min,end_sec\na.mp4,1,5,1,20\n"))
+
+
+def test_milliseconds_whose_point_may_mark_thousands_reject_their_row(manifest):
+    found = read(manifest("video;start_ms;end_ms\na.mp4;0;2.250\na.mp4;0;2.250,5\n"))
+    assert [row.span.end for row in found.rows] == [Fraction("2.2505")]
+    assert ["between thousands" in each.reason for each in found.rejections] == [True]
+    assert read(manifest("video,end_ms\na.mp4,66.667\n")).rows[0].span.end == Fraction("0.066667")
 
 
 @pytest.mark.parametrize(

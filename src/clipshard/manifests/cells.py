@@ -11,6 +11,7 @@ import re
 import sys
 import unicodedata
 from collections.abc import Mapping
+from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Real
@@ -30,6 +31,7 @@ _DECIMAL = re.compile(
 _CLOCK = re.compile(r"(?:(\d{1,6}):(?=[0-5]?\d:))?(\d{1,6}):([0-5]?\d(?:[.,]\d{1,12})?)")
 _WHOLE_WITH_POINT = re.compile(r"(-?\d+)[.,]0+")
 _THOUSANDS_COMMAS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
+_THOUSANDS_POINT = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 _DECIMAL_COMMA = re.compile(r"[-+]?(\d+|[1-9]\d{0,2}([. ]\d{3})+),\d+([eE][-+]?\d+)?")
 # Lone surrogates, except those that `surrogateescape` makes of a file name that is not UTF-8.
 _HALF_CHARACTER = re.compile("[\ud800-\udc7f\udd00-\udfff]")
@@ -125,20 +127,34 @@ def tokens(cell: Any) -> tuple[int, ...]:
         raise ValueError("give a list of whole numbers from 0, such as [5, 2, 9]") from None
 
 
-def seconds(cell: Any, decimal_comma: bool = False, unit: Fraction | None = None) -> Fraction:
-    """A plain number counts `unit`s of seconds. A clock time or a duration has its own unit."""
+def seconds(cell: Any, decimal_comma: bool = False) -> Fraction:
     if isinstance(cell, datetime.timedelta):
-        cell, unit = cell.total_seconds(), None
+        cell = cell.total_seconds()
     spelled = text(cell)
     if clock := ":" in spelled and _CLOCK.fullmatch(spelled):
         minutes = int(clock[1] or 0) * 60 + int(clock[2])
         time: Fraction | None = minutes * 60 + Fraction(clock[3].replace(",", "."))
     else:
         time = _number(spelled, decimal_comma)
-        time = time * unit if time and unit else time
     if time is None or not 0 <= time.numerator <= limits.SECONDS * time.denominator:
         raise ValueError("give seconds from the video's start, such as 12.5, or [HH:]MM:SS.fff")
     return time
+
+
+def scaled_seconds(cell: Any, decimal_comma: bool, unit: Fraction) -> Fraction:
+    """A plain number counts `unit`s of seconds. A clock time or a duration has its own unit."""
+    if isinstance(cell, datetime.timedelta) or ":" in (spelled := text(cell)):
+        return seconds(cell)
+    # Where commas mark decimals, 1.500 ms is likely a second and a half.
+    if not (decimal_comma and unit < 1 and _THOUSANDS_POINT.fullmatch(spelled)):
+        with suppress(ValueError):
+            number = _number(spelled, decimal_comma)
+            if number is not None and 0 <= number * unit <= limits.SECONDS:
+                return number * unit
+    raise ValueError(
+        "give the time from the video's start as a plain number in the column's unit, with no "
+        "mark between thousands; in rejected.jsonl, give seconds"
+    )
 
 
 def frame_number(cell: Any) -> Fraction:

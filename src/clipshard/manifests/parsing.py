@@ -1,22 +1,23 @@
 """Records to rows: each cell parsed, and each file found."""
 
-import functools
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import lru_cache, partial
 from typing import Any
 
 from clipshard import storage
 from clipshard.errors import Fault, FaultError, ManifestError
+from clipshard.options import Options
 from clipshard.records.rejections import Rejection
 from clipshard.records.spans import Span
 from . import cells, paths
 from .columns import FIELDS, list_names, match_columns
 from .finder import resolve
 from .rows import ALSO_TRY, AS_WRITTEN, TRIMMED_NAME, UNPARSED, WHOLE, Row, base_id
-from .span_columns import seconds_in
+from .span_columns import describe_units, seconds_in
 from .tables.table import NO_HINTS, Origin, Table, TableRow
 
 _Parser = Callable[[Any], Any]
@@ -56,22 +57,14 @@ class RowParser:
                 f"{origin.name} has no column of videos, only {list_names(table.columns)}; name it "
                 "with --column video=NAME, or build the paths with --path-template"
             )
-        if "start" in fields and "end" not in fields:
-            origin.remarks["There is a start column and no end: clips run to the video's end"] += 1
-        for name in options.feature:
-            role = next((f for f, aliases in FIELDS.items() if extras[name] in aliases), None)
-            is_idle = role not in fields and extras[name] not in fields.values()
-            if role and is_idle and not (role == "video" and self._template):
-                column = extras[name]
-                advice = f"--column {role}={column} makes it that too"
-                origin.remarks[f"The feature {name} is not taken as the {role}; {advice}"] += 1
+        origin.remarks.update(_describe_columns(fields, extras, options))
         parsers = self._field_parsers(table, fields)
         self._fields = [
             (name, column, parsers[name])
             for name, column in fields.items()
             if name != "video" and not (name == "split" and split)
         ]
-        feature = functools.partial(
+        feature = partial(
             cells.feature, is_untyped=table.is_untyped, decimal_comma=table.decimal_comma
         )
         self._extras: list[_Column] = [
@@ -123,12 +116,12 @@ class RowParser:
 
         def time(side: str) -> _Parser:
             unit = seconds_in(fields.get(side, ""))
-            parser = functools.partial(cells.seconds, decimal_comma=table.decimal_comma)
-            return _cached(parser if unit == 1 else functools.partial(parser, unit=unit))
+            parser = cells.seconds if unit == 1 else partial(cells.scaled_seconds, unit=unit)
+            return _cached(partial(parser, decimal_comma=table.decimal_comma))
 
         return {
             "id": cells.text,
-            "label": _cached(functools.partial(cells.labels, separators=separators)),
+            "label": _cached(partial(cells.labels, separators=separators)),
             "start": time("start"),
             "end": time("end"),
             "start_frame": cells.frame_number,
@@ -208,6 +201,23 @@ class _NoSideFileError(Exception):
     """Its arguments are the fault and the path that was tried."""
 
 
+def _describe_columns(
+    fields: Mapping[str, str], extras: Mapping[str, str], options: Options
+) -> Iterator[str]:
+    """Notes on the columns that may not be taken as the user expects."""
+    if "start" in fields and "end" not in fields:
+        yield "There is a start column and no end: clips run to the video's end"
+    if note := describe_units(fields):
+        yield note
+    filled = {*fields, "video"} if options.path_template else set(fields)
+    for name in options.feature:
+        column = extras[name]
+        role = next((field for field, aliases in FIELDS.items() if column in aliases), None)
+        if role and role not in filled and column not in fields.values():
+            advice = f"--column {role}={column} makes it that too"
+            yield f"The feature {name} is not taken as the {role}; {advice}"
+
+
 def _parse_cells(
     parsers: list[_Column], row: Mapping[str, Any], trouble: _RowFaults, kept: dict[str, Any]
 ) -> dict[str, Any]:
@@ -250,5 +260,5 @@ def _span(values: dict[str, Any], trouble: _RowFaults) -> Span:
 
 def _cached(parser: _Parser) -> _Parser:
     """Rows that repeat a text share its value, which saves both time and memory."""
-    remembering = functools.lru_cache(maxsize=2**16)(parser)
+    remembering = lru_cache(maxsize=2**16)(parser)
     return lambda cell: remembering(cell) if type(cell) is str else parser(cell)

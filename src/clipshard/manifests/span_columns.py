@@ -30,8 +30,9 @@ _JOINED = re.compile(rf"({'|'.join(_SIDE_OF)})(time|frame)?({'|'.join(_SECONDS_I
 def seconds_in(column: str) -> Fraction:
     """How many seconds a column's unit is: a thousandth for `start_(ms)` or `onset_ms`."""
     *rest, last = _words(column) or [""]
-    # A bare `start_min` may be the least start.
-    is_unit = bool(rest) and (last != "min" or column.endswith((")", "]")))
+    is_least = last == "min" and column.endswith("min") and not side_of(column)  # `t_min`
+    is_decimals = _has_unit("_".join(rest), ("s", "ss", "sec"))  # `start (sec.ms)`
+    is_unit = rest and not is_least and not is_decimals
     return _SECONDS_IN.get(last, Fraction(1)) if is_unit else Fraction(1)
 
 
@@ -50,8 +51,19 @@ def with_units(field: str, columns: Collection[str]) -> list[str]:
         for column in columns
         for words in [_words(column)]
         if words[:-1] in ([side], [side, "time"]) and words[-1] in units
-        if not column.endswith("_min")
+        if column.removesuffix("min") + "max" not in columns  # then `min` is no unit
     ]
+
+
+def describe_units(fields: Mapping[str, str]) -> str | None:
+    """A note if a span comes from columns such as `start_ms`, which may have been meant as data."""
+    columns = {field: fields[field] for field in SPAN_FIELDS if field in fields}
+    named = [
+        column
+        for field, column in columns.items()
+        if column != field and (with_units(field, [column]) or seconds_in(column) != 1)
+    ]
+    return f"Clips are cut at {' and '.join(named)}, in the unit of that name" if named else None
 
 
 def check_halves(where: str, fields: Mapping[str, str], spare: Sequence[str]) -> None:
