@@ -89,3 +89,29 @@ def test_a_video_that_git_annex_has_not_fetched_is_rejected_as_that(tmp_path):
     (tmp_path / "cat/b.mp4").symlink_to("../.git/annex/objects/Xk/9v/SHA256E-s9--00.mp4")
     (rejection,) = read(tmp_path).rejections
     assert (rejection.kind, "run git annex get" in rejection.reason) == ("missing", True)
+
+
+@pytest.mark.parametrize(
+    ("clips", "pictures"),
+    [
+        (["x7Kq", "b2Zt"], ["x7Kq_first", "x7Kq_last", "b2Zt_first", "b2Zt_last"]),
+        (["take1", "take2"], ["plot1", "plot2", "plot3"]),
+    ],
+)
+def test_a_class_with_more_pictures_than_clips_is_not_one_clip(tmp_path, clips, pictures):
+    touch(tmp_path, *(f"cat/{clip}/{n}.jpg" for clip in clips for n in range(5)))
+    touch(tmp_path, *(f"cat/{name}.jpg" for name in pictures))
+    assert videos_in(tmp_path) == [f"cat/{clip}" for clip in sorted(clips)]
+
+
+def test_an_animation_of_a_folder_of_frames_is_no_second_clip(tmp_path):
+    touch(tmp_path, *FRAMES)
+    save_pages(tmp_path / "cat/clip.webp", 3)
+    assert videos_in(tmp_path) == ["cat/clip"]
+
+
+def test_a_recorders_file_gives_way_to_its_converted_copy(tmp_path):
+    touch(tmp_path, "cat/a.MOD", "cat/a.mp4", "cat/b.dav", "cat/b.gif")
+    assert videos_in(tmp_path) == ["cat/a.mp4", "cat/b.dav"]
+    rows = read([{"video": "cat/a"}, {"video": "cat/b"}], video_root=tmp_path).rows
+    assert [row.file.path[-5:] for row in rows] == ["a.mp4", "b.dav"]

@@ -9,23 +9,37 @@ from functools import cached_property
 from clipshard import storage
 from clipshard.errors import FaultError
 
-VIDEO_SUFFIXES = frozenset({
-    ".264", ".265", ".266", ".3g2", ".3gp", ".3gp2", ".3gpp", ".amv", ".apng", ".asf", ".av1",
-    ".avc", ".avi", ".bik", ".cine", ".dav", ".divx", ".dv", ".dvr-ms", ".f4v", ".flv", ".gif",
-    ".gxf", ".h261", ".h263", ".h264", ".h265", ".h266", ".hevc", ".insv", ".ismv", ".ivf", ".m1v",
-    ".m2p", ".m2t", ".m2ts", ".m2v", ".m4v", ".mj2", ".mjpeg", ".mjpg", ".mkv", ".mod", ".mov",
-    ".mp4", ".mpe", ".mpeg", ".mpg", ".mpv", ".mqv", ".mts", ".mxf", ".npy", ".nsv", ".nut", ".nuv",
-    ".obu", ".ogm", ".ogv", ".qt", ".rm", ".rmvb", ".ser", ".smk", ".tod", ".trp", ".ts", ".vob",
-    ".vro", ".vvc", ".webm", ".wmv", ".wtv", ".xvid", ".y4m",
+_COMMON_SUFFIXES = frozenset({
+    ".264", ".265", ".3g2", ".3gp", ".asf", ".avi", ".divx", ".dv", ".f4v", ".flv", ".h264",
+    ".h265", ".hevc", ".ivf", ".m2ts", ".m2v", ".m4v", ".mjpeg", ".mjpg", ".mkv", ".mov", ".mp4",
+    ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".qt", ".rm", ".rmvb", ".ts", ".vob", ".webm", ".wmv",
+    ".y4m",
 })  # fmt: skip
+# Mostly recorders' own formats, which people convert and keep beside the copy.
+_RARE_SUFFIXES = frozenset({
+    ".266", ".3gp2", ".3gpp", ".amv", ".apng", ".av1", ".avc", ".bik", ".cine", ".dav", ".dvr-ms",
+    ".gxf", ".h261", ".h263", ".h266", ".insv", ".ismv", ".m1v", ".m2p", ".m2t", ".mj2", ".mod",
+    ".mpe", ".mpv", ".mqv", ".nsv", ".nut", ".nuv", ".obu", ".ogm", ".ser", ".smk", ".tod", ".trp",
+    ".vro", ".vvc", ".wtv", ".xvid",
+})  # fmt: skip
+FOOTAGE_SUFFIXES = _COMMON_SUFFIXES | _RARE_SUFFIXES
+_COMPANION_SUFFIXES = frozenset({".npy", ".gif"})
+VIDEO_SUFFIXES = FOOTAGE_SUFFIXES | _COMPANION_SUFFIXES
 STACK_SUFFIXES = frozenset({".tif", ".tiff"})
-COMPANION_SUFFIXES = (".npy", ".gif")
 _WEB = ("http:", "https:", "ftp:", "rtsp:", "rtmp:")
 _LITTER = ("thumbs.db", "desktop.ini", "__macosx", "@eadir")
 
 
 def suffix_of(name: str) -> str:
     return posixpath.splitext(name)[1].lower()
+
+
+def best_of(files: list[storage.File]) -> list[storage.File]:
+    """Of files with one stem, those that are the video, and not its original, preview or array."""
+    for suffixes in (_COMMON_SUFFIXES, _RARE_SUFFIXES):
+        if best := [file for file in files if suffix_of(file.path) in suffixes]:
+            return best
+    return [file for file in files if suffix_of(file.path) not in _COMPANION_SUFFIXES] or files
 
 
 def is_hidden(name: str) -> bool:
@@ -70,7 +84,7 @@ class Finder:
             same_stem = listing.by_stem.get(_loose(name), ())
             fits = [file for file in same_stem if suffix_of(file.path) in STACK_SUFFIXES]
         if len(fits) > 1:
-            fits = _best(fits)
+            fits = best_of(fits)
         if len(fits) > 1:
             names = " and ".join(storage.name_of(file.path) for file in fits)
             raise FaultError("bad_row", f"{path} could be {names}; give the whole name")
@@ -139,8 +153,3 @@ def _loose(name: str) -> str:
     """Lower-cases only the suffix, since ids such as YouTube's may differ only in case."""
     stem, suffix = posixpath.splitext(unicodedata.normalize("NFC", name))
     return stem + suffix.lower()
-
-
-def _best(files: list[storage.File]) -> list[storage.File]:
-    """An array or a preview beside a video of the same stem is not the video."""
-    return [file for file in files if suffix_of(file.path) not in COMPANION_SUFFIXES] or files

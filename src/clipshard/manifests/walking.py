@@ -2,8 +2,9 @@
 
 import os
 import posixpath
-from collections import Counter
-from collections.abc import Collection, Iterable
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -12,11 +13,10 @@ from clipshard.errors import ManifestError
 from clipshard.pictures import stills
 from clipshard.records import layout
 from clipshard.storage import npy, pointers
-from .finder import COMPANION_SUFFIXES, VIDEO_SUFFIXES, Finder, is_hidden, suffix_of
+from .finder import FOOTAGE_SUFFIXES, VIDEO_SUFFIXES, Finder, best_of, is_hidden, suffix_of
 
 Parts = tuple[str, ...]
 
-_FOOTAGE_SUFFIXES = VIDEO_SUFFIXES.difference(COMPANION_SUFFIXES)
 _IMAGES_A_FRAME = 3  # at most, in a subfolder that goes with the frames: flow has two
 
 
@@ -47,12 +47,17 @@ def walk(
     named = _list(finder, folder)
     if parts and any(map(layout.is_shard_name, named)):
         return found  # a dataset that was built here
-    videos = _video_names(named)
+    below = {
+        name: walk(finder, file.path, (*parts, name), above | {real})
+        for name, file in named.items()
+        if file.is_folder
+    }
+    clips = {name for name in below if any(each.parts[-1] == name for each in below[name].videos)}
+    videos = _video_names(named, clips)
     for name, file in named.items():
-        if file.is_folder:
-            below = walk(finder, file.path, (*parts, name), above | {real})
-            found.videos += below.videos
-            found.ignored += below.ignored
+        if name in below:
+            found.videos += below[name].videos
+            found.ignored += below[name].ignored
         elif name in videos:
             found.videos.append(FoundVideo((*parts, name), file))
         else:
@@ -87,19 +92,18 @@ def _is_image(path: str) -> bool:
     return stills.IMAGE_NAME.fullmatch(storage.name_of(path)) is not None
 
 
-def _video_names(named: dict[str, storage.File]) -> set[str]:
-    """Leaves out the arrays, previews and stacks that lie beside a video of the same stem."""
+def _video_names(named: dict[str, storage.File], frame_folders: set[str]) -> set[str]:
+    """Leaves out what lies beside a better video of the same stem."""
     suffixes = {name: suffix_of(name) for name, file in named.items() if not file.is_folder}
-    videos = {name for name, suffix in suffixes.items() if suffix in VIDEO_SUFFIXES}
-    companions = {name for name in videos if suffixes[name] in COMPANION_SUFFIXES}
-    videos -= companions
-    stems = _stems(videos)
+    videos = [name for name, suffix in suffixes.items() if suffix in VIDEO_SUFFIXES]
+    taken = frame_folders | {_stem(name) for name in videos if suffixes[name] in FOOTAGE_SUFFIXES}
     for suffix in sorted(stills.PAGED_SUFFIXES.intersection(suffixes.values())):
         images = [name for name in suffixes if suffixes[name] == suffix]
-        images = [name for name in images if _stem(name) not in stems]
-        videos.update(_stacks(images, named))
-    stems = _stems(videos)
-    return videos | {name for name in companions if _stem(name) not in stems}
+        videos += _stacks([name for name in images if _stem(name) not in taken], named)
+    by_stem = defaultdict(list)
+    for name in videos:
+        by_stem[_stem(name)].append(named[name])
+    return {storage.name_of(file.path) for files in by_stem.values() for file in best_of(files)}
 
 
 def _stacks(images: list[str], named: dict[str, storage.File]) -> list[str]:
@@ -121,11 +125,20 @@ def _are_frames(images: Collection[str], videos: list[FoundVideo], depth: int) -
         videos = [video for video in videos if suffix_of(video.file.path) != ".npy"]
     if not videos:
         return True
-    if any(suffix_of(each.file.path) in _FOOTAGE_SUFFIXES for each in videos if not each.images):
+    if any(suffix_of(each.file.path) in FOOTAGE_SUFFIXES for each in videos if not each.images):
+        return False
+    if _are_peers({video.parts[depth] for video in videos}, images):
         return False
     names = {name for video in videos for name in video.parts[depth:]}
-    count = len(_stems(images) - names - _stems(names))
+    count = len(set(map(_stem, images)) - names - set(map(_stem, names)))
     return count > len(videos) and all(each.images <= _IMAGES_A_FRAME * count for each in videos)
+
+
+def _are_peers(names: set[str], images: Collection[str]) -> bool:
+    """Whether several are numbered alike or have thumbnails, unlike `masks` and `depth`."""
+    starts = {image[: cut.start()] for image in images for cut in re.finditer("[-_. ]", image)}
+    patterns = {re.sub(r"\d+", "0", name) for name in names}
+    return len(names) > len(patterns) == 1 or len(starts.intersection(map(_stem, names))) > 1
 
 
 def _has_pages(file: storage.File) -> bool:
@@ -146,7 +159,3 @@ def _is_cube(file: storage.File) -> bool:
 
 def _stem(name: str) -> str:
     return posixpath.splitext(name)[0]
-
-
-def _stems(names: Iterable[str]) -> set[str]:
-    return set(map(_stem, names))
