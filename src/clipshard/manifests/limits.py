@@ -2,8 +2,9 @@
 
 LINE_CHARACTERS = 16 * 2**20
 FILE_BYTES = 2 * 2**30  # after gzip is undone
-# Most label files shrink 5 to 50 times, lists of frame labels 500, and a run of one byte 1,000.
-COMPRESSION_RATIO = 600
+# Tables shrink 5 to 50 times, frame labels in text 500 times, and a run of one byte 1,000 times.
+COMPRESSION_RATIO = 200  # of Excel and Parquet
+GZIP_RATIO = 600
 SMALL_BYTES = 64 * 2**20  # so much may be compressed at any ratio
 SMALL_LINES = 1_000_000  # so many may take less than a byte each in gzip; rows that differ cannot
 NESTING = 32  # of the lists in one value

@@ -166,15 +166,17 @@ def parse_json(where: str, text: str) -> Any:
         raise ManifestError(f"cannot read {where}: {cause}") from None
 
 
-def check_expansion(where: str, packed: int, unpacked: int) -> None:
+def check_expansion(
+    where: str, packed: int, unpacked: int, ratio: int = limits.COMPRESSION_RATIO
+) -> None:
     """Raises `ManifestError` if `packed` bytes of a file unpack to more than the limits allow."""
     if unpacked > limits.FILE_BYTES:
         raise ManifestError(
             f"{where} holds over {format_bytes(limits.FILE_BYTES)}; divide it into several files"
         )
-    if unpacked > max(limits.SMALL_BYTES, limits.COMPRESSION_RATIO * packed):
+    if unpacked > max(limits.SMALL_BYTES, ratio * packed):
         raise ManifestError(
-            f"{where} unpacks to over {limits.COMPRESSION_RATIO} times its size; "
+            f"{where} unpacks to over {ratio} times its size; "
             "if it is what you meant, save it without compression, such as in plain CSV"
         )
 
@@ -190,7 +192,7 @@ def _chunks(path: str, content: BinaryIO, packed: BinaryIO | None = None) -> Ite
         line = 0 if may_be_one_line or b"\n" in chunk or b"\r" in chunk else line + len(chunk)
         if line > 4 * limits.LINE_CHARACTERS:  # a character has up to four bytes
             raise ManifestError(f"{path} has {_LONG_LINE}")
-        check_expansion(path, packed.tell() if packed else size, size)
+        check_expansion(path, packed.tell() if packed else size, size, limits.GZIP_RATIO)
         if packed:
             lines += _count_rows(chunk)
             if lines > max(limits.SMALL_LINES, packed.tell()):
