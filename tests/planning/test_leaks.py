@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from clipshard.planning.digests import digests_of
 from tests.manifests.helpers import catalog, has_note, splits_by_id, touch
 from tests.planning.test_like import SHARES, publish
 
@@ -86,3 +87,15 @@ def test_like_learns_groups_that_its_dataset_was_built_without(tmp_path):
     out = publish(tmp_path / "out", catalog(rows_of(val="train/a.mp4")))
     grown = [{"video": f"train/{name}.mp4", "subject": "ann"} for name in "ab"]
     assert splits_by_id(catalog(grown, like=out)) == {"train/b.mp4": "val"}
+
+
+@pytest.mark.parametrize(
+    ("column", "digest"),
+    [({}, "63b68e08d5fd982dbec002d7"), ({"group": "subject"}, "38c861ff03352763ecc527e0")],
+)
+def test_a_subject_that_is_a_feature_keeps_the_first_releases_digest(tmp_path, column, digest):
+    touch(tmp_path, "a.mp4")
+    rows = [{"video": "a.mp4", "subject": "p1"}]
+    found = catalog(rows, video_root=tmp_path, feature="subject", column=column)
+    assert found.clips[0].group == "p1"
+    assert digests_of(found)["the clips or their splits"] == digest

@@ -131,6 +131,17 @@ def match_columns(
     return fields, extras
 
 
+def groups_by_feature(
+    fields: Mapping[str, str], extras: Mapping[str, str], preset: Collection[str], options: Options
+) -> bool:
+    """Whether `match_columns` took a feature's column for the group, by its other name."""
+    is_given = "group" in (
+        *preset,
+        *(_field_of(key) for key in options.column if key not in extras),
+    )
+    return not is_given and fields.get("group") in set(FIELDS["group"]) & set(extras.values())
+
+
 def _fields_with_units(
     where: str, fields: Mapping[str, str], spare: Collection[str]
 ) -> dict[str, str]:

@@ -14,7 +14,7 @@ from clipshard.options import Options
 from clipshard.records.rejections import Rejection
 from clipshard.records.spans import Span
 from . import cells, paths
-from .columns import FIELDS, list_names, match_columns
+from .columns import FIELDS, groups_by_feature, list_names, match_columns
 from .finder import resolve
 from .rows import ALSO_TRY, AS_WRITTEN, TRIMMED_NAME, UNPARSED, WHOLE, Row, base_id
 from .span_columns import describe_units, seconds_in
@@ -58,6 +58,7 @@ class RowParser:
                 "with --column video=NAME, or build the paths with --path-template"
             )
         origin.remarks.update(_describe_columns(fields, extras, options))
+        self._is_grouped_by_feature = groups_by_feature(fields, extras, table.preset, options)
         parsers = self._field_parsers(table, fields)
         self._fields = [
             (name, column, parsers[name])
@@ -106,6 +107,7 @@ class RowParser:
             position=position,
             repeat=1 if is_named else self._count(video or "", span, labels, hints.repeat, trouble),
             is_planned=hints.is_planned,
+            is_grouped_by_feature=self._is_grouped_by_feature,
         )
         return row if trouble.fault is None else row.reject(trouble.fault, **trouble.kept)
 

@@ -54,6 +54,7 @@ class Row(QuickToPickle):
     `position` is its place among the rows of all sources, from 0. `repeat` counts the rows with
     this video and span, rejected ones too, up to this one: it is the `#n` of a default id.
     `is_planned` says that an earlier build chose the row's id and split.
+    `is_grouped_by_feature` says that `group` is a feature's column, which no option names as it.
     """
 
     source: str
@@ -71,6 +72,7 @@ class Row(QuickToPickle):
     position: int = 0
     repeat: int = 1
     is_planned: bool = False
+    is_grouped_by_feature: bool = False
 
     def reject(self, fault: Fault, **changes: Any) -> Rejection:
         """The row as a line of `rejected.jsonl`, with `changes` over its fields."""

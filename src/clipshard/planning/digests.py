@@ -15,6 +15,7 @@ from clipshard.records.schema import Schema
 from clipshard.records.spans import Span
 from clipshard.storage import File
 from .catalog import Catalog
+from .clips import PlannedClip
 
 
 def digests_of(catalog: Catalog) -> dict[str, str]:
@@ -22,7 +23,7 @@ def digests_of(catalog: Catalog) -> dict[str, str]:
     clips = catalog.clips
     return {
         "the clips or their splits": _digest(
-            (clip.id, clip.split, _span(clip.span), clip.video, clip.group) for clip in clips
+            (clip.id, clip.split, _span(clip.span), clip.video, _group(clip)) for clip in clips
         ),
         "the classes or the schema": _digest([_names(catalog.names), _schema(catalog.schema)]),
         "the labels, text or tensors": _digest(
@@ -50,6 +51,11 @@ def _span(span: Span) -> _Spelled:
         for time in (span.start, span.end)
     )
     return _Spelled(f"Span(start={start}, end={end}, unit={span.unit!r})")
+
+
+def _group(clip: PlannedClip) -> str | None:
+    """One that is a feature is hashed as that alone, as it is in datasets that lack the group."""
+    return None if clip.rows[0].is_grouped_by_feature else clip.group
 
 
 def _names(names: Names) -> _Spelled:
