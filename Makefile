@@ -51,7 +51,7 @@ clean:
 .cache/lowest/.installed: $(PROJECT)
 	$(PYTHON) -m venv --clear $(@D)
 	sed -nE 's/.*"([a-z][a-z0-9-]*)>=([0-9]+\.[0-9]+).*/\1==\2.*/p' pyproject.toml > $(@D)/pins.txt
-	grep -E '^(hypothesis|pytest)' constraints.txt >> $(@D)/pins.txt
+	grep -E '^(hypothesis|jedi|pytest)' constraints.txt >> $(@D)/pins.txt
 	$(@D)/bin/python -m pip install --quiet --constraint $(@D)/pins.txt --editable ".[tensorflow,test]"
 	touch $@
 

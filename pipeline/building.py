@@ -10,6 +10,7 @@ from clipshard.errors import OptionError
 from clipshard.keywords import spelled_out
 from clipshard.manifests.read import read_manifest
 from clipshard.manifests.sources import Source
+from clipshard.options import Options
 from clipshard.options.keywords import BuildKeywords
 from clipshard.planning.catalog import make_catalog
 from clipshard.planning.config import resolve_options
@@ -99,6 +100,8 @@ def build(
         OptionError, ManifestError, OutputError: Before anything is decoded.
         BuildError, StorageError: When the job fails. The same call carries on from there.
     """
+    if TYPE_CHECKING:  # Jedi completes the keywords of such a call, and does not read `Unpack`
+        Options(notes=(), **options)  # type: ignore[arg-type]
     folder = output_folder(output)
     if resume_key is not None and (transform is None or not isinstance(resume_key, str)):
         raise OptionError(f"resume_key is {resume_key!r}; give a string, and only with a transform")

@@ -9,14 +9,14 @@ from typing import Any, Self
 from clipshard.options import Options, flag_of
 from clipshard.planning.catalog import Catalog
 from clipshard.planning.digests import digests_of
+from .runners.wheel import OPENCV_PACKAGES
 
-_OPENCV = ("opencv-python", "opencv-contrib-python")
 # All that makes or changes a record's bytes, each with the packages that may provide it.
 _LIBRARIES = {
     "clipshard": ["clipshard"],
     "av": ["av"],
     "simplejpeg": ["simplejpeg"],
-    "opencv": [name + kind for name in _OPENCV for kind in ("-headless", "")],
+    "opencv": OPENCV_PACKAGES,
     "pillow": ["pillow"],
     "numpy": ["numpy"],
 }

@@ -12,7 +12,7 @@ FLINK_VERSION=1.20.5
 RUNNER_VERSION=2.77.0 # of Beam's Java runner, which need not be that of its Python SDK
 
 root=$(cd "$(dirname "$0")/.." && pwd)
-python=${PYTHON:-$root/.venv/bin/python}
+python=${PYTHON:-$(command -v "$root/.venv/bin/python" || command -v python3)}
 port=${FLINK_PORT:-8081}
 rpc_port=${FLINK_RPC_PORT:-6123}
 pool_port=${FLINK_POOL_PORT:-50000}

@@ -5,8 +5,10 @@ import inspect
 import re
 from dataclasses import fields
 from importlib import metadata
+from pathlib import Path
 from typing import get_args
 
+import jedi
 import pytest
 import simplejpeg
 
@@ -19,7 +21,7 @@ from tests.support.builds import write_corpus
 from tests.support.datasets import Clip, write_dataset
 from tests.support.rich import write_rich_dataset
 from tests.support.videos import frame_numbers
-from tests.test_layers import run_without
+from tests.test_layers import ROOT, run_without
 
 VIEWS = [getattr(reader.Dataset, name) for name in ("videos", "clips", "windows", "examples")]
 
@@ -41,7 +43,9 @@ def test_importing_loads_no_heavy_library(tmp_path, monkeypatch):
 def test_all_but_a_view_does_without_tensorflow_and_beam(tmp_path, monkeypatch):
     write_rich_dataset(tmp_path / "out")
     code = """
-import clipshard
+import clipshard, pydoc
+from clipshard import *
+pydoc.render_doc(clipshard), open("out/dataset.json").close()
 data = clipshard.open("out")
 repr(data), data._repr_html_(), data.class_weights(), clipshard.Augment(pad=2), clipshard.build
 print(data.splits, data.class_counts())
@@ -78,6 +82,34 @@ def test_every_keyword_is_in_the_signature_and_explained(function):
     assert (
         names - set(re.findall(r"^    (\w+): \S", inspect.getdoc(function), re.MULTILINE)) == set()
     )
+
+
+@pytest.mark.parametrize(
+    ("call", "keywords"),
+    [
+        ("import clipshard\nclipshard.build('a', 'b', ", BuildKeywords),
+        ("import clipshard\nclipshard.check('a', ", BuildKeywords),
+        ("import clipshard\nclipshard.open('a').clips('train', ", ReadKeywords),
+        ("import clipshard\nclipshard.open_records('a').examples(", ReadKeywords),
+    ],
+)
+def test_an_editor_completes_every_keyword(call, keywords, tmp_path):
+    package = tmp_path / "clipshard"  # as it is installed: an editor runs no import hook
+    package.mkdir()
+    for path in (*(ROOT / "src" / "clipshard").iterdir(), ROOT / "pipeline"):
+        (package / path.name).symlink_to(path)
+    offered = {each.name for each in jedi.Script(call, project=jedi.Project(tmp_path)).complete()}
+    assert offered >= {f"{name}=" for name in keywords.__annotations__}
+    assert "notes=" not in offered
+
+
+def test_a_notebook_shows_the_counts_of_a_folder_that_only_tensorflow_reaches(tmp_path):
+    import tensorflow as tf
+
+    write_dataset(tmp_path, [Clip("a", labels=(0,))], classes=["cat"])
+    for file in filter(Path.is_file, tmp_path.rglob("*")):
+        tf.io.gfile.copy(file, f"ram://shown/{file.relative_to(tmp_path)}")
+    assert "clips by class" in reader.open_dataset("ram://shown")._repr_html_()
 
 
 def test_a_dataset_prints_its_fields_and_class_counts(tmp_path):

@@ -31,4 +31,5 @@ def test_a_long_recording_gets_a_label_for_each_frame(tmp_path):
 def test_lip_reading_transcribes_the_held_out_speaker(tmp_path):
     printed = follow("lip-reading.md", tmp_path)
     assert "<BuildResult: 4 clips" in printed
-    assert len(re.findall(r"^said '\w+ \w+ \w+', read ", printed, re.MULTILINE)) == 2
+    said = set(re.findall(r"^said '(.*?)', read ", printed, re.MULTILINE))
+    assert said in ({"bin blue now", "set red soon"}, {"lay blue soon", "bin red now"})

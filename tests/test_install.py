@@ -85,6 +85,16 @@ def test_a_wheel_and_a_git_url_change_no_version_beside_tensorflow_2_19(source, 
         env.pip("uninstall", "--yes", *(re.match(r"[\w.-]+", line)[0] for line in after - before))
 
 
+def test_the_readmes_command_keeps_numpy_1_26(source, tmp_path):
+    env = Environment(tmp_path)
+    env.install("tensorflow==2.19.*", "numpy==1.26.*")
+    before = set(env.pip("freeze").splitlines())
+    commands = re.search(r"```sh\n(pip list.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    run("bash", "-ec", f". '../an env/bin/activate'\nexport PIP_COMPILE=0\n{commands}", cwd=source)
+    assert before < set(env.pip("freeze").splitlines())
+    assert "120, 160, 3]" in env.run("clipshard", "demo")
+
+
 def test_the_newest_python_builds_without_tensorflow_and_then_reads_with_it(source, tmp_path):
     env, pins = Environment(tmp_path, newest_python()), f"--constraint={source}/constraints.txt"
     env.install(pins, f"{source}[aws,gcp]")  # as the image does

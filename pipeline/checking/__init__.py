@@ -33,6 +33,7 @@ def check(
     *,
     transform: "beam.PTransform[Any, Any] | None" = None,
     beam_args: Sequence[str] = (),
+    resume_key: str | None = None,
     **options: Unpack[BuildKeywords],
 ) -> CheckReport:
     """Finds what `build` would do: reads the manifests, probes every video, and converts a few.
@@ -41,11 +42,14 @@ def check(
         source: As for `build`.
         transform: A step, as for `build`. It is run on a few clips, in a temporary folder.
         beam_args: Beam's own flags. They serve only to reach storage: a check runs on this machine.
+        resume_key: Ignored, so that a build's keywords work.
 
     Raises:
         OptionError, ManifestError: For wrong options, or a manifest that cannot be used at all.
         StorageError: When storage fails.
     """
+    if TYPE_CHECKING:  # Jedi completes the keywords of such a call, and does not read `Unpack`
+        Options(notes=(), **options)  # type: ignore[arg-type]
     with connected(beam_args):
         check_step(transform)
         resolved = resolve_options(options)

@@ -44,10 +44,11 @@ class Estimate:
 class _Trial:
     """What one clip cost: in `clip_bytes` whatever its length, and in `frame_bytes` for the rest.
 
-    `guessed_bytes` is the plan's figure for the second.
+    `guessed_bytes` is the plan's figure for the second. Of a long `clip`, only a `share` is tried.
     """
 
     clip: PlannedClip
+    share: float = 1
     clip_bytes: int = 0
     frame_bytes: int = 0
     guessed_bytes: float = 0
@@ -80,18 +81,32 @@ def estimate(
         seconds = decoded * sum(t.seconds for t in trials) / sum(t.pixels_decoded for t in trials)
     notes: tuple[str, ...] = ()
     if transform is not None:
+        whole = _affordable(trials, findings)
         try:
-            tried = rehearse([trial.clip for trial in trials], catalog, options, transform)
+            tried = rehearse([trial.clip for trial in whole], catalog, options, transform)
         except BuildError as error:
             return Estimate(step_fails=True, notes=(f"On a sample of the clips, {error}",))
-        size *= tried.bytes / sum(trial.clip_bytes + trial.frame_bytes for trial in trials)
-        seconds *= max(1, tried.seconds_a_clip / fmean(trial.seconds for trial in trials))
-        if dropped := len(trials) - tried.clips:
-            notes = (f"The step dropped {dropped} of a sample of {plural(len(trials), 'clip')}",)
+        size *= tried.bytes / sum(t.clip_bytes + t.frame_bytes / t.share for t in whole)
+        seconds *= max(1, tried.seconds_a_clip / fmean(t.seconds / t.share for t in whole))
+        if dropped := len(whole) - tried.clips:
+            notes = (f"The step dropped {dropped} of a sample of {plural(len(whole), 'clip')}",)
         if dropped == len(usable):
             return Estimate(step_fails=True, notes=notes)
     seconds = _START_SECONDS + seconds / min(workers, len(usable))
     return Estimate(round(size), seconds, notes=notes)
+
+
+def _affordable(trials: list[_Trial], findings: Findings) -> list[_Trial]:
+    """The clips to give a step, which must see them whole: a few minutes, or else the shortest."""
+
+    def seconds(trial: _Trial) -> float:
+        return clip_seconds(trial.clip, facts) if (facts := findings.facts_of(trial.clip)) else 0
+
+    chosen: list[_Trial] = []
+    for trial in trials:
+        if sum(map(seconds, [*chosen, trial])) <= _SAMPLE_CLIPS * _SAMPLE_SECONDS:
+            chosen.append(trial)
+    return chosen or [min(trials, key=seconds)]
 
 
 def clip_seconds(clip: PlannedClip, facts: VideoFacts) -> float:
@@ -102,11 +117,12 @@ def clip_seconds(clip: PlannedClip, facts: VideoFacts) -> float:
 def _convert(
     clip: PlannedClip, findings: Findings, decoder: Decoder, catalog: Catalog, options: Options
 ) -> _Trial | Fault:
+    trial = _Trial(clip)
     if (facts := findings.facts_of(clip)) and clip.file:
         decoder.probe(clip.file, options)  # waits for the child to start, which is no clip's cost
         if not (options.num_frames or 0 < clip_seconds(clip, facts) <= _SAMPLE_SECONDS):
             clip = replace(clip, span=shorten(clip.span, facts, seconds=_SAMPLE_SECONDS))
-    trial, started, schema = _Trial(clip), time.perf_counter(), catalog.schema
+    started, schema = time.perf_counter(), catalog.schema
     per_clip = Schema(fields=tuple(each for each in schema.fields if not each.is_per_frame))
     for _, draft in assemble_run({0: clip}, catalog, decoder, Job(options, encodes_early=True)):
         if isinstance(draft, Fault):
@@ -119,6 +135,8 @@ def _convert(
     trial.frame_bytes -= trial.clip_bytes
     if facts:
         seconds = part.end_us / MICROSECONDS - facts.locate(clip.span)[0]
+        if clip is not trial.clip and 0 < seconds < (whole := clip_seconds(trial.clip, facts)):
+            trial.share = seconds / whole
         trial.guessed_bytes = _guess(seconds, facts, catalog, options)
         trial.pixels_decoded = _decoded(seconds, facts, options)
     return trial

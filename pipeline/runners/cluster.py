@@ -5,6 +5,7 @@ import difflib
 import tempfile
 import time
 import uuid
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,7 @@ from apache_beam.utils.subprocess_server import pick_port
 
 from clipshard import storage
 from clipshard.beam_internals import sign_in
-from clipshard.errors import BuildError, OptionError
+from clipshard.errors import BuildError, ClipshardWarning, OptionError
 from clipshard.storage import remote
 from .dataflow import check_dataflow, dataflow_defaults, has_own_image
 from .flags import FLINK_SERVER_FLAGS, parse_flags
@@ -155,6 +156,9 @@ def _is_python_engine(runner: PipelineRunner) -> bool:
 
 
 def _check_local(given: Mapping[str, Any]) -> None:
+    for name in given.keys() & {"labels", "update"}:  # easily taken for options of ours
+        message = f"--{name} is an option of Dataflow's, and does nothing in a local build"
+        warnings.warn(message, ClipshardWarning, stacklevel=1)
     for name, runner in _RUNNER_OF_FLAG.items():
         if name in given:
             other = ", or use --workers for local processes" if name.endswith("workers") else ""

@@ -1,7 +1,7 @@
 """Beam's flags, read strictly: Beam itself passes over one that it does not know."""
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NoReturn
 
 from apache_beam.options import pipeline_options
@@ -46,9 +46,12 @@ def _parser() -> Any:
     return parser
 
 
-def takes_value(flag: str) -> bool:
-    action = _parser()._option_string_actions.get(flag)
-    return action is not None and action.nargs != 0
+def takes_value(word: str, own_flags: Collection[str]) -> bool:
+    """Whether the next word is this flag's value. Raises `OptionError` if Beam has no such flag."""
+    actions, flag = _parser()._option_string_actions, word.partition("=")[0]
+    if flag not in actions:
+        raise OptionError(_unknown(flag, own_flags, actions))
+    return word == flag and actions[flag].nargs != 0
 
 
 def parse_flags(beam_args: Sequence[str]) -> dict[str, Any]:
@@ -78,9 +81,12 @@ def _explain(word: str, beam_args: Sequence[str], beam_flags: list[str]) -> str:
     own_flags = ["--output", *map(flag_of, DECLARATIONS)]
     if flag in own_flags:
         return f"{flag} is not one of Beam's options, nor one that can be given here"
-    close = [known for known in own_flags if len(flag) > 3 and known.startswith(flag)]
+    return _unknown(flag, own_flags, beam_flags)
+
+
+def _unknown(flag: str, own_flags: Collection[str], beam_flags: Collection[str]) -> str:
+    close = [known for known in sorted(own_flags) if len(flag) > 3 and known.startswith(flag)]
     close += difflib.get_close_matches(flag, own_flags, n=1, cutoff=0.7)
-    # Beam has hundreds of flags, so one is always near: only a slip in a long name is a sign.
-    if "_" in flag or not close:
-        close = difflib.get_close_matches(flag, beam_flags, n=1, cutoff=0.9) or close
+    # Beam has hundreds of flags, so one is always near: only a very near one is a sign.
+    close += difflib.get_close_matches(flag, beam_flags, n=1, cutoff=0.9)
     return f"unknown option {flag}" + (f"; did you mean {close[0]}?" if close else "")

@@ -2,7 +2,7 @@
 
 import contextlib
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import apache_beam as beam
@@ -15,7 +15,8 @@ from clipshard.storage import remote
 from clipshard.transforms.build import follow_plan
 from .failures import explain_failure
 from .flags import parse_flags
-from .local.engines import Graph
+
+Graph = Callable[[beam.Pipeline], object]
 
 
 def graph_of(plan: Stored[DatasetPlan], job: Job, transform: Any) -> Graph:

@@ -10,8 +10,12 @@ import zipfile
 from importlib import metadata, resources
 from pathlib import Path
 
-# These decide the bytes of a frame, so a worker gets the launcher's versions.
-_PINNED = ("av", "opencv-python-headless", "simplejpeg")
+# Each provides `cv2`, and they number their releases alike.
+OPENCV_PACKAGES = [
+    f"opencv{contrib}-python{kind}" for contrib in ("", "-contrib") for kind in ("-headless", "")
+]
+# These decide the bytes of a frame, so a worker gets the launcher's version of one of each list.
+_PINNED = (["av"], OPENCV_PACKAGES, ["pillow"], ["simplejpeg"])
 _WHEEL = "Wheel-Version: 1.0\nGenerator: clipshard\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 
 
@@ -44,8 +48,9 @@ def _package_files() -> dict[str, bytes]:
 
 def _metadata(version: str) -> str:
     requirements = [line for line in metadata.requires("clipshard") or () if "extra ==" not in line]
-    for name in _PINNED:
-        requirements += [f"{name}=={d.version}" for d in metadata.distributions(name=name)][:1]
+    for names in _PINNED:
+        found = (each for name in names for each in metadata.distributions(name=name))
+        requirements += [f"{names[0]}=={each.version}" for each in found][:1]
     if any(metadata.distributions(name="boto3")):  # the launcher can read s3://, so workers must
         requirements.append("boto3")
     lines = ["Metadata-Version: 2.1", "Name: clipshard", f"Version: {version}"]

@@ -16,11 +16,12 @@ from . import lazy
 if TYPE_CHECKING:
     from .pipeline import build, check
     from .reader import Augment, open_records
-    from .reader.dataset import open
+    from .reader.dataset import open as open
 
     __version__: str
 
-__all__ = ["Augment", "__version__", "build", "check", "open", "open_records"]
+# `open` is public too, but `import *` must not replace the built-in one.
+__all__ = ["Augment", "__version__", "build", "check", "open_records"]
 
 _exported = lazy.exports(
     __name__,
@@ -42,4 +43,4 @@ if not TYPE_CHECKING:  # an editor would take every misspelled name for one of o
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [*__all__, "open"]

@@ -6,19 +6,15 @@ module must not load TensorFlow into a build, nor OpenCV into a reader.
 
 import importlib
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
 __all__ = ["cv2", "exports", "tf"]
 
 
-def explain_absence(error: ModuleNotFoundError) -> NoReturn:
-    if error.name != "tensorflow":
-        raise error
-    raise ImportError(
-        "reading with tf.data needs TensorFlow: run pip install tensorflow, or in a checkout of "
-        "clipshard pip install '.[tensorflow]'. clipshard.reader.open_arrays reads a dataset "
-        "without it"
-    ) from None
+_NO_TENSORFLOW = (
+    "reading with tf.data needs TensorFlow: run pip install tensorflow, or in a checkout of "
+    "clipshard pip install '.[tensorflow]'. clipshard.reader.open_arrays reads a dataset without it"
+)
 
 
 def exports(package: str, modules: Mapping[str, Sequence[str]]) -> Callable[[str], Any]:
@@ -27,10 +23,7 @@ def exports(package: str, modules: Mapping[str, Sequence[str]]) -> Callable[[str
     def get(name: str) -> Any:
         if not (module := next((key for key, names in modules.items() if name in names), None)):
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        try:
-            return getattr(importlib.import_module(module, package), name)
-        except ModuleNotFoundError as error:
-            explain_absence(error)
+        return getattr(importlib.import_module(module, package), name)
 
     return get
 
@@ -43,7 +36,9 @@ class _LazyModule:
         try:
             module = importlib.import_module(self._name)
         except ModuleNotFoundError as error:
-            explain_absence(error)
+            if error.name != "tensorflow":
+                raise
+            raise ImportError(_NO_TENSORFLOW) from None
         setattr(self, attribute, value := getattr(module, attribute))
         return value
 

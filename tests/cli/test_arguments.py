@@ -111,3 +111,23 @@ def test_a_build_with_a_step_prints_nothing(tmp_path, capfd):
         == 2
     )
     assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(
+    ("words", "meant"),
+    [
+        ("build a.csv -o out --n_workers 2", "--workers"),
+        ("build a.csv --outptu out", "--output"),
+        ("verify out --decod", "--decode"),
+        ("info out --jsn", "--json"),
+        ("build a.csv -o out --temp_locaton x", "--temp_location"),
+    ],
+)
+def test_a_slip_points_to_a_flag_of_that_command(words, meant, command):
+    done = command(*words.split())
+    assert (done.status, done.err.split("; ")[-1]) == (2, f"did you mean {meant}?\n")
+
+
+def test_dataflows_labels_are_not_quietly_taken_for_classes(tmp_path, command):
+    done = command("check", write_corpus(tmp_path, videos=1), "--labels", "classes.txt")
+    assert "warning: --labels is an option of Dataflow's" in done.err

@@ -146,10 +146,12 @@ def test_a_task_manager_killed_mid_job_changes_no_byte(
 
 def test_the_guide_builds_on_a_cluster_of_its_own(tmp_path):
     (tmp_path / "scripts").symlink_to(ROOT / "scripts")
+    (tmp_path / "few.csv").write_text("video,label\nvideos/1.mp4,wave\n")
     cluster = Flink(tmp_path / "flink")
     try:
-        printed = follow("cluster.md", tmp_path, DATA=str(tmp_path), **cluster.env)
+        printed = follow("cluster.md", tmp_path, DATA=str(tmp_path), CLUSTER="", **cluster.env)
     finally:
         cluster.script("stop")
+    assert "Wrote 1 clip (42 frames" in printed
     assert "Wrote 2 clips (84 frames" in printed
     assert "DecodeClips" in (cluster.folder / "jobmanager.log").read_text()

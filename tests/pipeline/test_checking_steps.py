@@ -3,6 +3,7 @@ import pytest
 
 import clipshard
 from tests.support.builds import write_corpus
+from tests.support.videos import write_video
 
 
 @pytest.fixture(scope="module")
@@ -39,3 +40,12 @@ def test_a_step_that_would_fail_the_build_fails_the_check(manifest, step, said):
 def test_a_plain_function_is_no_step(manifest):
     with pytest.raises(ValueError, match=r"beam\.Map"):
         clipshard.check(manifest, transform=print)
+
+
+def test_a_step_sees_long_clips_whole(tmp_path):
+    write_video(tmp_path / "a" / "long.mp4", 750)
+    options = {"transform": beam.Filter(lambda clip: len(clip.frames) == 60), "resume_key": "1"}
+    report = clipshard.check(tmp_path / "a", fps=2, **options)
+    built = clipshard.build(tmp_path / "a", tmp_path / "out", fps=2, **options)
+    assert (report.ok, built.clips) == (True, 1)
+    assert report.estimated_bytes == pytest.approx(built.bytes, rel=0.1)

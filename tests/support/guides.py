@@ -36,5 +36,6 @@ def follow(name, folder, **environment):
             text=True,
         )
         assert done.returncode == 0, done.stdout + done.stderr
+        assert "Columns not used" not in done.stdout
         printed += done.stdout
     return printed

@@ -3,7 +3,7 @@
 import functools
 import traceback
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import apache_beam as beam
@@ -12,9 +12,8 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from clipshard.errors import ClipshardWarning
 from clipshard.pipeline.progress import Tracker, Watcher
 from clipshard.pipeline.runners.failures import explain_failure
+from clipshard.pipeline.runners.running import Graph
 from clipshard.records.writing.events import ProgressEvent, report
-
-Graph = Callable[[beam.Pipeline], object]
 
 _LOSSES = (
     "clipshard's local workers do not fit Beam {version} ({reason}), so the job runs on Beam's "

@@ -3,7 +3,7 @@
 import argparse
 import textwrap
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from itertools import islice
 from typing import Any
@@ -65,8 +65,13 @@ def given_options(args: argparse.Namespace) -> dict[str, Any]:
     return {name: value for name in DECLARATIONS if (value := getattr(args, name)) is not None}
 
 
-def divide(words: Sequence[str], own_flags: Collection[str]) -> tuple[list[str], list[str]]:
-    """Our arguments, and Beam's. Our parser would take the X of `--runner X` for a source."""
+def divide(words: Sequence[str], flags: Mapping[str, set[str]]) -> tuple[list[str], list[str]]:
+    """Our arguments, and Beam's. Our parser would take the X of `--runner X` for a source.
+
+    `flags` are those of each command, and under `""` those that need none.
+    """
+    command = next((word for word in words if word in flags), "")
+    own_flags = set[str]().union(*flags.values())
     ours, beams, rest = [], [], iter(words)
     for word in rest:
         flag = word.partition("=")[0]
@@ -77,7 +82,7 @@ def divide(words: Sequence[str], own_flags: Collection[str]) -> tuple[list[str],
         else:
             from clipshard.pipeline.runners.flags import takes_value  # imports Beam
 
-            beams += [word, *islice(rest, takes_value(word))]
+            beams += [word, *islice(rest, takes_value(word, flags[command]))]
     return ours, beams
 
 

@@ -31,21 +31,22 @@ _INTERRUPTED = 130
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns 0 when done, 1 when the work failed, and 2 when it could not start."""
     words = sys.argv[1:] if argv is None else argv
-    _set_up_output(verbose="--verbose" in words)
+    _set_up_output(verbose=(verbose := "--verbose" in words))
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's idle threads spin as it loads
-    parser, own_flags = _parser()
-    ours, beams = divide(words, own_flags)
-    args, unknown = parser.parse_known_args(ours)
-    if args.command is None:
-        parser.print_help()
-        return 2
     atexit.register(gc.freeze)  # or Python takes half a second to pick Beam's modules apart
+    parser, flags = _parser()
+    args = argparse.Namespace(command=None)
     try:
+        ours, beams = divide(words, flags)
+        args, unknown = parser.parse_known_args(ours)
+        if args.command is None:
+            parser.print_help()
+            return 2
         take_beam_args(args, beams, unknown)
         status: int = args.command.run(args)
         sys.stdout.flush()
     except ClipshardError as error:
-        if args.verbose:
+        if verbose:
             traceback.print_exc()
         say(f"error: {error}", sys.stderr)
         return 2 if isinstance(error, _WRONG_INPUT) else 1
@@ -58,8 +59,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     return status
 
 
-def _parser() -> tuple[argparse.ArgumentParser, set[str]]:
-    """The parser, and the flags of all its commands."""
+def _parser() -> tuple[argparse.ArgumentParser, dict[str, set[str]]]:
+    """The parser, and its flags by command."""
     parser = argparse.ArgumentParser(
         prog="clipshard",
         description="Videos and label files to sharded TFRecords. Try `clipshard demo` first.",
@@ -69,7 +70,7 @@ def _parser() -> tuple[argparse.ArgumentParser, set[str]]:
     parser.add_argument("--verbose", action="store_true", help=argparse.SUPPRESS)
     parser.set_defaults(command=None)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    flags = set(parser._option_string_actions)
+    flags = {"": set(parser._option_string_actions)}
     for module in _COMMANDS:
         name = module.__name__.rpartition(".")[2]
         each = commands.add_parser(
@@ -79,7 +80,7 @@ def _parser() -> tuple[argparse.ArgumentParser, set[str]]:
         logs = "show Beam's and FFmpeg's logs"
         each.add_argument("--verbose", action="store_true", default=argparse.SUPPRESS, help=logs)
         each.set_defaults(command=module, parser=each)
-        flags.update(each._option_string_actions)
+        flags[name] = set(each._option_string_actions)
     return parser, flags
 
 

@@ -100,7 +100,7 @@ class Dataset(NamedIndices):
             dtype: `"uint8"`, or a float type for values from 0 to 1.
         """
         sampler = Sampler(size=self._fixed_length(split))
-        view = self._view(split, sampler, self._streams(Framing(), dtype), keywords)
+        view = self._view(split, sampler, self._streams(Framing(), dtype), ReadOptions(**keywords))
         return replace(view, buckets=buckets).dataset()
 
     @spelled_out(ReadOptions)
@@ -139,7 +139,7 @@ class Dataset(NamedIndices):
             random=random,
         )
         sampler = replace(sampler, pads=bool((self._table(split).frames < sampler.span).any()))
-        view = self._view(split, sampler, streams, keywords)
+        view = self._view(split, sampler, streams, ReadOptions(**keywords))
         return replace(view, numbers_views=views is not None).dataset()
 
     @spelled_out(ReadOptions)
@@ -189,7 +189,9 @@ class Dataset(NamedIndices):
                 f"{longest:,}; give a smaller size" + (", or pad_end" if horizon is None else "")
             )
         columns = columns_of(schema, self._collection.names, horizon)
-        return replace(self._view(split, sampler, streams, keywords), columns=columns).dataset()
+        return replace(
+            self._view(split, sampler, streams, ReadOptions(**keywords)), columns=columns
+        ).dataset()
 
     @spelled_out(ReadOptions)
     def examples(self, split: str = "train", **keywords: Unpack[ReadKeywords]) -> "tf.data.Dataset":
@@ -200,17 +202,17 @@ class Dataset(NamedIndices):
         Args:
             split: The split to read.
         """
-        view = self._view(split, Sampler(), [], keywords)
+        view = self._view(split, Sampler(), [], ReadOptions(**keywords))
         columns = [column for column in view.columns if not column.is_per_frame]
         return replace(view, table=view.table.first_parts(), columns=columns).dataset()
 
     def _view(
-        self, split: str, sampler: Sampler, streams: list[StreamReader], keywords: ReadKeywords
+        self, split: str, sampler: Sampler, streams: list[StreamReader], options: ReadOptions
     ) -> View:
         for folder in self._collection.infos:
             check_scheme(folder)
         return View(
-            options=ReadOptions.of(keywords),
+            options=options,
             table=self._table(split),
             sampler=sampler,
             columns=columns_of(self._collection.schema, self._collection.names),

@@ -6,6 +6,7 @@ from html import escape
 from typing import Any
 
 from clipshard import storage
+from clipshard.errors import StorageError
 from clipshard.records.dataset import DatasetInfo
 from clipshard.records.describing import class_tables, facts
 from clipshard.text import printable
@@ -19,19 +20,25 @@ _INDEXES = 4  # of each split: a cell must show at once, however large the datas
 
 
 def show_dataset(folder: str, info: DatasetInfo) -> str:
-    samples = (
-        sample_split(folder, name, replace(split, shards=split.shards[:_INDEXES]), _CLIPS, 0)
-        for name, split in list(info.splits.items())[:_SPLITS]
-    )
-    picks = take_turns([sample.picks for sample in samples], _CLIPS)
-    cards = (make_card(folder, info, pick, most_frames=_FRAMES).content for pick in picks)
     parts = [
         f"<p><b>Dataset</b> {_text(storage.redact(folder))}</p>",
         _table([f"<b>{_text(title)}</b>", _text(line)] for title, line in facts(info)),
         *(_counts(table) for table in class_tables(info)),
-        _table(map(_clip, cards)),
+        _table(map(_clip, _cards(folder, info))),
     ]
     return f"<div class='tex2jax_ignore mathjax_ignore'>{''.join(parts)}</div>"  # `$` is no formula
+
+
+def _cards(folder: str, info: DatasetInfo) -> list[dict[str, Any]]:
+    samples = (
+        sample_split(folder, name, replace(split, shards=split.shards[:_INDEXES]), _CLIPS, 0)
+        for name, split in list(info.splits.items())[:_SPLITS]
+    )
+    try:
+        picks = take_turns([sample.picks for sample in samples], _CLIPS)
+        return [make_card(folder, info, pick, most_frames=_FRAMES).content for pick in picks]
+    except StorageError:  # as in a folder that only TensorFlow can reach
+        return []
 
 
 def _counts(table: list[list[str]]) -> str:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any, Unpack
 
 import numpy as np
-import tensorflow as tf
 
 from clipshard.errors import OptionError
 from clipshard.foreign.contents import SerializedTensor
@@ -14,6 +13,7 @@ from clipshard.foreign.parse_code import parse_function
 from clipshard.foreign.survey import Survey
 from clipshard.graphs import Tensors, no_autograph
 from clipshard.keywords import spelled_out
+from clipshard.lazy import tf
 from clipshard.reader.core import checks
 from .batching import batch
 from .options import ReadKeywords, ReadOptions, fitting
@@ -52,14 +52,14 @@ class _Slide:
     def count(self, records: int) -> int:
         return max(0, (records - self.span) // self.shift + 1)
 
-    def over(self, elements: tf.data.Dataset) -> tf.data.Dataset:
+    def over(self, elements: "tf.data.Dataset") -> "tf.data.Dataset":
         """Each sample's dicts as one padded batch."""
         windows = elements.window(self.span, self.shift, drop_remainder=True)
         return windows.flat_map(
             no_autograph(lambda window: self.stack(tf.data.Dataset.zip(window)))
         )
 
-    def stack(self, elements: tf.data.Dataset) -> tf.data.Dataset:
+    def stack(self, elements: "tf.data.Dataset") -> "tf.data.Dataset":
         return batch(elements, self.span, drop_remainder=True, padding={})
 
 
@@ -96,17 +96,17 @@ class Records:
         return {file.path: file.records for file in self._files}
 
     @property
-    def specs(self) -> dict[str, tf.TensorSpec]:
+    def specs(self) -> "dict[str, tf.TensorSpec]":
         """Each key's dtype and shape in one record, once decoded."""
         return {name: tf.TensorSpec(each.shape, each.dtype) for name, each in self._guesses.items()}
 
     @spelled_out(ReadOptions)
-    def examples(self, **keywords: Unpack[ReadKeywords]) -> tf.data.Dataset:
+    def examples(self, **keywords: Unpack[ReadKeywords]) -> "tf.data.Dataset":
         """A dict a record. Batches are padded with zeros, and `KEY_length` tells how far.
 
         That is the size of `KEY`'s first axis. It is there if it varies, or if `keys` names it.
         """
-        options = ReadOptions.of(keywords)
+        options = ReadOptions(**keywords)
         wanted = self._wanted(options, self._images)
         records, count = self._read(options, _Slide(), lambda records: records)
         samples = records.map(self._parser(wanted), tf.data.AUTOTUNE)
@@ -122,7 +122,7 @@ class Records:
         target: str | None = None,
         stride: int = 1,
         **keywords: Unpack[ReadKeywords],
-    ) -> tf.data.Dataset:
+    ) -> "tf.data.Dataset":
         """Every run of `size` records, `stride` apart, within one file: each key is `[size, ...]`.
 
         With `horizon`, the key `target` is that of the record so many after the window's last,
@@ -130,7 +130,7 @@ class Records:
         its first axis varies, `target_length` gives it; if it is a picture, `augment` changes it
         with the window. These two keys take the place of any of the files' own by those names.
         """
-        options = ReadOptions.of(keywords)
+        options = ReadOptions(**keywords)
         stride = checks.whole("stride", stride)
         length = (checks.whole("size", size) - 1) * stride + 1
         target = self._checked_target(target, horizon)
@@ -174,14 +174,14 @@ class Records:
 
     def _read_spans(
         self, options: ReadOptions, slide: _Slide, parse: Any
-    ) -> tuple[tf.data.Dataset, int]:
+    ) -> "tuple[tf.data.Dataset, int]":
         """In order, a record is decoded once. Shuffled, spans wait in the buffer undecoded."""
         if not options.shuffle:
             return self._read(
                 options, slide, lambda each: slide.over(each.map(parse, tf.data.AUTOTUNE))
             )
 
-        def wrap(records: tf.data.Dataset) -> tf.data.Dataset:
+        def wrap(records: "tf.data.Dataset") -> "tf.data.Dataset":
             return slide.over(records.map(no_autograph(lambda record: {"records": record})))
 
         def decode(span: Tensors) -> Any:
@@ -199,7 +199,7 @@ class Records:
         options: ReadOptions,
         slide: _Slide,
         to_samples: Callable[[tf.data.Dataset], tf.data.Dataset],
-    ) -> tuple[tf.data.Dataset, int]:
+    ) -> "tuple[tf.data.Dataset, int]":
         """This reader's samples, mixed if asked, and their number. `to_samples` gets one file."""
         counts = np.array([slide.count(file.records) for file in self._files], np.int64)
         share = checks.share_of(int(counts.sum()), options.shard)
@@ -216,7 +216,7 @@ class Records:
         )
         stretches = tf.data.Dataset.from_tensor_slices(tuple(each[used] for each in columns))
 
-        def read(path: Any, compression: Any, skipped: Any, taken: Any) -> tf.data.Dataset:
+        def read(path: Any, compression: Any, skipped: Any, taken: Any) -> "tf.data.Dataset":
             return to_samples(tf.data.TFRecordDataset(path, compression).skip(skipped).take(taken))
 
         samples = options.mix(stretches, int(used.sum()), "files").interleave(
@@ -230,7 +230,7 @@ class Records:
         module: dict[str, Any] = {}
         exec(self._code, module)
 
-        def parse(record: tf.Tensor) -> Tensors:
+        def parse(record: "tf.Tensor") -> Tensors:
             tensors = module["parse"](record)
             tensors |= {name: tf.shape(tensors[key])[0] for name, key in self._lengths.items()}
             return {name: tensors[name] for name in wanted}

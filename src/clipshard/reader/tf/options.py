@@ -72,6 +72,16 @@ class ReadOptions:
     shard: tuple[int, int] | None = None
     keys: Keys | None = None
 
+    def __new__(cls, **options: object) -> Self:
+        """Is given the keywords that a view does not take itself."""
+        known = ReadKeywords.__annotations__
+        if unknown := [name for name in options if name not in known]:
+            raise OptionError(
+                f"this view has no option {unknown[0]!r}; besides its own, it takes "
+                + ", ".join(sorted(known))
+            )
+        return super().__new__(cls)
+
     def __post_init__(self) -> None:
         if self.batch_size is not None:
             checks.whole("batch_size", self.batch_size)
@@ -85,17 +95,6 @@ class ReadOptions:
             isinstance(self.augment, type) or not callable(self.augment)
         ):
             raise OptionError(f"augment is {self.augment!r}; give Augment(...) or a function")
-
-    @classmethod
-    def of(cls, options: ReadKeywords) -> Self:
-        """From the keywords that a view does not take itself."""
-        known = ReadKeywords.__annotations__
-        if unknown := [name for name in options if name not in known]:
-            raise OptionError(
-                f"this view has no option {unknown[0]!r}; besides its own, it takes "
-                + ", ".join(sorted(known))
-            )
-        return cls(**options)
 
     @property
     def buffer_bytes(self) -> int:

@@ -1,10 +1,10 @@
 """Surveying foreign files for `open_records`, with the user's word in place of a guess."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterable, Mapping
 from typing import Any, BinaryIO, Literal
-
-import tensorflow as tf
 
 from clipshard import storage
 from clipshard.errors import DatasetError, OptionError
@@ -12,6 +12,7 @@ from clipshard.foreign import files as foreign
 from clipshard.foreign.arrays import Array, SizeKey
 from clipshard.foreign.contents import IMAGES, ITEM_BYTES, TENSORS, Content
 from clipshard.foreign.survey import Survey
+from clipshard.lazy import tf
 from clipshard.reader.core import checks
 
 Pattern = str | os.PathLike[str]
