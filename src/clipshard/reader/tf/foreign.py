@@ -198,7 +198,7 @@ class Records:
         self,
         options: ReadOptions,
         slide: _Slide,
-        to_samples: Callable[[tf.data.Dataset], tf.data.Dataset],
+        to_samples: "Callable[[tf.data.Dataset], tf.data.Dataset]",
     ) -> "tuple[tf.data.Dataset, int]":
         """This reader's samples, mixed if asked, and their number. `to_samples` gets one file."""
         counts = np.array([slide.count(file.records) for file in self._files], np.int64)
