@@ -35,9 +35,10 @@ def test_gray_of_limited_range_is_widened(tmp_path, form, scale, color):
 
 def test_gray_that_only_its_encoder_calls_limited_is_kept(tmp_path):
     ramp = np.tile(np.arange(256, dtype=np.uint8), (64, 1))
-    pictures = [av.VideoFrame.from_ndarray(each, "gray") for each in (ramp, ramp // 2 + 64)]
+    images = (ramp, ramp // 2 + 64, ramp)  # with fewer than three, x265 gives packets random times
+    pictures = [av.VideoFrame.from_ndarray(each, "gray") for each in images]
     clip = decode(write(tmp_path / "a.mp4", pictures, Kind("libx265", X265, "gray")))
-    rows = clip.pixels[:, 32, [8, 64, 245], 0]
+    rows = clip.pixels[:2, 32, [8, 64, 245], 0]
     np.testing.assert_allclose(rows, [[8, 64, 245], [68, 96, 186]], atol=3)
     assert ["tagged as limited" in remark for remark in clip.parts[0].remarks] == [True]
 
