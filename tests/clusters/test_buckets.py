@@ -2,6 +2,7 @@
 
 import json
 import random
+import time
 from fractions import Fraction
 
 import av
@@ -11,6 +12,7 @@ import pytest
 from clipshard import storage
 from .builds import (
     CLIPSHARD,
+    VIDEOS,
     assert_same_dataset,
     build_command,
     files_in,
@@ -30,7 +32,7 @@ def test_s3_to_s3_gives_the_same_bytes_and_info_and_verify_read_them(bucket, inp
     files = bucket.contents("out")
     assert_same_dataset(files, local_dataset)
     assert len(bucket.requests("LIST", "in/videos")) == 1
-    assert bucket.requests("HEAD", "in/videos") == []
+    assert len(bucket.requests("HEAD", "in/videos")) == VIDEOS  # each is confirmed once it is read
 
     printed += run(CLIPSHARD, "verify", output, *flags)
     assert json.loads(run(CLIPSHARD, "info", output, "--json", *flags))["classes"] == [
@@ -40,6 +42,21 @@ def test_s3_to_s3_gives_the_same_bytes_and_info_and_verify_read_them(bucket, inp
     for text in (printed.encode(), *files.values()):
         assert SECRET.encode() not in text
         assert KEY_ID.encode() not in text
+
+
+def test_a_video_that_is_replaced_by_one_of_its_size_gives_no_clip(bucket, inputs):
+    name = "videos/take [5] 100%.mp4"
+    source, pending = bucket.upload(inputs, "in"), [f"in/{name}"]
+
+    def replace_before_reading(request):
+        if request.verb == "GET" and request.key in pending:
+            time.sleep(1.1)  # S3 keeps times in whole seconds
+            bucket.put(pending.pop(), (inputs / name).read_bytes())
+
+    bucket.proxy.spoil = replace_before_reading
+    run(*build_command(source, f"{bucket.url}/out", *bucket.flags))
+    rejected = json.loads(bucket.get("out/dataset.json"))["rejected"]
+    assert rejected == {"mismatch": 2, "missing": 1, "unreadable": 1}
 
 
 def test_the_processes_of_a_users_step_reach_s3_through_passing_faults(
