@@ -7,7 +7,7 @@ from typing import Any
 
 from clipshard.planning.leaks import Leak
 from clipshard.records.rejections import Rejection
-from clipshard.text import format_bytes, format_duration, plural, printable_lines
+from clipshard.text import abridge, format_bytes, format_duration, plural, printable_lines
 
 _SHOWN = 5
 
@@ -123,5 +123,4 @@ def _tally(counts: Mapping[str, int]) -> str:
 
 
 def _some(items: Sequence[str]) -> str:
-    rest = f" and {len(items) - _SHOWN:,} more" if len(items) > _SHOWN else ""
-    return ", ".join(items[:_SHOWN]) + rest
+    return abridge(items, _SHOWN)

@@ -1,6 +1,7 @@
 """Text, numbers and other values, made fit for people to read."""
 
 import re
+from collections.abc import Sequence
 from typing import TextIO
 
 # Controls but for the tab, marks that hide or reorder text, and undecodable bytes of file names.
@@ -38,6 +39,12 @@ def as_typed(value: object) -> str:
 def plural(count: int, noun: str) -> str:
     ending = "" if count == 1 else "es" if noun.endswith("s") else "s"
     return f"{count:,} {noun}{ending}"
+
+
+def abridge(items: Sequence[str], most: int) -> str:
+    """The first few, and a count of the rest: `a, b and 3 more`."""
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + rest
 
 
 def format_bytes(count: float) -> str:

@@ -10,11 +10,10 @@ from hypothesis import strategies as st
 
 from clipshard.errors import Fault
 from clipshard.media.decode import runs
-from clipshard.media.decode.selection import SLACK_US
 from clipshard.media.decode.video import VideoFile
 from clipshard.records.codecs import codec_of
 from clipshard.records.codecs.jpeg import Jpeg
-from clipshard.records.spans import Span
+from clipshard.records.spans import MOST_SLACK_US, Span
 from tests.media.making import numbered, write
 from tests.media.running import decode, decode_all, frames, local_files, request_for, seconds
 
@@ -40,7 +39,7 @@ def uneven(tmp_path_factory):
 def right_numbers(span, fps=None, num_frames=None):
     """The rules of time, spelled out as plainly as they can be."""
     stamps, slack = np.array(UNEVEN_MS) * 1000, Fraction(999, 10**6)
-    inside = np.flatnonzero(span.holds(stamps, None, SLACK_US)).tolist()
+    inside = np.flatnonzero(span.holds(stamps, None, MOST_SLACK_US)).tolist()
     if not inside or not (fps or num_frames):
         return inside
     end = min(span.end or 99, Fraction(UNEVEN_MS[-1] + 40, 1000))

@@ -11,6 +11,7 @@ from collections.abc import Collection, Mapping, Sequence
 from clipshard.errors import ManifestError, OptionError
 from clipshard.options import Options
 from clipshard.records.fields.base import READER_KEYS
+from clipshard.text import abridge
 from . import span_columns
 
 # Each field, and its other names.
@@ -179,9 +180,7 @@ def require_column(where: str, column: str, columns: Collection[str]) -> None:
 
 
 def list_names(names: Collection[str], most: int = 12) -> str:
-    shown = [name[:60] for name in names if name]
-    rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
-    return ", ".join(shown[:most]) + rest
+    return abridge([name[:60] for name in names if name], most)
 
 
 def _field_of(key: str) -> str | None:

@@ -60,14 +60,12 @@ def _unpack(path: str, stream: BinaryIO) -> bytes:
         content = cast(BinaryIO, gzip.GzipFile(fileobj=stream))
         deque(_chunks(path, content, stream), maxlen=0)
         content.seek(0)
-    held = io.BytesIO()
-    held.writelines(_chunks(path, content))
-    return held.getvalue()
+    return _held(path, content).getvalue()
 
 
-def _held(path: str, pipe: BinaryIO) -> BinaryIO:
+def _held(path: str, stream: BinaryIO) -> io.BytesIO:
     held = io.BytesIO()
-    held.writelines(_chunks(path, pipe))
+    held.writelines(_chunks(path, stream))
     return held
 
 

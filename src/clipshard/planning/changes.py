@@ -22,7 +22,7 @@ from clipshard.records.fields.tokens import Tokens
 from clipshard.records.parts import DecodedPart
 from clipshard.records.skimming import skim_clips
 from clipshard.storage import File, map_threaded
-from clipshard.text import plural, quote, shorten
+from clipshard.text import abridge, plural, quote, shorten
 from .classes import Classes
 from .clips import DraftClip
 from .like import BaseDataset, BaseShard, StoredClip
@@ -50,11 +50,10 @@ def describe_changed_clips(
         f"Some skipped rows could not be compared with --like: {each}" for each in troubles[:1]
     ]
     if changed := [clip for clip in skipped if clip.id in changes]:
-        shown = [f"{clip.rows[0].source} ({changes[clip.id]})" for clip in changed[:_SHOWN]]
-        rest = f" and {len(changed) - _SHOWN:,} more" if changed[_SHOWN:] else ""
+        named = [f"{clip.rows[0].source} ({changes[clip.id]})" for clip in changed]
         notes.append(
             f"The rows now differ for {plural(len(changed), 'skipped clip')}, and what --like has "
-            f"stays as it is: {', '.join(shown)}{rest}. To correct it, build that dataset again "
+            f"stays as it is: {abridge(named, _SHOWN)}. To correct it, build that dataset again "
             "with --overwrite; to add a row as a new clip, give it an id of its own"
         )
     return notes

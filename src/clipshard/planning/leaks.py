@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from clipshard.storage.links import find_links
-from clipshard.text import plural, shorten
+from clipshard.text import abridge, plural, shorten
 from .clips import PlannedClip
 from .like import BaseDataset
 
@@ -45,7 +45,6 @@ def describe_leaks(leaks: Sequence[Leak]) -> list[str]:
     notes = []
     for kind in ("video", "group"):
         if found := [each for each in leaks if each.kind == kind]:
-            shown = [f"{shorten(each.name, 120)} ({', '.join(each.splits)})" for each in found[:3]]
-            rest = f" and {len(found) - 3:,} more" if found[3:] else ""
-            notes.append(f"Splits share {plural(len(found), kind)}: {', '.join(shown)}{rest}")
+            named = [f"{shorten(each.name, 120)} ({', '.join(each.splits)})" for each in found]
+            notes.append(f"Splits share {plural(len(found), kind)}: {abridge(named, 3)}")
     return notes

@@ -105,18 +105,18 @@ def text_of(value: bytes) -> str:
 
 def _feature(feature: Feature) -> Chunks:
     if feature.kind == "bytes":
-        return _delimited(1, _repeated(1, [[value] for value in feature.values]))
+        return delimited(1, _repeated(1, [[value] for value in feature.values]))
     if feature.kind == "float":
-        return _delimited(2, _packed_floats(1, feature.values))
-    return _delimited(3, _packed_ints(1, feature.values))
+        return delimited(2, _packed_floats(1, feature.values))
+    return delimited(3, _packed_ints(1, feature.values))
 
 
 def _map(number: int, values: dict[str, Chunks]) -> Chunks:
-    entries = (_delimited(1, [key.encode()]) + _delimited(2, values[key]) for key in values)
-    return _delimited(number, _repeated(1, entries)) if values else []
+    entries = (delimited(1, [key.encode()]) + delimited(2, values[key]) for key in values)
+    return delimited(number, _repeated(1, entries)) if values else []
 
 
-def _delimited(number: int, chunks: Chunks) -> Chunks:
+def delimited(number: int, chunks: Chunks) -> Chunks:
     """The field `number`, holding a message, a string or a packed list."""
     size = sum(map(len, chunks))
     header = _varint(number << 3 | 2) + _varint(size)
@@ -129,16 +129,16 @@ def _delimited_size(size: int) -> int:
 
 
 def _repeated(number: int, items: Iterable[Chunks]) -> Chunks:
-    return [chunk for item in items for chunk in _delimited(number, item)]
+    return [chunk for item in items for chunk in delimited(number, item)]
 
 
 def _packed_ints(number: int, values: Sequence[int]) -> Chunks:
     data = b"".join([_varint(int(value) & _UINT64) for value in values])
-    return _delimited(number, [data]) if data else []
+    return delimited(number, [data]) if data else []
 
 
 def _packed_floats(number: int, values: Sequence[float]) -> Chunks:
-    return _delimited(number, [np.asarray(values, "<f4").tobytes()]) if len(values) else []
+    return delimited(number, [np.asarray(values, "<f4").tobytes()]) if len(values) else []
 
 
 @lru_cache(4096)  # the same sizes and times come again and again

@@ -10,7 +10,7 @@ from clipshard.pictures import Pictures
 from clipshard.pictures.geometry import Geometry
 from clipshard.text import plural
 from .codecs.base import EncodedFrames
-from .spans import TOLERANCE, to_microseconds
+from .spans import MOST_SLACK_US
 
 CLAMPED = "{clips} ran past the end of the video, and got cut there"
 
@@ -53,7 +53,7 @@ class DecodedPart(Part):
     streams: Mapping[str, Pictures | EncodedFrames] = field(default_factory=dict)
     is_last: bool = True
     is_clamped: bool = False
-    slack_us: int = to_microseconds(TOLERANCE) - 1
+    slack_us: int = MOST_SLACK_US
     remarks: frozenset[str] = frozenset()
     geometry: Geometry = field(default_factory=Geometry)
     source_frames: NDArray[np.int64] | None = None

@@ -10,7 +10,7 @@ from typing import BinaryIO
 from clipshard import storage
 from clipshard.errors import DatasetError
 from .dataset import reading
-from .example import SequenceExample
+from .example import SequenceExample, delimited
 from .framing import HEADER_BYTES, OVERHEAD_BYTES
 from .index import IndexEntry
 
@@ -52,14 +52,14 @@ def _lacking(example: SequenceExample, wanted: Collection[str]) -> str | None:
 
 def _skim(stream: BinaryIO, start: int, end: int, wanted: Collection[bytes]) -> SequenceExample:
     """An example is two maps, its context and its lists, whose entries each begin with the key."""
-    kept = []
+    kept: list[bytes] = []
     for tag, first, last in _fields(stream, start, end):
         for _, entry, entry_end in _fields(stream, first, last):
             _, key, key_end = next(_fields(stream, entry, entry_end), (0, 0, 0))
             if stream.read(min(key_end - key, _LONGEST_KEY)) in wanted:
                 stream.seek(entry)
                 # Protobuf merges a message's repeats, so each entry can be a map of its own.
-                kept.append(_field(tag, _field(0x0A, stream.read(entry_end - entry))))
+                kept += delimited(tag >> 3, delimited(1, [stream.read(entry_end - entry)]))
     return SequenceExample.from_bytes(b"".join(kept))
 
 
@@ -83,9 +83,3 @@ def _read_varint(stream: BinaryIO) -> int:
         if byte[0] < 0x80:
             return value
     raise ValueError("a length in it does not end")
-
-
-def _field(tag: int, content: bytes) -> bytes:
-    """The length takes five bytes, which holds any record's: a varint may be padded."""
-    groups = [len(content) >> shift & 0x7F for shift in range(0, 35, 7)]
-    return bytes([tag, *(group | 0x80 for group in groups[:-1]), groups[-1]]) + content

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 MICROSECONDS = 1_000_000
 
-# Containers such as Matroska round times to milliseconds. A frame that is less than this before
-# a boundary counts as on it.
-TOLERANCE = Fraction(1, 1000)
+# Containers such as Matroska round times to milliseconds. A frame that is less than one before
+# a boundary counts as on it, unless frames are so close that `slack_us` gives less.
+MOST_SLACK_US = 999
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +56,7 @@ def to_microseconds(seconds: Fraction) -> int:
 
 def slack_us(frame_rate: Fraction | float) -> int:
     """How long before a boundary a frame still counts as on it: under a quarter frame."""
-    return max(0, min(to_microseconds(TOLERANCE), round(MICROSECONDS / frame_rate / 4)) - 1)
+    return max(0, min(MOST_SLACK_US, round(MICROSECONDS / frame_rate / 4) - 1))
 
 
 def sample_at(time_us: Any, sample_rate: int) -> Any:

@@ -5,9 +5,7 @@ from typing import Self
 
 from clipshard.media.sources import FOREVER, FrameTable
 from clipshard.options import Options
-from clipshard.records.spans import MICROSECONDS, TOLERANCE, Span, slack_us, to_microseconds
-
-SLACK_US = to_microseconds(TOLERANCE) - 1  # the most that `slack_us` gives
+from clipshard.records.spans import MICROSECONDS, Span, slack_us, to_microseconds
 
 _SPARSE_STEP_US = 10 * MICROSECONDS
 

@@ -8,9 +8,9 @@ with one anchor share one pass, and a clip's samples are the same whatever else 
 import numpy as np
 
 from clipshard.media.sources import VideoSource
-from clipshard.records.spans import MICROSECONDS, sample_at
+from clipshard.records.spans import MICROSECONDS, MOST_SLACK_US, sample_at
 from .audio import Samples
-from .selection import SLACK_US, Selection
+from .selection import Selection
 
 _ANCHOR_STEPS_US = tuple(seconds * MICROSECONDS for seconds in (4, 8, 16, 32, 64))
 
@@ -25,7 +25,7 @@ class SharedSound:
 
     def reader(self, selection: Selection, first_frame_us: int) -> "SoundReader":
         """A reader for one clip, whose sound starts with its first frame."""
-        origin = sample_at(max(0, _anchor_us(selection) - SLACK_US), self.sample_rate)
+        origin = sample_at(max(0, _anchor_us(selection) - MOST_SLACK_US), self.sample_rate)
         position = sample_at(first_frame_us, self.sample_rate)
         for each in self._passes:
             if each.origin == origin and each.kept_from <= position:
