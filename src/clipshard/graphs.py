@@ -27,6 +27,11 @@ class Take(NamedTuple):
             return self.size
         return tf.cast((self.stop - self.start + self.stride - 1) // self.stride, tf.int32)
 
+    @property
+    def extent(self) -> slice:
+        """All the frames from the earliest that is taken to the latest."""
+        return slice(self.start, self.start + tf.cast(self.count - 1, tf.int64) * self.stride + 1)
+
     def pick(self, values: tf.Tensor) -> tf.Tensor:
         return values[self.start : self.stop : self.stride]
 

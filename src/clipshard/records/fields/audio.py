@@ -77,8 +77,7 @@ class Audio(Field):
         return tf.strings.substr(data, header + edges[:-1], tf.maximum(edges[1:] - edges[:-1], 0))
 
     def graph_value(self, loaded: Any, take: Take, names: Names) -> Any:
-        last = take.start + tf.cast(take.count - 1, tf.int64) * take.stride
-        return tf.io.decode_raw(tf.strings.reduce_join(loaded[take.start : last + 1]), tf.float32)
+        return tf.io.decode_raw(tf.strings.reduce_join(loaded[take.extent]), tf.float32)
 
 
 def _sample_edges(starts: Any, count: Any) -> Any:
