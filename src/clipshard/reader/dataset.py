@@ -4,16 +4,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
-from clipshard import storage
 from clipshard.errors import OptionError
 from clipshard.keywords import spelled_out
 from clipshard.lazy import tf
 from clipshard.reader.core import checks
-from clipshard.reader.core.collection import Collection, Folder, NamedIndices
+from clipshard.reader.core.collection import Collection, Folder
+from clipshard.reader.core.described import Described
 from clipshard.reader.core.sampling import ClipSampler, Sampler, WindowSampler
-from clipshard.reader.core.table import ClipTable
-from clipshard.records.describing import describe_dataset
-from clipshard.text import printable_lines
 from .tf.columns import columns_of
 from .tf.gfiles import GFILES, check_scheme
 from .tf.options import ReadKeywords, ReadOptions
@@ -35,7 +32,7 @@ def open_dataset(folders: Folder | Iterable[Folder]) -> "Dataset":
     return Dataset(Collection.open(folders, GFILES))
 
 
-class Dataset(NamedIndices):
+class Dataset(Described):
     """An opened dataset. Each view is a `tf.data.Dataset` of dicts with an exact `cardinality()`.
 
     A view raises `OptionError` at once for a wrong option.
@@ -43,44 +40,6 @@ class Dataset(NamedIndices):
 
     def __init__(self, collection: Collection) -> None:
         self._collection = collection
-        self._tables: dict[str, ClipTable] = {}
-
-    def __repr__(self) -> str:
-        described = (
-            f"<Dataset {storage.redact(folder)}>\n{describe_dataset(info)}"
-            for folder, info in self._collection.infos.items()
-        )
-        return printable_lines("\n\n".join(described))
-
-    def _repr_html_(self) -> str:
-        from clipshard.audit.preview.notebook import show_dataset  # loads the decoders
-
-        return "".join(show_dataset(at, info) for at, info in self._collection.infos.items())
-
-    @property
-    def splits(self) -> dict[str, int]:
-        """The number of clips in each split."""
-        return self._collection.splits
-
-    def class_counts(self, split: str = "train") -> dict[str, int]:
-        """The split's number of clips of each class, by name, in the order of `classes`.
-
-        Where only frames have labels, as in a timeline, it counts frames of `frame_classes`.
-        """
-        names = self._collection.counted_classes
-        return dict(zip(names, self._collection.class_counts(split), strict=True))
-
-    def class_weights(self, split: str = "train") -> dict[int, float]:
-        """Weights by class index, for `model.fit(class_weight=...)`.
-
-        The classes that the split has weigh the same in all, and its mean label weighs 1. A class
-        that it lacks weighs 0. Like `class_counts`, it weighs frames where only they have labels.
-        """
-        counts = self._collection.class_counts(split)
-        total, present = sum(counts), sum(count > 0 for count in counts)
-        return {
-            label: total / (present * count) if count else 0.0 for label, count in enumerate(counts)
-        }
 
     @spelled_out(ReadOptions)
     def videos(
@@ -138,7 +97,9 @@ class Dataset(NamedIndices):
             views=1 if views is None else checks.whole("views", views),
             random=random,
         )
-        sampler = replace(sampler, pads=bool((self._table(split).frames < sampler.span).any()))
+        sampler = replace(
+            sampler, pads=bool((self._collection.table(split).frames < sampler.span).any())
+        )
         view = self._view(split, sampler, streams, ReadOptions(**keywords))
         return replace(view, numbers_views=views is not None).dataset()
 
@@ -182,7 +143,7 @@ class Dataset(NamedIndices):
             horizon=0 if horizon is None else checks.whole("horizon", horizon, 0),
             pads=pad_end and horizon is None,
         )
-        longest = int(self._table(split).frames.max(initial=0))
+        longest = int(self._collection.table(split).frames.max(initial=0))
         if longest and not sampler.count(longest):
             raise OptionError(
                 f"a window needs {sampler.reach:,} frames, and the longest clip in {split} has "
@@ -213,24 +174,19 @@ class Dataset(NamedIndices):
             check_scheme(folder)
         return View(
             options=options,
-            table=self._table(split),
+            table=self._collection.table(split),
             sampler=sampler,
             columns=columns_of(self._collection.schema, self._collection.names),
             streams=streams,
             fields=self._collection.schema.fields,
         )
 
-    def _table(self, split: str) -> ClipTable:
-        if split not in list(self._tables):
-            self._tables[split] = ClipTable.of(self._collection.clips(split))
-        return self._tables[split]
-
     def _fixed_length(self, split: str) -> int | None:
         """Every clip's frames, if `--num-frames` fixed them: what is only alike by chance in one
         split would give it another shape than the next."""
         asked = {info.options.get("num_frames") for info in self._collection.infos.values()}
         length: int | None = asked.pop() if len(asked) == 1 else None
-        return length if length and (self._table(split).frames == length).all() else None
+        return length if length and (self._collection.table(split).frames == length).all() else None
 
     def _streams(self, framing: Framing, dtype: Any) -> list[StreamReader]:
         if not (streams := self._collection.schema.streams):

@@ -5,7 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self, TypeVar, cast
 
 from clipshard import storage
 from clipshard.errors import DatasetError, OptionError
@@ -29,9 +29,11 @@ from clipshard.storage import map_threaded
 from clipshard.storage.pointers import HEAD_BYTES
 from .checks import share_of
 from .merging import ConflictError, merge_names, merge_schemas
+from .table import ClipTable
 
 T = TypeVar("T")
 Folder = str | os.PathLike[str]
+Splits = str | Sequence[str]  # a list means those splits as one, in its order
 
 _REMOTE_REQUESTS = 32  # at once
 
@@ -70,6 +72,9 @@ class Collection:
     names: Names
     files: FileAccess
     _counted: dict[ShardFile, Counter[int]] = field(default_factory=dict, repr=False, compare=False)
+    _tables: dict[tuple[str, ...], ClipTable] = field(
+        default_factory=dict, repr=False, compare=False
+    )
 
     @classmethod
     def open(cls, folders: Folder | Iterable[Folder], files: FileAccess = STORAGE) -> Self:
@@ -95,9 +100,9 @@ class Collection:
             counts.update({name: split.clips for name, split in info.splits.items()})
         return dict(counts)
 
-    def shards(self, split: str) -> list[ShardFile]:
+    def shards(self, split: Splits) -> list[ShardFile]:
         """The split's shards that hold clips, in reading order."""
-        found = self._split_infos(split).items()
+        found = self._split_infos(split)
         return [ShardFile(at, shard) for at, info in found for shard in info.shards if shard.clips]
 
     @property
@@ -110,22 +115,22 @@ class Collection:
         """The names that go with `class_counts`."""
         return self.names.frame_classes if self.counts_frames else self.names.classes
 
-    def class_counts(self, split: str) -> list[int]:
+    def class_counts(self, split: Splits) -> list[int]:
         """The number of the split's clips with each label, or of its frames, by index."""
         if self.counts_frames:
             return self.frame_class_counts(split)
         counts: Counter[int] = Counter()
-        for info in self._split_infos(split).values():
+        for _, info in self._split_infos(split):
             counts.update(dict(enumerate(info.class_counts)))
         return [counts[index] for index in range(len(self.names.classes))]
 
-    def frame_class_counts(self, split: str) -> list[int]:
+    def frame_class_counts(self, split: Splits) -> list[int]:
         """The split's stored frames with each frame label, by index.
 
         Where `dataset.json` does not say, the records' labels are read, once.
         """
         counts: Counter[int] = Counter()
-        for folder, info in self._split_infos(split).items():
+        for folder, info in self._split_infos(split):
             counts.update(dict(enumerate(info.frame_class_counts)))
             if not info.frame_class_counts and self.infos[folder].names.frame_classes:
                 shards = [ShardFile(folder, shard) for shard in info.shards]
@@ -133,14 +138,14 @@ class Collection:
         return [counts[index] for index in range(len(self.names.frame_classes))]
 
     def clips(
-        self, split: str, shard: tuple[int, int] | None = None
+        self, split: Splits, shard: tuple[int, int] | None = None
     ) -> Iterator[tuple[str, list[IndexEntry]]]:
         """The clips of the reader `shard=(index, count)`, in order, as a path and its entries.
 
         Only the indexes of that reader's files are read.
         """
         shards = self.shards(split)
-        share = share_of(self.splits[split], shard)
+        share = share_of(sum(each.info.clips for each in shards), shard)
         starts = itertools.accumulate((each.info.clips for each in shards), initial=0)
         wanted = {
             each: slice(max(share.start - start, 0), share.stop - start)
@@ -153,6 +158,24 @@ class Collection:
 
         return _for_each(list(wanted), load)
 
+    def table(self, split: Splits) -> ClipTable:
+        if (names := self.split_names(split)) not in self._tables:
+            self._tables[names] = ClipTable.of(self.clips(names))
+        return self._tables[names]
+
+    def split_names(self, split: Splits) -> tuple[str, ...]:
+        """Raises `OptionError` unless `split` names one or more splits, each once."""
+        names = tuple(split) if isinstance(split, list | tuple) else (split,)
+        known = self.splits
+        if not names:
+            raise OptionError(f"the list of splits is empty; give some of {', '.join(known)}")
+        for name in names:
+            if not isinstance(name, str) or name not in known:
+                raise OptionError(f"there is no split {name!r}; there are {', '.join(known)}")
+            if names.count(name) > 1:
+                raise OptionError(f"the split {name!r} is listed twice; give each split once")
+        return cast(tuple[str, ...], names)
+
     def _count_frame_labels(self, shard: ShardFile) -> Counter[int]:
         if shard not in self._counted:
             entries = load_index(shard.folder, shard.info, self.files.read)
@@ -161,10 +184,13 @@ class Collection:
             self._counted[shard] = Counter(itertools.chain.from_iterable(frames))
         return self._counted[shard]
 
-    def _split_infos(self, split: str) -> dict[str, SplitInfo]:
-        if not isinstance(split, str) or split not in self.splits:
-            raise OptionError(f"there is no split {split!r}; there are {', '.join(self.splits)}")
-        return {at: info.splits[split] for at, info in self.infos.items() if split in info.splits}
+    def _split_infos(self, split: Splits) -> list[tuple[str, SplitInfo]]:
+        return [
+            (folder, info.splits[name])
+            for name in self.split_names(split)
+            for folder, info in self.infos.items()
+            if name in info.splits
+        ]
 
 
 class NamedIndices:

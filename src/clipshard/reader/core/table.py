@@ -1,44 +1,78 @@
 """Where a split's clips are, as arrays: small and quick to search for a million clips."""
 
-from collections.abc import Iterable
+from array import array
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
+from clipshard.records.example import bytes_of, text_of
 from clipshard.records.index import IndexEntry
 
 Ints = NDArray[np.int64]
+
+
+@dataclass(frozen=True, eq=False)
+class PackedStrings(Sequence[str]):
+    """Strings in one buffer: string `i` is `data[edges[i] : edges[i + 1]]`."""
+
+    data: bytes
+    edges: Ints
+
+    def __len__(self) -> int:
+        return len(self.edges) - 1
+
+    @overload
+    def __getitem__(self, index: int) -> str: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[str]: ...
+    def __getitem__(self, index: int | slice) -> str | list[str]:
+        at = range(len(self))[index]
+        if isinstance(at, range):
+            return [self[each] for each in at]
+        return text_of(self.data[self.edges[at] : self.edges[at + 1]])
 
 
 @dataclass(frozen=True)
 class ClipTable:
     """Arrays with an item a clip, in reading order, and `part_` arrays with an item a record.
 
-    `file` is an index into `paths`, and `parts` a clip's number of records.
+    `file` is an index into `paths`, and `parts` a clip's number of records. `labels` has all the
+    clips' labels end to end, `label_counts` of each.
     """
 
     paths: list[str]
+    ids: Sequence[str]
+    labels: Ints
     file: Ints
     offset: Ints
     parts: Ints
     height: Ints
     width: Ints
+    label_counts: Ints
     part_bytes: Ints
     part_frames: Ints
 
     @classmethod
     def of(cls, files: Iterable[tuple[str, list[IndexEntry]]]) -> Self:
         paths: list[str] = []
-        clips, parts = [_rows([], 5)], [_rows([], 2)]
-        for path, entries in files:
-            rows = [(len(paths), e.offset, len(e.parts), e.height, e.width) for e in entries]
-            clips.append(_rows(rows, 5))
-            parts.append(_rows([(*part,) for entry in entries for part in entry.parts], 2))
+        ids, id_edges, labels = bytearray(), array("q", [0]), array("q")
+        clips, parts = array("q"), array("q")
+        for file, (path, entries) in enumerate(files):
             paths.append(path)
-        return cls(paths, *np.concatenate(clips).T, *np.concatenate(parts).T)  # in field order
+            for e in entries:
+                ids += bytes_of(e.id)
+                id_edges.append(len(ids))
+                labels.extend(e.labels)
+                clips.extend((file, e.offset, len(e.parts), e.height, e.width, len(e.labels)))
+                for part in e.parts:
+                    parts.extend(part)
+        packed = PackedStrings(bytes(ids), np.array(id_edges, np.int64))
+        columns = (*_columns(clips, 6), *_columns(parts, 2))  # in field order
+        return cls(paths, packed, np.array(labels, np.int64), *columns)
 
     @cached_property
     def first_part(self) -> Ints:
@@ -52,6 +86,24 @@ class ClipTable:
     def frames(self) -> Ints:
         return np.add.reduceat(self.part_frames, self.first_part)
 
+    @cached_property
+    def first_label(self) -> Ints:
+        return starts_of(self.label_counts)
+
+    @cached_property
+    def part_offsets(self) -> Ints:
+        """Each record's offset in its file."""
+        return self._before_in_clip(self.part_bytes) + np.repeat(self.offset, self.parts)
+
+    @cached_property
+    def part_first_frames(self) -> Ints:
+        """Each record's first frame, counted from its clip's."""
+        return self._before_in_clip(self.part_frames)
+
+    def labels_of(self, clip: int) -> tuple[int, ...]:
+        first = self.first_label[clip]
+        return tuple(self.labels[first : first + self.label_counts[clip]].tolist())
+
     def first_parts(self) -> Self:
         """The table in which each clip is its first record alone."""
         return replace(
@@ -61,11 +113,15 @@ class ClipTable:
             part_frames=self.part_frames[self.first_part],
         )
 
+    def _before_in_clip(self, sizes: Ints) -> Ints:
+        starts = starts_of(sizes)
+        return starts - np.repeat(starts[self.first_part], self.parts)
+
 
 def starts_of(sizes: Ints) -> Ints:
     """Where each of these things begins when they are laid end to end."""
     return np.cumsum(sizes) - sizes
 
 
-def _rows(rows: list[Any], width: int) -> Ints:
-    return np.array(rows, np.int64).reshape(-1, width)
+def _columns(rows: Sequence[int], width: int) -> Ints:
+    return np.array(rows, np.int64).reshape(-1, width).T.copy()
