@@ -14,6 +14,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from google.protobuf import descriptor_pb2, descriptor_pool, message, message_factory
 
+from . import blocks, keys
+
 Chunks = list[bytes]
 
 _UINT64 = 2**64 - 1
@@ -59,10 +61,28 @@ class SequenceExample:
 
     def to_chunks(self) -> Chunks:
         """Serializes with the keys in order, so that equal examples give equal bytes."""
-        context = {key: _feature(self.context[key]) for key in sorted(self.context)}
+        context, lists = self._entries()
+        return _map(1, context.values()) + _map(2, lists.values())
+
+    def to_mapped_chunks(self) -> Chunks:
+        """`to_chunks`, but a large example starts with its block map, and what most reads need."""
+        context, lists = self._entries()
+        chunks = _map(1, context.values()) + _map(2, lists.values())
+        if _size(chunks) <= blocks.LARGEST_UNMAPPED:
+            return chunks
+        context.pop(keys.BLOCKS, None)
+        entries = sorted(context.values(), key=lambda e: _size(e) > blocks.LARGEST_SMALL_ENTRY)
+        rest = _map(2, [lists[k] for k in sorted(lists, key=lambda k: k != keys.TIMESTAMPS)])
+        block_map = blocks.encode_map(blocks.scan(blocks.ChunkView(_map(1, entries) + rest)))
+        first = _entry(keys.BLOCKS, _feature(Feature("bytes", [block_map])))
+        return _map(1, [first, *entries]) + rest
+
+    def _entries(self) -> tuple[dict[str, Chunks], dict[str, Chunks]]:
         order = sorted(self.lists.keys() - self._last_keys) + self._last_keys
-        lists = {key: _repeated(1, map(_feature, self.lists[key])) for key in order}
-        return _map(1, context) + _map(2, lists)
+        return (
+            {key: _entry(key, _feature(self.context[key])) for key in sorted(self.context)},
+            {key: _entry(key, _repeated(1, map(_feature, self.lists[key]))) for key in order},
+        )
 
     def to_bytes(self) -> bytes:
         return b"".join(self.to_chunks())
@@ -70,14 +90,11 @@ class SequenceExample:
     @classmethod
     def from_bytes(cls, data: bytes) -> "SequenceExample":
         """Raises `ValueError` if `data` is not such a message."""
-        try:
-            proto = _message_class().FromString(data)
-        except message.DecodeError as error:
-            raise ValueError("it is not an Example or a SequenceExample") from error
+        proto = parse_message("SequenceExample", data)
         return cls(
-            {entry.key: _read(entry.value) for entry in proto.context.feature},
+            {entry.key: read_feature(entry.value) for entry in proto.context.feature},
             {
-                entry.key: [_read(step) for step in entry.value.feature]
+                entry.key: [read_feature(step) for step in entry.value.feature]
                 for entry in proto.feature_lists.feature_list
             },
         )
@@ -111,9 +128,17 @@ def _feature(feature: Feature) -> Chunks:
     return delimited(3, _packed_ints(1, feature.values))
 
 
-def _map(number: int, values: dict[str, Chunks]) -> Chunks:
-    entries = (delimited(1, [key.encode()]) + delimited(2, values[key]) for key in values)
-    return delimited(number, _repeated(1, entries)) if values else []
+def _entry(key: str, value: Chunks) -> Chunks:
+    return delimited(1, delimited(1, [key.encode()]) + delimited(2, value))
+
+
+def _map(number: int, entries: Iterable[Chunks]) -> Chunks:
+    chunks = [chunk for entry in entries for chunk in entry]
+    return delimited(number, chunks) if chunks else []
+
+
+def _size(chunks: Chunks) -> int:
+    return sum(map(len, chunks))
 
 
 def delimited(number: int, chunks: Chunks) -> Chunks:
@@ -151,7 +176,15 @@ def _varint(value: int) -> bytes:
     return bytes(groups)
 
 
-def _read(proto: Any) -> Feature:
+def parse_message(name: str, data: bytes) -> Any:
+    """One of `_MESSAGES`, whose values become Python's only on use. Raises `ValueError`."""
+    try:
+        return _message_class(name).FromString(data)
+    except message.DecodeError as error:
+        raise ValueError("it is not an Example or a SequenceExample") from error
+
+
+def read_feature(proto: Any) -> Feature:
     name = proto.WhichOneof("kind")
     if name is None:
         return Feature(None, [])
@@ -159,7 +192,8 @@ def _read(proto: Any) -> Feature:
 
 
 # TensorFlow's messages as (field, type, repeated), numbered from 1. Its maps are declared as
-# repeated entries, which is what they are on the wire.
+# repeated entries, which is what they are on the wire, and keeps their order. The `Keyed` messages
+# have real maps, for finding one key quickly.
 _MESSAGES = {
     "BytesList": [("value", "bytes", True)],
     "FloatList": [("value", "float", True)],
@@ -175,18 +209,31 @@ _MESSAGES = {
     "FeatureListEntry": [("key", "string", False), ("value", "FeatureList", False)],
     "FeatureLists": [("feature_list", "FeatureListEntry", True)],
     "SequenceExample": [("context", "Features", False), ("feature_lists", "FeatureLists", False)],
+    "KeyedFeatures": [("feature", "KeyedFeatures.FeatureEntry", True)],
+    "KeyedLists": [("feature_list", "KeyedLists.FeatureListEntry", True)],
+    "KeyedExample": [("context", "KeyedFeatures", False), ("feature_lists", "KeyedLists", False)],
 }
 
 
 @cache
-def _message_class() -> Any:
+def _message_class(name: str) -> Any:
+    return message_factory.GetMessageClass(_pool().FindMessageTypeByName(name))
+
+
+@cache
+def _pool() -> Any:
     file = descriptor_pb2.FileDescriptorProto(name="example.proto", syntax="proto3")
     for name, members in _MESSAGES.items():
         declared = file.message_type.add(name=name)
         for number, (member, type_name, repeated) in enumerate(members, 1):
             added = declared.field.add(name=member, number=number)
             added.label = added.LABEL_REPEATED if repeated else added.LABEL_OPTIONAL
-            if type_name in _MESSAGES:
+            outer, _, inner = type_name.rpartition(".")
+            if outer:
+                entry = declared.nested_type.add()
+                entry.CopyFrom(next(each for each in file.message_type if each.name == inner))
+                entry.options.map_entry = True
+            if inner in _MESSAGES:
                 added.type, added.type_name = added.TYPE_MESSAGE, f".{type_name}"
             else:
                 added.type = getattr(added, f"TYPE_{type_name.upper()}")
@@ -196,4 +243,4 @@ def _message_class() -> Any:
                 added.oneof_index = 0
     pool = descriptor_pool.DescriptorPool()  # our own, so TensorFlow's names never clash with it
     pool.AddSerializedFile(file.SerializeToString())
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName("SequenceExample"))
+    return pool

@@ -14,7 +14,8 @@ _FOOTER = struct.Struct("<I")
 _MAX_PAYLOAD = 2**31  # protobuf's limit on a message
 
 HEADER_BYTES = _HEADER.size
-OVERHEAD_BYTES = _HEADER.size + _FOOTER.size
+FOOTER_BYTES = _FOOTER.size
+OVERHEAD_BYTES = HEADER_BYTES + FOOTER_BYTES
 
 
 class Readable(Protocol):
@@ -47,14 +48,34 @@ class Checksum:
 
 def frame(*payload: bytes) -> tuple[bytes, ...]:
     """The chunks to write for one record. They are not joined, since a payload can be large."""
-    length = sum(map(len, payload))
-    header = _HEADER.pack(length, _masked_crc(struct.pack("<Q", length)))
-    return header, *payload, _FOOTER.pack(_masked_crc(*payload))
+    return _header(sum(map(len, payload))), *payload, _FOOTER.pack(_masked_crc(*payload))
 
 
 def is_header(data: bytes) -> bool:
     """Whether `data` starts with a record's length and the right checksum of it."""
     return len(data) >= _HEADER.size and _HEADER.unpack_from(data)[1] == _masked_crc(data[:8])
+
+
+def check_header(data: bytes, size: int) -> None:
+    """Raises `ValueError` unless `data` starts as a record of `size` bytes does."""
+    if data[:HEADER_BYTES] == _header(max(size - OVERHEAD_BYTES, 0)):
+        return
+    if len(data) < HEADER_BYTES:
+        raise ValueError("the file ends inside its header" if data else "the file ends first")
+    if not is_header(data):
+        raise ValueError("its length fails its checksum")
+    raise ValueError("it is not the size that the index gives")
+
+
+def unframe(data: bytes, size: int) -> bytes:
+    """The payload of a record of `size` bytes. Raises `ValueError` unless `data` is all of one."""
+    check_header(data, size)
+    if len(data) < size:
+        raise ValueError("the file ends inside it")
+    payload = data[HEADER_BYTES:-FOOTER_BYTES]
+    if data[-FOOTER_BYTES:] != _FOOTER.pack(_masked_crc(payload)):
+        raise ValueError("its bytes fail their checksum")
+    return payload
 
 
 def read_records(stream: Readable, path: str, offset: int = 0, first: int = 0) -> Iterator[bytes]:
@@ -76,6 +97,11 @@ def read_records(stream: Readable, path: str, offset: int = 0, first: int = 0) -
             raise DamagedRecordError(path, record, offset, "its bytes fail their checksum")
         yield payload
         record, offset = record + 1, offset + length + OVERHEAD_BYTES
+
+
+@functools.lru_cache(1024)  # small records have few sizes
+def _header(length: int) -> bytes:
+    return _HEADER.pack(length, _masked_crc(struct.pack("<Q", length)))
 
 
 def _masked_crc(*chunks: bytes) -> int:

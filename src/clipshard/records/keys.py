@@ -20,6 +20,7 @@ MEDIA = "clip/encoded_media_bytes"
 SAMPLE_RATE = "WAVEFORM/feature/sample_rate"
 PART_INDEX = "clip/part/index"
 PART_FIRST_FRAME = "clip/part/first_frame"
+BLOCKS = "clip/part/blocks"  # the block map of a large record
 IMAGE_STARTS = "clip/part/image_starts"  # of each step of FRAMES, counted back from the end
 IMAGE_SIZES = "clip/part/image_sizes"
 

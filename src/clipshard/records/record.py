@@ -53,7 +53,7 @@ class Record:
             stream.codec.write(self.streams[stream.name], example, stream.prefix)
         for each in schema.fields:
             each.write(self.values[each.name], example)
-        return example.to_chunks()
+        return example.to_mapped_chunks()
 
     @classmethod
     def from_example(cls, example: SequenceExample, schema: Schema) -> Self:

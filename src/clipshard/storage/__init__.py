@@ -44,6 +44,28 @@ def read_bytes(path: str, offset: int = 0, length: int | None = None) -> bytes:
     return _system(path).read_bytes(path, offset, length)
 
 
+def read_ranges(path: str, ranges: Sequence[tuple[int, int]]) -> list[bytes]:
+    """`read_bytes` of each offset and length. Ranges that lie close together are one request."""
+    system = _system(path)
+    if len(ranges) == 1:
+        return system.read_each(path, ranges)
+    requests: list[tuple[int, int]] = []
+    request_of, first, end = {}, 0, 0
+    for offset, length in sorted(ranges):
+        if requests and offset <= end + system.cheap_gap:
+            end = max(end, offset + length)
+            requests[-1] = first, end - first
+        else:
+            first, end = offset, offset + length
+            requests.append((offset, length))
+        request_of[offset] = len(requests) - 1, offset - first
+    answers, pieces = system.read_each(path, requests), []
+    for offset, length in ranges:
+        request, start = request_of[offset]
+        pieces.append(answers[request][start : start + length])
+    return pieces
+
+
 def create(path: str) -> Upload:
     """Starts a file, and its folders. Give it a name that nothing trusts until it is renamed."""
     return _system(path).create(path)

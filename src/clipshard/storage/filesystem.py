@@ -18,6 +18,7 @@ T = TypeVar("T")
 FILE_FAULTS = (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError)
 _NO_SUCH_NAME = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP)
 _RETRY_DELAYS = (0.1, 0.5, 2.0)
+_READ_ONLY = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +49,8 @@ class Upload(Protocol):
 class LocalFileSystem:
     """A local disk, or a network mount, whose reads can fail and then work again."""
 
+    cheap_gap = 2048  # bytes that cost less to read than to skip
+
     def stat(self, path: str) -> File | None:
         return _retried(path, lambda: _describe(path))
 
@@ -67,6 +70,16 @@ class LocalFileSystem:
                 if offset:
                     stream.seek(offset)
                 return stream.read(length)
+
+        return _retried(path, read)
+
+    def read_each(self, path: str, ranges: Sequence[tuple[int, int]]) -> list[bytes]:
+        def read() -> list[bytes]:
+            descriptor = os.open(path, _READ_ONLY)
+            try:
+                return [_read_range(descriptor, offset, length) for offset, length in ranges]
+            finally:
+                os.close(descriptor)
 
         return _retried(path, read)
 
@@ -112,6 +125,24 @@ class _LocalUpload:
             self._stream.close()
         with contextlib.suppress(OSError):
             os.remove(self._path)
+
+
+def _seek_and_read(descriptor: int, length: int, offset: int, /) -> bytes:
+    os.lseek(descriptor, offset, os.SEEK_SET)
+    return os.read(descriptor, length)
+
+
+_pread = getattr(os, "pread", _seek_and_read)  # which Windows lacks
+
+
+def _read_range(descriptor: int, offset: int, length: int) -> bytes:
+    data = _pread(descriptor, length, offset)
+    # A network mount may give less than it has.
+    while len(data) < length and (
+        more := _pread(descriptor, length - len(data), offset + len(data))
+    ):
+        data += more
+    return data
 
 
 def _describe(path: str) -> File | None:

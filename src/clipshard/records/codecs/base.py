@@ -14,8 +14,10 @@ from clipshard.pictures import Pictures
 from clipshard.pictures.ycbcr import Picture, Pixels
 from clipshard.records import keys
 from clipshard.records.example import Feature, SequenceExample, ints
+from clipshard.records.stored import StoredRecord
 
 Tick = Callable[[], None]
+Window = tuple[int, int, int, int]  # top, left, height and width
 _PLACE_KEYS = (keys.IMAGE_STARTS, keys.IMAGE_SIZES)
 _MAX_UNROLLED = 32  # frames; an op a frame is faster than a loop, and slower to trace
 _BATCH_BYTES = 32_000_000
@@ -34,25 +36,31 @@ class EncodedFrames:
     def nbytes(self) -> int:
         return sum(map(len, self.data))
 
-    def decode(self, indices: Sequence[int] | None = None) -> Pixels:
+    def decode(self, indices: Sequence[int] | None = None, window: Window | None = None) -> Pixels:
         """uint8 `[T, H, W, C]`: all the frames, or those at `indices`, in any order.
 
-        Only what those frames need is decoded. Raises `ValueError` if the frames are damaged, and
-        `IndexError` for an index that they do not have. Safe to call from several threads.
+        Only what those frames need is decoded. A `window` gives only those pixels of each. Raises
+        `ValueError` if the frames are damaged, and `IndexError` for an index or a window that they
+        do not have. Safe to call from several threads.
         """
+        top, left, height, width = window or (0, 0, *self.shape[:2])
+        if not (0 <= top <= self.shape[0] - height and 0 <= left <= self.shape[1] - width):
+            raise IndexError(f"the window {window} is not within frames of {list(self.shape)}")
+        shape = height, width, *self.shape[2:]
         places: dict[int, list[int]] = {}
         chosen = range(self.count) if indices is None else indices
         for place, index in enumerate(chosen):
             if not 0 <= index < self.count:
                 raise IndexError(f"there is no frame {index} among {self.count}")
             places.setdefault(int(index), []).append(place)
-        array = np.empty((0, *self.shape), np.uint8)
+        array = np.empty((0, *shape), np.uint8)
         for index, pixels in self.codec.decode(self, list(places)):
             if pixels.shape != self.shape:
                 raise ValueError(f"frame {index} is {list(pixels.shape)}, not {list(self.shape)}")
             if not len(array):  # only now is the shape known to be true, and safe to allocate
-                array = np.empty((len(chosen), *self.shape), np.uint8)
-            array[places[index]] = pixels
+                array = np.empty((len(chosen), *shape), np.uint8)
+            for place in places[index]:
+                array[place] = pixels[top : top + height, left : left + width]
         return array
 
     def decode_each(self, indices: Sequence[int]) -> Iterator[Pixels]:
@@ -108,6 +116,17 @@ class Codec(ABC):
         shape = tuple(example.one(prefix + key) for key in keys.SHAPE)
         count = len(example.lists[keys.TIMESTAMPS])
         return EncodedFrames(self, self.read_data(example, prefix), count, shape)
+
+    def fetch(
+        self, record: StoredRecord, numbers: Sequence[int], prefix: str
+    ) -> tuple[EncodedFrames, Sequence[int]]:
+        """Frames that include those with the `numbers`, and the indices of these among them."""
+        return self._fetch(record, range(record.place.frames), prefix), numbers
+
+    def _fetch(self, record: StoredRecord, numbers: Sequence[int], prefix: str) -> EncodedFrames:
+        example = record.example(numbers)
+        shape = tuple(example.one(prefix + key) for key in keys.SHAPE)
+        return EncodedFrames(self, self.read_data(example, prefix), len(numbers), shape)
 
     @abstractmethod
     def write_data(self, data: Sequence[bytes], example: SequenceExample, prefix: str) -> None: ...
@@ -169,6 +188,12 @@ class ImageCodec(Codec):
 
     def read_data(self, example: SequenceExample, prefix: str) -> Sequence[bytes]:
         return example.steps(prefix + keys.FRAMES)
+
+    def fetch(
+        self, record: StoredRecord, numbers: Sequence[int], prefix: str
+    ) -> tuple[EncodedFrames, Sequence[int]]:
+        """Exactly the images that are asked for."""
+        return self._fetch(record, numbers, prefix), range(len(numbers))
 
     def check(self, example: SequenceExample, prefix: str, record: bytes) -> Iterator[str]:
         images, count = self.read_data(example, prefix), len(example.lists[keys.TIMESTAMPS])

@@ -5,6 +5,7 @@ or, in the last part, where the last frame ends. If the copies of one frame fill
 those hold no other frame, and each has its copies' share of the sound.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +19,7 @@ from clipshard.records.example import Feature, SequenceExample, floats
 from clipshard.records.names import Names
 from clipshard.records.parts import DecodedPart
 from clipshard.records.spans import sample_at
+from clipshard.records.stored import StoredRecord
 from clipshard.text import format_duration
 from .base import Field
 
@@ -26,6 +28,7 @@ from .base import Field
 class Audio(Field):
     kind = "audio"
     is_per_frame = True
+    is_unbroken = True
     length_key = "audio_length"
     name: str = "audio"
     sample_rate: int
@@ -49,6 +52,29 @@ class Audio(Field):
     def read(self, example: SequenceExample) -> NDArray[np.float32]:
         values = example.lists[keys.AUDIO][0].values
         return np.fromiter(values, np.float32, len(values))  # np.array would make a list first
+
+    def fetch(self, record: StoredRecord, numbers: Sequence[int]) -> NDArray[np.float32]:
+        start, stop = (self._edge(record, number) for number in (numbers[0], numbers[-1] + 1))
+        return record.floats(keys.AUDIO, start, stop)
+
+    def _edge(self, record: StoredRecord, number: int) -> int:
+        """One of `_sample_edges`, from only the timestamps around it."""
+        frames, count = record.place.frames, record.count_floats(keys.AUDIO)
+        if number == frames:
+            return count
+
+        def start_of(frame: int) -> int:
+            return int(sample_at(record.timestamps([frame])[0], self.sample_rate))
+
+        origin, start = start_of(0), start_of(number)
+        first, stop = number, number + 1
+        while first > 0 and start_of(first - 1) == start:
+            first -= 1
+        while stop < frames and start_of(stop) == start:
+            stop += 1
+        low = min(start - origin, count)
+        high = min(start_of(stop) - origin, count) if stop < frames else count
+        return low + (high - low) * (number - first) // (stop - first)
 
     def check(self, value: NDArray[np.float32], frames: int) -> None:
         """It has a step a sample, and not a frame."""

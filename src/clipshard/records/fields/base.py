@@ -17,6 +17,7 @@ from clipshard.pictures.geometry import Geometry
 from clipshard.records.example import SequenceExample
 from clipshard.records.names import Names
 from clipshard.records.parts import DecodedPart
+from clipshard.records.stored import StoredRecord
 
 # The keys that readers give; a user's feature or tensor may not take one of these names.
 READER_KEYS = frozenset({
@@ -43,6 +44,7 @@ class Field(ABC):
 
     Attributes:
         is_per_frame: Whether it is cut with the frames. Otherwise each record repeats it.
+        is_unbroken: Whether a sample has it from its first frame to its last, whatever the stride.
         is_spatial: Whether it holds places in the first stream's pictures, and so has a `move`.
         is_general: Whether it takes any column of its option that no other kind does.
         padding: What fills it up in a sample and in a batch, if not zeros.
@@ -50,6 +52,7 @@ class Field(ABC):
 
     kind: ClassVar[str]
     is_per_frame: ClassVar[bool] = False
+    is_unbroken: ClassVar[bool] = False
     is_spatial: ClassVar[bool] = False
     is_general: ClassVar[bool] = False
     padding: ClassVar[int | None] = None
@@ -118,6 +121,13 @@ class Field(ABC):
 
     @abstractmethod
     def read(self, example: SequenceExample) -> Any: ...
+
+    def fetch(self, record: StoredRecord, numbers: Sequence[int]) -> Any:
+        """What `read` would give if the record had only those frames.
+
+        They are consecutive if it `is_unbroken`, and do not matter unless it `is_per_frame`.
+        """
+        return self.read(record.example(numbers))
 
     def join(self, parts: Sequence[Any]) -> Any:
         """A whole clip's value from its parts' values."""

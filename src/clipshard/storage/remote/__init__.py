@@ -81,6 +81,8 @@ def without_secrets(text: str) -> str:
 class RemoteFileSystem:
     """Folders, retries and errors, over the single requests of a `Store`."""
 
+    cheap_gap = 128 << 10  # bytes that cost less to read than another request does
+
     def __init__(self, store: Store) -> None:
         self._store = store
 
@@ -114,6 +116,9 @@ class RemoteFileSystem:
             self._size(path)
             return b""
         return self._retried("read", path, lambda: self._store.get(path, offset, length))
+
+    def read_each(self, path: str, ranges: Sequence[tuple[int, int]]) -> list[bytes]:
+        return [self.read_bytes(path, offset, length) for offset, length in ranges]
 
     def create(self, path: str) -> Upload:
         return _SpooledUpload(path, functools.partial(self._send, path))
