@@ -1,9 +1,10 @@
 """Where a split's clips are, as arrays: small and quick to search for a million clips."""
 
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Self, overload
 
 import numpy as np
@@ -11,8 +12,10 @@ from numpy.typing import NDArray
 
 from clipshard.records.example import bytes_of, text_of
 from clipshard.records.index import IndexEntry
+from clipshard.records.ranged import RecordPlace
 
 Ints = NDArray[np.int64]
+ShardEntries = tuple[str, list[IndexEntry]]  # a shard's path, and clips of its index
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +36,15 @@ class PackedStrings(Sequence[str]):
         at = range(len(self))[index]
         if isinstance(at, range):
             return [self[each] for each in at]
-        return text_of(self.data[self.edges[at] : self.edges[at + 1]])
+        return text_of(self.data[self.edges.item(at) : self.edges.item(at + 1)])
+
+    def __iter__(self) -> Iterator[str]:
+        return (text_of(self.data[start:end]) for start, end in pairwise(self.edges.tolist()))
+
+    def where(self, kept: NDArray[np.bool_]) -> Self:
+        sizes = np.diff(self.edges)
+        data = np.frombuffer(self.data, np.uint8)[np.repeat(kept, sizes)]
+        return replace(self, data=data.tobytes(), edges=np.append(0, np.cumsum(sizes[kept])))
 
 
 @dataclass(frozen=True)
@@ -45,7 +56,7 @@ class ClipTable:
     """
 
     paths: list[str]
-    ids: Sequence[str]
+    ids: PackedStrings
     labels: Ints
     file: Ints
     offset: Ints
@@ -57,7 +68,7 @@ class ClipTable:
     part_frames: Ints
 
     @classmethod
-    def of(cls, files: Iterable[tuple[str, list[IndexEntry]]]) -> Self:
+    def of(cls, files: Iterable[ShardEntries]) -> Self:
         paths: list[str] = []
         ids, id_edges, labels = bytearray(), array("q", [0]), array("q")
         clips, parts = array("q"), array("q")
@@ -103,6 +114,41 @@ class ClipTable:
     def labels_of(self, clip: int) -> tuple[int, ...]:
         first = self.first_label[clip]
         return tuple(self.labels[first : first + self.label_counts[clip]].tolist())
+
+    def place(self, clip: int, part: int) -> RecordPlace:
+        """Where the clip's record `part`, from 0, is."""
+        at = self.first_part.item(clip) + part
+        return RecordPlace(
+            self.paths[self.file.item(clip)],
+            self.part_offsets.item(at),
+            self.part_bytes.item(at),
+            self.part_frames.item(at),
+            self.ids[clip],
+            int(part),
+        )
+
+    def where(self, kept: NDArray[np.bool_]) -> Self:
+        """The table of the clips that are `kept`, with only their `paths`."""
+        files, file = np.unique(self.file[kept], return_inverse=True)
+        kept_parts = np.repeat(kept, self.parts)
+        return type(self)(
+            paths=[self.paths[each] for each in files],
+            ids=self.ids.where(kept),
+            labels=self.labels[np.repeat(kept, self.label_counts)],
+            file=file.astype(np.int64),
+            offset=self.offset[kept],
+            parts=self.parts[kept],
+            height=self.height[kept],
+            width=self.width[kept],
+            label_counts=self.label_counts[kept],
+            part_bytes=self.part_bytes[kept_parts],
+            part_frames=self.part_frames[kept_parts],
+        )
+
+    def by_file(self, values: Ints) -> Iterator[tuple[str, Ints]]:
+        """Each of `paths`, with its clips' items of `values`."""
+        edges = np.searchsorted(self.file, np.arange(len(self.paths) + 1))
+        return zip(self.paths, (values[start:end] for start, end in pairwise(edges)), strict=True)
 
     def first_parts(self) -> Self:
         """The table in which each clip is its first record alone."""
