@@ -15,7 +15,7 @@ from tests.support.builds import write_corpus
 ROOT = Path(__file__).resolve().parents[1]
 # A module may import from its own package, and from those on the lines above.
 LAYERS = [
-    ["errors", "text", "collector", "lazy", "keywords", "beam_internals"],
+    ["errors", "text", "collector", "lazy", "keywords", "disjoint", "beam_internals"],
     ["storage", "pictures"],
     ["graphs"],
     ["records"],

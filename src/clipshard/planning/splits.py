@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
+from clipshard.disjoint import DisjointSets
 from clipshard.manifests.columns import list_names
 from clipshard.options import Options
 from clipshard.storage.links import find_links
@@ -61,14 +62,9 @@ def _unify_case(clips: Sequence[DraftClip]) -> None:
 
 def _units(clips: Sequence[DraftClip], options: Options, base: BaseDataset) -> list[_Unit]:
     """The clips with no split, joined by group and video. Those tied to a split have it set."""
-    links = find_links(clip.file for clip in clips if clip.file)
-    leaders = {f"v{link}": f"v{first}" for link, first in links.items()}
-
-    def leader(key: str) -> str:
-        while (above := leaders.get(key, key)) != key:
-            leaders[key] = leaders.get(above, above)
-            key = leaders[key]
-        return key
+    tied = DisjointSets()
+    for link, first in find_links(clip.file for clip in clips if clip.file).items():
+        tied.join(f"v{link}", f"v{first}")
 
     def key_of(clip: DraftClip) -> str:
         if clip.group:
@@ -78,10 +74,10 @@ def _units(clips: Sequence[DraftClip], options: Options, base: BaseDataset) -> l
     for clip in clips:
         if clip.file:
             for group in clip.groups:
-                leaders[leader(f"v{clip.file.path}")] = leader(f"g{group}")
+                tied.join(f"v{clip.file.path}", f"g{group}")
     units: dict[str, _Unit] = defaultdict(lambda: _Unit([]))
     for clip in clips:
-        unit = units[leader(key_of(clip))]
+        unit = units[tied.leader(key_of(clip))]
         if clip.split is None:
             unit.clips.append(clip)
         unit.split = base.split_of(clip) or unit.split or (clip.split if options.split else None)
