@@ -33,3 +33,14 @@ def test_lip_reading_transcribes_the_held_out_speaker(tmp_path):
     assert "<BuildResult: 4 clips" in printed
     said = set(re.findall(r"^said '(.*?)', read ", printed, re.MULTILINE))
     assert said in ({"bin blue now", "set red soon"}, {"lay blue soon", "bin red now"})
+
+
+@pytest.mark.slow
+def test_cross_validation_holds_out_each_chosen_subject_once(tmp_path):
+    printed = follow("folds.md", tmp_path)
+    assert "{'train': 6} {'clap': 3, 'wave': 3}" in printed
+    assert sorted(re.findall(r"^fold \d held out (.*)$", printed, re.MULTILINE)) == [
+        "p1",
+        "p2",
+        "p3",
+    ]

@@ -3,78 +3,48 @@
 import itertools
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple, Self, TypeVar, cast
+from collections.abc import Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self, cast
+
+import numpy as np
 
 from clipshard import storage
-from clipshard.errors import DatasetError, OptionError
-from clipshard.records import keys, layout
-from clipshard.records.dataset import (
-    DatasetInfo,
-    ReadFile,
-    ShardInfo,
-    SplitInfo,
-    load_index,
-    load_info,
-    reading,
-    refuse_pointer,
-)
-from clipshard.records.fields.frame_labels import FrameLabels
-from clipshard.records.index import IndexEntry
+from clipshard.errors import OptionError
+from clipshard.records.dataset import DatasetInfo, SplitInfo, load_info
 from clipshard.records.names import Names
 from clipshard.records.schema import Schema
-from clipshard.records.skimming import OpenFile, skim_clips
-from clipshard.storage import map_threaded
-from clipshard.storage.pointers import HEAD_BYTES
-from .checks import share_of
-from .merging import ConflictError, merge_names, merge_schemas
-from .table import ClipTable
+from clipshard.text import abridge, quote
+from .checks import share_of, whole
+from .folds import Amounts, Units, assign_folds
+from .ids import Ids, distinct_ids
+from .merging import merge_infos
+from .shards import STORAGE, FileAccess, ShardSet
+from .table import ClipTable, Ints, ShardEntries
 
-T = TypeVar("T")
+__all__ = ["STORAGE", "Collection", "FileAccess", "Folder", "NamedIndices", "Splits"]
+
 Folder = str | os.PathLike[str]
 Splits = str | Sequence[str]  # a list means those splits as one, in its order
 
-_REMOTE_REQUESTS = 32  # at once
+# Frame labels are in the records. Up to these sizes, a fold or a print reads them unasked.
+_FEW_CLIPS, _FEW_FRAMES = 5_000, 2_000_000
 
 
-class FileAccess(NamedTuple):
-    """How to reach files. `size` gives a file's bytes, or `None` if it is absent."""
-
-    read: ReadFile
-    size: Callable[[str], int | None]
-    open: OpenFile = storage.open_read
-
-
-def _stored_size(path: str) -> int | None:
-    file = storage.stat(path)
-    return file.size if file else None
-
-
-STORAGE = FileAccess(storage.read_bytes, _stored_size)
-
-
-class ShardFile(NamedTuple):
-    folder: str
-    info: ShardInfo
-
-    @property
-    def path(self) -> str:
-        return storage.join(self.folder, self.info.name)
-
-
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Collection:
-    """Datasets by folder, with the schema and the names that fit them all."""
+    """Datasets by folder, with the schema and the names that fit them all.
+
+    In a subset or a fold, `narrowed` has each split's clips, and replaces the splits of `infos`.
+    """
 
     infos: dict[str, DatasetInfo]
     schema: Schema
     names: Names
-    files: FileAccess
-    _counted: dict[ShardFile, Counter[int]] = field(default_factory=dict, repr=False, compare=False)
-    _tables: dict[tuple[str, ...], ClipTable] = field(
-        default_factory=dict, repr=False, compare=False
-    )
+    shards: ShardSet
+    narrowed: dict[str, ClipTable] | None = None
+    _tables: dict[tuple[str, ...], ClipTable] = field(default_factory=dict, repr=False)
+    _folds: dict[tuple[tuple[str, ...], int], Ints] = field(default_factory=dict, repr=False)
 
     @classmethod
     def open(cls, folders: Folder | Iterable[Folder], files: FileAccess = STORAGE) -> Self:
@@ -84,26 +54,24 @@ class Collection:
         datasets that do not fit together.
         """
         infos = {folder: load_info(folder, files.read) for folder in _listed(folders)}
-        schema, names = _merged(infos)
-        collection = cls(infos=infos, schema=schema, names=names, files=files)
-        shards = [shard for split in collection.splits for shard in collection.shards(split)]
-        sizes = _for_each(shards, lambda shard: files.size(shard.path))
-        for shard, size in zip(shards, sizes, strict=True):
-            _check_size(shard, size, files)
-        return collection
+        schema, names = merge_infos(infos)
+        shards = ShardSet(infos, files)
+        shards.check_sizes()
+        return cls(infos=infos, schema=schema, names=names, shards=shards)
+
+    @property
+    def files(self) -> FileAccess:
+        return self.shards.files
 
     @property
     def splits(self) -> dict[str, int]:
         """The number of clips in each split."""
+        if self.narrowed is not None:
+            return {name: len(table.ids) for name, table in self.narrowed.items()}
         counts: Counter[str] = Counter()
         for info in self.infos.values():
             counts.update({name: split.clips for name, split in info.splits.items()})
         return dict(counts)
-
-    def shards(self, split: Splits) -> list[ShardFile]:
-        """The split's shards that hold clips, in reading order."""
-        found = self._split_infos(split)
-        return [ShardFile(at, shard) for at, info in found for shard in info.shards if shard.clips]
 
     @property
     def counts_frames(self) -> bool:
@@ -120,8 +88,12 @@ class Collection:
         if self.counts_frames:
             return self.frame_class_counts(split)
         counts: Counter[int] = Counter()
-        for _, info in self._split_infos(split):
-            counts.update(dict(enumerate(info.class_counts)))
+        if self.narrowed is not None:
+            for name in self.split_names(split):
+                counts.update(self.table(name).labels.tolist())
+        else:
+            for _, info in self._split_infos(split):
+                counts.update(dict(enumerate(info.class_counts)))
         return [counts[index] for index in range(len(self.names.classes))]
 
     def frame_class_counts(self, split: Splits) -> list[int]:
@@ -130,38 +102,79 @@ class Collection:
         Where `dataset.json` does not say, the records' labels are read, once.
         """
         counts: Counter[int] = Counter()
-        for folder, info in self._split_infos(split):
-            counts.update(dict(enumerate(info.frame_class_counts)))
-            if not info.frame_class_counts and self.infos[folder].names.frame_classes:
-                shards = [ShardFile(folder, shard) for shard in info.shards]
-                counts = sum(_for_each(shards, self._count_frame_labels), counts)
+        for name in self.split_names(split):
+            skipped = {at for at, info in self.infos.items() if not info.names.frame_classes}
+            for folder, info in self._split_infos(name) if self.narrowed is None else ():
+                if info.frame_class_counts:
+                    counts.update(dict(enumerate(info.frame_class_counts)))
+                    skipped.add(folder)
+            if len(skipped) < len(self.infos):
+                for clip in self._frames_by_label(name, skipped):
+                    counts.update(clip)
         return [counts[index] for index in range(len(self.names.frame_classes))]
 
-    def clips(
-        self, split: Splits, shard: tuple[int, int] | None = None
-    ) -> Iterator[tuple[str, list[IndexEntry]]]:
-        """The clips of the reader `shard=(index, count)`, in order, as a path and its entries.
+    def has_few_frames(self, split: Splits) -> bool:
+        """Whether reading the split's frame labels takes no more than seconds."""
+        frames = np.concatenate([self.table(name).frames for name in self.split_names(split)])
+        return len(frames) <= _FEW_CLIPS and int(frames.sum()) <= _FEW_FRAMES
 
-        Only the indexes of that reader's files are read.
-        """
-        shards = self.shards(split)
-        share = share_of(sum(each.info.clips for each in shards), shard)
-        starts = itertools.accumulate((each.info.clips for each in shards), initial=0)
+    def clips(self, split: Splits, shard: tuple[int, int] | None = None) -> Iterator[ShardEntries]:
+        """The split's clips in reading order, a shard at a time."""
+        if shard is not None:
+            return self._share(split, shard)
+        wanted: Sequence[tuple[str, Ints | None]] = (
+            [(path, None) for path in self._paths(split)]
+            if self.narrowed is None
+            else self._offsets(split)
+        )
+        return self.shards.fetch_each(lambda each: (each[0], self.shards.entries(*each)), wanted)
+
+    def _share(self, split: Splits, shard: tuple[int, int]) -> Iterator[ShardEntries]:
+        sizes = {path: self.shards.by_path[path].info.clips for path in self._paths(split)}
+        share = share_of(sum(sizes.values()), shard)
+        starts = itertools.accumulate(sizes.values(), initial=0)
         wanted = {
-            each: slice(max(share.start - start, 0), share.stop - start)
-            for each, start in zip(shards, starts, strict=False)
-            if max(start, share.start) < min(start + each.info.clips, share.stop)
+            path: slice(max(share.start - start, 0), share.stop - start)
+            for (path, size), start in zip(sizes.items(), starts, strict=False)
+            if max(start, share.start) < min(start + size, share.stop)
         }
-
-        def load(each: ShardFile) -> tuple[str, list[IndexEntry]]:
-            return each.path, load_index(each.folder, each.info, self.files.read)[wanted[each]]
-
-        return _for_each(list(wanted), load)
+        return self.shards.fetch_each(
+            lambda path: (path, self.shards.entries(path)[wanted[path]]), list(wanted)
+        )
 
     def table(self, split: Splits) -> ClipTable:
-        if (names := self.split_names(split)) not in self._tables:
+        names = self.split_names(split)
+        if self.narrowed is not None and len(names) == 1:
+            return self.narrowed[names[0]]
+        if names not in self._tables:
             self._tables[names] = ClipTable.of(self.clips(names))
         return self._tables[names]
+
+    def subset(self, ids: Ids) -> Self:
+        """Every clip that has one of the `ids`. Each split stays, though it may be left empty."""
+        wanted = distinct_ids(ids)
+        tables = {}
+        for name in self.splits:
+            table = self.table(name)
+            tables[name] = table.where(np.fromiter(map(wanted.__contains__, table.ids), bool))
+        found = {each for table in tables.values() for each in table.ids}
+        if unknown := [quote(each) for each in wanted if each not in found]:
+            raise OptionError(
+                f"no clip has the id {abridge(unknown, 3)}; data.table() lists the ids"
+            )
+        return self._narrowed_to(tables)
+
+    def fold(self, k: int, of: int = 5, split: Splits = "train") -> Self:
+        """Fold `k` of `split` as `val` and its other folds as `train`, and the remaining splits."""
+        k, of, names = whole("k", k, 0), whole("of", of, 2), self.split_names(split)
+        if k >= of:
+            raise OptionError(f"k is {k}, and the {of} folds count from 0; give 0 to {of - 1}")
+        if (names, of) not in self._folds:
+            self._folds[names, of] = self._assign_folds(names, of)
+        table, is_val = self.table(names), self._folds[names, of] == k
+        tables = {"train": table.where(~is_val), "val": table.where(is_val)}
+        others = {name: self.table(name) for name in self.splits if name not in (*tables, *names)}
+        return self._narrowed_to(tables | others)
 
     def split_names(self, split: Splits) -> tuple[str, ...]:
         """Raises `OptionError` unless `split` names one or more splits, each once."""
@@ -176,13 +189,33 @@ class Collection:
                 raise OptionError(f"the split {name!r} is listed twice; give each split once")
         return cast(tuple[str, ...], names)
 
-    def _count_frame_labels(self, shard: ShardFile) -> Counter[int]:
-        if shard not in self._counted:
-            entries = load_index(shard.folder, shard.info, self.files.read)
-            clips = skim_clips(shard.path, entries, [keys.FRAME_LABELS], self.files.open)
-            frames = (each for parts in clips for p in parts for each in FrameLabels().read(p))
-            self._counted[shard] = Counter(itertools.chain.from_iterable(frames))
-        return self._counted[shard]
+    def _narrowed_to(self, tables: dict[str, ClipTable]) -> Self:
+        return replace(self, narrowed=tables, _tables={}, _folds={})
+
+    def _assign_folds(self, names: tuple[str, ...], of: int) -> Ints:
+        units = Units()
+        table = self._tables.setdefault(names, ClipTable.of(units.noting(self.clips(names))))
+        if self.counts_frames:
+            by_label = self._frames_by_label(names) if self.has_few_frames(names) else []
+            return assign_folds(units.numbers(), Amounts.of_frames(table, by_label), of)
+        return assign_folds(units.numbers(), Amounts.of_labels(table), of)
+
+    def _frames_by_label(self, split: Splits, skipped: Container[str] = ()) -> list[Counter[int]]:
+        """Of each of the split's clips that is not in a `skipped` folder."""
+        shards = self.shards
+        wanted = [at for at in self._offsets(split) if shards.by_path[at[0]].folder not in skipped]
+        counted = shards.fetch_each(lambda each: shards.frames_by_label(*each), wanted)
+        return list(itertools.chain.from_iterable(counted))
+
+    def _offsets(self, split: Splits) -> list[tuple[str, Ints]]:
+        """The path of each of the split's shards, and the offsets of the split's clips in it."""
+        tables = map(self.table, self.split_names(split))
+        return [each for table in tables for each in table.by_file(table.offset)]
+
+    def _paths(self, split: Splits) -> list[str]:
+        """The shards that the folders have for the split, but for empty ones."""
+        found = self._split_infos(split)
+        return [storage.join(at, s.name) for at, info in found for s in info.shards if s.clips]
 
     def _split_infos(self, split: Splits) -> list[tuple[str, SplitInfo]]:
         return [
@@ -223,39 +256,3 @@ def _listed(folders: Folder | Iterable[Folder]) -> list[str]:
         if listed.count(folder) > 1:
             raise OptionError(f"{folder} is listed twice; give each dataset once")
     return listed
-
-
-def _merged(infos: dict[str, DatasetInfo]) -> tuple[Schema, Names]:
-    first = next(iter(infos.values()))
-    schema, names = first.schema, first.names
-    # Every pair is compared, so that a refusal names the two folders that differ.
-    for one, other in itertools.combinations(infos, 2):
-        try:
-            merge_schemas(infos[one].schema, infos[other].schema)
-            merge_names(infos[one].names, infos[other].names)
-        except ConflictError as error:
-            raise DatasetError(
-                f"{one} and {other} cannot be read as one dataset: {error}. "
-                "Build each addition with --like the dataset before it"
-            ) from None
-    for info in infos.values():
-        schema, names = merge_schemas(schema, info.schema), merge_names(names, info.names)
-    return schema, names
-
-
-def _check_size(shard: ShardFile, size: int | None, files: FileAccess) -> None:
-    if size is None:
-        raise DatasetError(f"{shard.path} is missing; copy the dataset's whole folder")
-    if size != shard.info.bytes:
-        with reading(shard.path), files.open(shard.path) as stream:
-            refuse_pointer(shard.path, stream.read(HEAD_BYTES))
-        raise DatasetError(
-            f"{shard.path} has {size:,} bytes, and {layout.INFO_FILE} says {shard.info.bytes:,}: "
-            "it was cut short or replaced. Copy it again, or rebuild the dataset"
-        )
-
-
-def _for_each(shards: Sequence[ShardFile], fetch: Callable[[ShardFile], T]) -> Iterator[T]:
-    """`map`, with many requests under way at once where each one waits for a network."""
-    is_remote = any(storage.is_remote(shard.folder) for shard in shards)
-    return map_threaded(fetch, shards, _REMOTE_REQUESTS) if is_remote else map(fetch, shards)

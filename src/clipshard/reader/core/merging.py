@@ -1,7 +1,10 @@
 """One schema and one set of names for several datasets, or the difference that forbids it."""
 
+import itertools
 from dataclasses import asdict, replace
 
+from clipshard.errors import DatasetError
+from clipshard.records.dataset import DatasetInfo
 from clipshard.records.fields.base import Field
 from clipshard.records.names import Names
 from clipshard.records.schema import Schema, Stream
@@ -9,6 +12,25 @@ from clipshard.records.schema import Schema, Stream
 
 class ConflictError(Exception):
     """Two datasets cannot be read as one. The message says how the first and the second differ."""
+
+
+def merge_infos(infos: dict[str, DatasetInfo]) -> tuple[Schema, Names]:
+    """Raises `DatasetError` for datasets, given by folder, that do not fit together."""
+    first = next(iter(infos.values()))
+    schema, names = first.schema, first.names
+    # Every pair is compared, so that a refusal names the two folders that differ.
+    for one, other in itertools.combinations(infos, 2):
+        try:
+            merge_schemas(infos[one].schema, infos[other].schema)
+            merge_names(infos[one].names, infos[other].names)
+        except ConflictError as error:
+            raise DatasetError(
+                f"{one} and {other} cannot be read as one dataset: {error}. "
+                "Build each addition with --like the dataset before it"
+            ) from None
+    for info in infos.values():
+        schema, names = merge_schemas(schema, info.schema), merge_names(names, info.names)
+    return schema, names
 
 
 def merge_schemas(first: Schema, second: Schema) -> Schema:
