@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from clipshard import reader
 from clipshard.audit.verify.dataset import verify_dataset
+from clipshard.records import blocks
 from clipshard.records.dataset import load_info
 from clipshard.records.example import SequenceExample
 from clipshard.records.record import Record
@@ -226,3 +227,19 @@ def test_an_id_in_two_shards_is_named(tmp_path):
     assert problems_of(tmp_path) == [
         "the id 'a' is in train-00000-of-00001.tfrecord and again in val-00000-of-00001.tfrecord"
     ]
+
+
+@pytest.mark.parametrize("column", ["firsts", "starts", "checksums"])
+def test_a_wrong_block_map_is_found(tmp_path, monkeypatch, column):
+    encode_map = blocks.encode_map
+
+    def encode_wrongly(sections):
+        getattr(sections[-1], column)[1] ^= 1
+        return encode_map(sections)
+
+    write_dataset(tmp_path / "right", [Clip("a")], encoding="raw")
+    assert problems_of(tmp_path / "right") == []
+    monkeypatch.setattr(blocks, "encode_map", encode_wrongly)
+    write_dataset(tmp_path / "wrong", [Clip("a")], encoding="raw")
+    (problem,) = problems_of(tmp_path / "wrong")
+    assert "has values that are not where clip/part/blocks says" in problem

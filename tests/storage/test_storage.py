@@ -1,5 +1,6 @@
 import errno
 import os
+import random
 
 import pytest
 
@@ -54,3 +55,18 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     with pytest.raises(RuntimeError):
         storage.write_bytes(str(tmp_path / "file"), chunks())
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {"file": b"old"}
+
+
+@pytest.mark.parametrize("has_pread", [True, False])
+def test_ranges_may_overlap_come_in_any_order_and_pass_the_end(tmp_path, monkeypatch, has_pread):
+    if not has_pread:  # as on Windows; and in pieces, as from a network mount
+        monkeypatch.setattr(
+            filesystem,
+            "_pread",
+            lambda file, n, at: filesystem._seek_and_read(file, min(n, 99), at),
+        )
+    content = random.Random(0).randbytes(20_000)
+    (tmp_path / "file").write_bytes(content)
+    ranges = [(9000, 500), (0, 10), (9000, 5), (9100, 0), (5, 20), (19_990, 50), (50_000, 4)]
+    found = storage.read_ranges(str(tmp_path / "file"), ranges)
+    assert found == [content[offset : offset + length] for offset, length in ranges]

@@ -7,6 +7,7 @@ from typing import BinaryIO, Literal
 
 from clipshard.records.example import Feature, SequenceExample
 from clipshard.records.framing import DamagedRecordError
+from clipshard.records.keys import BLOCKS
 from . import files as foreign
 from .contents import Content
 from .files import Compression
@@ -81,6 +82,9 @@ class Survey:
         return [guess for key in self.keys if (guess := self.guess(key))]
 
     def _add_example(self, example: SequenceExample, place: str) -> None:
+        example.context.pop(
+            BLOCKS, None
+        )  # it describes the record's bytes, and is none of its data
         for name, feature in example.context.items():
             self._key(name, is_list=False).add([feature], example.context, place)
         for name, steps in example.lists.items():

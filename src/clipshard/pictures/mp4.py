@@ -1,7 +1,9 @@
 """Pictures as a small H.264 MP4, in JPEG's colours, padded to even sides."""
 
 import io
+import struct
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from fractions import Fraction
 
 import av
@@ -14,6 +16,10 @@ from .ycbcr import Picture, pad_to_even, to_planes
 
 KEY_FRAME_INTERVAL = 32
 
+Extent = tuple[int, int]  # a start and a stop, in bytes
+
+_BOX = struct.Struct(">I4s")
+_OPENING_BYTES = 64  # hold the boxes before the packets
 _BT601 = 6  # as an AVColorSpace
 # One thread, and no choice that depends on the processor, so that bytes repeat. Closed groups
 # of a fixed length let a reader start at any key frame.
@@ -48,11 +54,53 @@ def write_mp4(
 
 def read_mp4(data: bytes, count: int, indices: Sequence[int]) -> Iterator[tuple[int, Picture]]:
     """Each of `indices` once, in order, with its padded planes. Raises `ValueError` on damage."""
-    # The header has all that is needed: no decoder may be opened just to probe the stream.
+    with _opened(data) as container:
+        yield from _read(container, count, set(indices))
+
+
+def read_hollow_mp4(
+    size: int, read: Callable[[list[Extent]], list[bytes]], count: int, indices: Sequence[int]
+) -> bytes:
+    """An MP4 of `size` bytes, with zeros for the packets that those `indices` do not need.
+
+    `read` gives the file's bytes from each start to its stop. Raises `ValueError` on damage.
+    """
+    data = bytearray(size)
+
+    def fill(extents: list[Extent]) -> None:
+        for (start, stop), piece in zip(extents, read(extents), strict=True):
+            data[start:stop] = piece
+
+    fill([(0, min(size, _OPENING_BYTES))])
+    fill([(_end_of_packets(data), size)])
+    with _opened(bytes(data)) as container:
+        needed = _needed(_packets(container, count), set(indices))
+    fill([(start := packet.pos or 0, start + packet.size) for packet in needed])
+    return bytes(data)
+
+
+def _end_of_packets(data: bytearray) -> int:
+    """Where the box `mdat` ends and the tables begin; 0 if the file is not as `write_mp4` makes."""
+    start = 0
+    while start + _BOX.size <= min(len(data), _OPENING_BYTES):
+        size, kind = _BOX.unpack_from(data, start)
+        if size < _BOX.size:
+            break
+        start += size
+        if kind == b"mdat":
+            return min(start, len(data))
+    return 0
+
+
+@contextmanager
+def _opened(data: bytes) -> Iterator[av.container.InputContainer]:
+    # The header has all that is needed: no decoder may be opened just to probe the stream, and no
+    # parser may look into packets, which can be hollow.
     options = {"codec_whitelist": "none", "protocol_whitelist": "none", "probesize": "32"}
+    options["fflags"] = "+noparse+nofillin"
     try:
         with av.open(io.BytesIO(data), "r", "mp4", options, metadata_errors="ignore") as container:
-            yield from _read(container, count, set(indices))
+            yield container
     except (av.FFmpegError, OSError) as error:
         raise ValueError(f"its MP4 does not decode: {error.strerror}") from error
 
@@ -72,9 +120,10 @@ def _to_frame(picture: Picture, number: int) -> av.VideoFrame:
     return frame
 
 
-def _read(
-    container: av.container.InputContainer, count: int, wanted: set[int]
-) -> Iterator[tuple[int, Picture]]:
+def _packets(
+    container: av.container.InputContainer, count: int
+) -> list["av.Packet[av.VideoStream]"]:
+    """In the order of decoding, each with its frame's number as `pts`."""
     streams = container.streams.video
     if not streams or streams[0].codec_context is None or streams[0].name != "h264":
         raise ValueError("its MP4 holds no H.264 video")
@@ -83,7 +132,14 @@ def _read(
         raise ValueError(f"its MP4 holds {len(packets)} frames, not {count}")
     for number, packet in enumerate(sorted(packets, key=lambda packet: packet.pts or 0)):
         packet.pts = number
-    codec = streams[0].codec_context
+    return packets
+
+
+def _read(
+    container: av.container.InputContainer, count: int, wanted: set[int]
+) -> Iterator[tuple[int, Picture]]:
+    packets = _packets(container, count)
+    codec = container.streams.video[0].codec_context
     codec.options, codec.thread_count = {"err_detect": "explode"}, 1
     for needed in [*_needed(packets, wanted), None]:
         codec.skip_frame = "DEFAULT" if needed is None or needed.pts in wanted else "NONREF"

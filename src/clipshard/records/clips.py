@@ -1,33 +1,16 @@
 """One clip's records, read straight from where its index entry says they are."""
 
-import io
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
 
 from clipshard import storage
-from clipshard.errors import DatasetError
 from . import framing
 from .dataset import reading
 from .example import SequenceExample
 from .index import IndexEntry
 from .record import Record
 from .schema import Schema
-
-
-def unframe_part(data: bytes) -> bytes:
-    """The one record in `data`, which is all the bytes that the index gives to a part.
-
-    Raises `ValueError`, saying what is wrong, unless it is whole.
-    """
-    try:
-        payloads = list(framing.read_records(io.BytesIO(data), path=""))
-    except framing.DamagedRecordError as error:
-        raise ValueError(error.problem) from None
-    if len(payloads) != 1:
-        raise ValueError(
-            "it is not the size that the index gives" if data else "the file ends first"
-        )
-    return payloads[0]
+from .stored import RecordPlace
 
 
 def parse_part(example: SequenceExample, entry: IndexEntry, part: int, schema: Schema) -> Record:
@@ -47,12 +30,11 @@ def read_parts(
     """
     offsets = list(accumulate((part.bytes for part in entry.parts), initial=entry.offset))
     for part in range(len(entry.parts)) if parts is None else parts:
+        place = RecordPlace(path, offsets[part], *entry.parts[part], entry.id, part)
         with reading(path):
-            data = storage.read_bytes(path, offsets[part], entry.parts[part].bytes)
+            data = storage.read_bytes(path, place.offset, place.bytes)
         try:
-            yield parse_part(SequenceExample.from_bytes(unframe_part(data)), entry, part, schema)
+            example = SequenceExample.from_bytes(framing.unframe(data, place.bytes))
+            yield parse_part(example, entry, part, schema)
         except ValueError as error:
-            raise DatasetError(
-                f"{path} is damaged at byte {offsets[part]}, in the clip {entry.id!r}: {error}. "
-                "Run clipshard verify on its dataset"
-            ) from None
+            raise place.damaged(error) from None

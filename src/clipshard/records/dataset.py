@@ -174,10 +174,8 @@ def reading(path: str) -> Iterator[None]:
     """Raises `DatasetError` if that file of a dataset is absent or may not be read."""
     try:
         yield
-    except FileNotFoundError:
-        raise DatasetError(f"{path} is missing; copy the dataset's whole folder") from None
     except storage.FILE_FAULTS as error:
-        raise DatasetError(f"cannot read {path}: {error.strerror}") from None
+        raise layout.unreadable(path, error) from None
 
 
 def load_index(

@@ -9,18 +9,20 @@ serialize them, so the wire format is written here, as chunks that share memory 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 from google.protobuf import descriptor_pb2, descriptor_pool, message, message_factory
 
 from . import blocks, keys
+from .wire import ChunkView
 
 Chunks = list[bytes]
 
 _UINT64 = 2**64 - 1
 _SMALL_BYTES = 1024  # cheaper to copy than to keep apart
 Kind = Literal["bytes", "float", "int64"]
+_KINDS = {f"{kind}_list": kind for kind in get_args(Kind)}
 
 
 class Feature(NamedTuple):
@@ -73,7 +75,8 @@ class SequenceExample:
         context.pop(keys.BLOCKS, None)
         entries = sorted(context.values(), key=lambda e: _size(e) > blocks.LARGEST_SMALL_ENTRY)
         rest = _map(2, [lists[k] for k in sorted(lists, key=lambda k: k != keys.TIMESTAMPS)])
-        block_map = blocks.encode_map(blocks.scan(blocks.ChunkView(_map(1, entries) + rest)))
+        chunks = _map(1, entries) + rest
+        block_map = blocks.encode_map(blocks.scan(ChunkView(chunks), 0, _size(chunks)))
         first = _entry(keys.BLOCKS, _feature(Feature("bytes", [block_map])))
         return _map(1, [first, *entries]) + rest
 
@@ -185,10 +188,10 @@ def parse_message(name: str, data: bytes) -> Any:
 
 
 def read_feature(proto: Any) -> Feature:
-    name = proto.WhichOneof("kind")
-    if name is None:
+    if (name := proto.WhichOneof("kind")) is None:
         return Feature(None, [])
-    return Feature(name.removesuffix("_list"), getattr(proto, name).value)
+    # Twice as quick as `Feature(...)`, and this runs for every value that a reader takes.
+    return tuple.__new__(Feature, (_KINDS[name], getattr(proto, name).value))
 
 
 # TensorFlow's messages as (field, type, repeated), numbered from 1. Its maps are declared as

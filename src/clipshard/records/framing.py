@@ -3,15 +3,17 @@
 import functools
 import struct
 from collections.abc import Iterator
-from typing import Protocol
+from typing import Any, Protocol
 
 import google_crc32c
+import numpy as np
 
 from clipshard.errors import DatasetError
 
 _HEADER = struct.Struct("<QI")
 _FOOTER = struct.Struct("<I")
 _MAX_PAYLOAD = 2**31  # protobuf's limit on a message
+_COSTLY_COPY = 1 << 16  # bytes
 
 HEADER_BYTES = _HEADER.size
 FOOTER_BYTES = _FOOTER.size
@@ -67,15 +69,22 @@ def check_header(data: bytes, size: int) -> None:
     raise ValueError("it is not the size that the index gives")
 
 
-def unframe(data: bytes, size: int) -> bytes:
-    """The payload of a record of `size` bytes. Raises `ValueError` unless `data` is all of one."""
+def check_whole(data: bytes, size: int) -> None:
+    """Raises `ValueError` unless `data` is all of a record of `size` bytes."""
     check_header(data, size)
     if len(data) < size:
         raise ValueError("the file ends inside it")
-    payload = data[HEADER_BYTES:-FOOTER_BYTES]
-    if data[-FOOTER_BYTES:] != _FOOTER.pack(_masked_crc(payload)):
+    # An array spares a copy of the payload, and the library takes no memoryview.
+    view: Any = data if size < _COSTLY_COPY else np.frombuffer(data, np.uint8)
+    crc = google_crc32c.value(view[HEADER_BYTES:-FOOTER_BYTES])
+    if data[-FOOTER_BYTES:] != _FOOTER.pack(_mask(crc)):
         raise ValueError("its bytes fail their checksum")
-    return payload
+
+
+def unframe(data: bytes, size: int) -> bytes:
+    """The payload, once it has passed `check_whole`."""
+    check_whole(data, size)
+    return data[HEADER_BYTES:-FOOTER_BYTES]
 
 
 def read_records(stream: Readable, path: str, offset: int = 0, first: int = 0) -> Iterator[bytes]:
@@ -105,5 +114,8 @@ def _header(length: int) -> bytes:
 
 
 def _masked_crc(*chunks: bytes) -> int:
-    crc: int = functools.reduce(google_crc32c.extend, chunks, 0)
+    return _mask(functools.reduce(google_crc32c.extend, chunks, 0))
+
+
+def _mask(crc: int) -> int:
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF

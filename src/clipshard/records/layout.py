@@ -3,6 +3,7 @@
 import re
 
 from clipshard import storage
+from clipshard.errors import DatasetError
 
 INFO_FILE = "dataset.json"
 REJECTED_FILE = "rejected.jsonl"
@@ -44,3 +45,10 @@ def is_shard_name(name: str) -> bool:
 
 def is_index_name(name: str) -> bool:
     return re.fullmatch(_SHARD_STEM + r"\.jsonl", name) is not None
+
+
+def unreadable(path: str, error: OSError) -> DatasetError:
+    """The error for a file of a dataset that raised one of `storage.FILE_FAULTS`."""
+    if isinstance(error, FileNotFoundError):
+        return DatasetError(f"{path} is missing; copy the dataset's whole folder")
+    return DatasetError(f"cannot read {path}: {error.strerror}")

@@ -6,19 +6,9 @@ from collections import OrderedDict
 from collections.abc import Sequence
 
 from . import blocks, framing, keys
-from .blocks import Content, Section
 from .example import text_of
-from .stored import (
-    Checking,
-    Excerpt,
-    MappedRecord,
-    RecordHead,
-    RecordPlace,
-    StoredRecord,
-    WholeRecord,
-    read_blocks,
-    read_ranges,
-)
+from .mapped import HeldBytes, MappedRecord, RecordHead, load_head, read_ranges
+from .stored import RecordPlace, StoredRecord, WholeRecord
 
 __all__ = ["RecordPlace", "RecordReader", "StoredRecord"]
 
@@ -26,7 +16,7 @@ _LARGEST_WHOLE = blocks.LARGEST_UNMAPPED + framing.OVERHEAD_BYTES
 # A first read of this size usually has the map, the small entries and the timestamps.
 _HEAD_BYTES, _HEAD_BYTES_A_FRAME = 4096, 32
 _OBJECT_BYTES = 600  # about what Python adds to the data of a head, and of each section
-_NOTHING = Excerpt(0, b"")
+_NOTHING = HeldBytes(0, b"")
 
 
 class RecordReader:
@@ -38,6 +28,7 @@ class RecordReader:
     def __init__(self, cache_bytes: int) -> None:
         self._cache_bytes = cache_bytes
         self._cache = _HeadCache(cache_bytes)
+        self._unmapped: set[str] = set()  # shards whose records are best read whole at once
 
     def __reduce__(self) -> tuple[object, ...]:
         return RecordReader, (self._cache_bytes,)
@@ -53,64 +44,52 @@ class RecordReader:
                 records[place] = MappedRecord(place, *kept)
             else:
                 unread.setdefault(place.path, []).append(place)
-        for group in unread.values():
-            ranges = [(place.offset, _first_read(place)) for place in group]
-            for place, data in zip(group, read_ranges(group[0], ranges), strict=True):
-                with Checking(place):
+        for path, group in unread.items():
+            ranges = [(place.offset, self._first_read(place)) for place in group]
+            for place, data in zip(group, read_ranges(path, ranges), strict=True):
+                try:
                     records[place] = self._open(place, data)
+                except (ValueError, LookupError) as error:
+                    raise place.damaged(error) from None
         return [records[place] for place in places]
+
+    def _first_read(self, place: RecordPlace) -> int:
+        if place.bytes <= _LARGEST_WHOLE or place.path in self._unmapped:
+            return place.bytes
+        return min(place.bytes, _HEAD_BYTES + _HEAD_BYTES_A_FRAME * place.frames)
 
     def _open(self, place: RecordPlace, data: bytes) -> StoredRecord:
         if place.bytes <= _LARGEST_WHOLE:
             return _identified(WholeRecord(place, framing.unframe(data, place.bytes)))
-        sections, at_hand = _load_map(place, data)
-        head = _head_of(place, sections, at_hand)
+        framing.check_header(data, place.bytes)
+        end = place.bytes - framing.FOOTER_BYTES
+        if found := blocks.find_map(data, framing.HEADER_BYTES):
+            start, stop = found
+            if stop > len(data):
+                data = _read_on(place, data, stop + len(data))
+            sections = blocks.decode_map(data[start:stop])
+        else:
+            data = _read_on(place, data, place.bytes)
+            framing.check_whole(data, place.bytes)
+            sections = blocks.scan(data, framing.HEADER_BYTES, end)
+            self._unmapped.add(place.path)
+        at_hand = HeldBytes(end, data)
+        head = load_head(place, sections, at_hand)
         record = _identified(MappedRecord(place, head, at_hand))
         self._cache.put(place, head, _timestamps_in(at_hand, head))
         return record
 
 
-def _first_read(place: RecordPlace) -> int:
-    if place.bytes <= _LARGEST_WHOLE:
-        return place.bytes
-    return min(place.bytes, _HEAD_BYTES + _HEAD_BYTES_A_FRAME * place.frames)
-
-
-def _load_map(place: RecordPlace, data: bytes) -> tuple[list[Section], Excerpt]:
-    """The map of the record that starts with `data`, and all that was read to have it."""
-    framing.check_header(data, place.bytes)
-    end = place.bytes - framing.FOOTER_BYTES
-    if found := blocks.find_map(data, framing.HEADER_BYTES):
-        start, stop = found
-        if stop > len(data):
-            data = _read_on(place, data, stop + _first_read(place))
-        return blocks.decode_map(data[start:stop]), Excerpt(end, data)
-    payload = framing.unframe(_read_on(place, data, place.bytes), place.bytes)
-    return blocks.scan(payload), Excerpt(len(payload), payload)
-
-
 def _read_on(place: RecordPlace, data: bytes, size: int) -> bytes:
     """The first `size` bytes of the record that starts with `data`."""
     rest = min(size, place.bytes) - len(data)
-    return data + read_ranges(place, [(place.offset + len(data), rest)])[0] if rest else data
+    return data + read_ranges(place.path, [(place.offset + len(data), rest)])[0] if rest else data
 
 
-def _head_of(place: RecordPlace, sections: list[Section], at_hand: Excerpt) -> RecordHead:
-    entries, features, lists = [], {}, {}
-    for section in sections:
-        if section.content == Content.ENTRIES:
-            entries += read_blocks(place, section, range(len(section.checksums)), at_hand)
-        elif section.content == Content.FEATURE:
-            features[section.key] = section
-        else:
-            lists[section.key] = section
-    return RecordHead(b"".join(entries), features, lists)
-
-
-def _timestamps_in(at_hand: Excerpt, head: RecordHead) -> Excerpt:
+def _timestamps_in(at_hand: HeldBytes, head: RecordHead) -> HeldBytes:
     if section := head.lists.get(keys.TIMESTAMPS):
         start, end = section.starts[0], section.starts[-1]
-        return Excerpt(start, at_hand.cut(start, end) or b"")
+        return HeldBytes(start, at_hand.cut(start, end) or b"")
     return _NOTHING
 
 
@@ -134,15 +113,15 @@ class _HeadCache:
         self.process = os.getpid()
         self._room = room
         self._lock = threading.Lock()
-        self._kept: OrderedDict[RecordPlace, tuple[RecordHead, Excerpt]] = OrderedDict()
+        self._kept: OrderedDict[RecordPlace, tuple[RecordHead, HeldBytes]] = OrderedDict()
 
-    def get(self, place: RecordPlace) -> tuple[RecordHead, Excerpt] | None:
+    def get(self, place: RecordPlace) -> tuple[RecordHead, HeldBytes] | None:
         with self._lock:
             if kept := self._kept.get(place):
                 self._kept.move_to_end(place)
             return kept
 
-    def put(self, place: RecordPlace, head: RecordHead, timestamps: Excerpt) -> None:
+    def put(self, place: RecordPlace, head: RecordHead, timestamps: HeldBytes) -> None:
         with self._lock:
             if place not in self._kept:
                 self._kept[place] = head, timestamps
@@ -151,7 +130,7 @@ class _HeadCache:
                 self._room += _weight(*self._kept.popitem(last=False)[1])
 
 
-def _weight(head: RecordHead, timestamps: Excerpt) -> int:
+def _weight(head: RecordHead, timestamps: HeldBytes) -> int:
     sections = [*head.features.values(), *head.lists.values()]
     tables = sum(_OBJECT_BYTES + 12 * len(section.checksums) for section in sections)
     return 2 * _OBJECT_BYTES + len(head.entries) + len(timestamps.data) + tables

@@ -1,6 +1,6 @@
 """A few keys of each record in a shard, read by seeking past its pixels, sound and tensors.
 
-A record's checksum covers all of it, so it is not checked here.
+Nothing is checked: `ranged` would read all of a record that has no block map, to check it.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -13,6 +13,7 @@ from .dataset import reading
 from .example import SequenceExample, delimited
 from .framing import HEADER_BYTES, OVERHEAD_BYTES
 from .index import IndexEntry
+from .wire import StreamView, fields
 
 # Gives a seekable stream, or raises `FileNotFoundError`.
 OpenFile = Callable[[str], AbstractContextManager[BinaryIO]]
@@ -29,12 +30,13 @@ def skim_clips(
     """For each clip, its records with only the `wanted` keys. Raises `DatasetError`."""
     names = {key.encode() for key in wanted}
     with reading(path), open_file(path) as stream:
+        data = StreamView(stream)
         for entry in entries:
             parts, offset = [], entry.offset
             try:
                 for part in entry.parts:
                     start = offset + HEADER_BYTES
-                    parts.append(_skim(stream, start, start + part.bytes - OVERHEAD_BYTES, names))
+                    parts.append(_skim(data, start, start + part.bytes - OVERHEAD_BYTES, names))
                     offset += part.bytes
                 if lacking := next(filter(None, (_lacking(p, wanted) for p in parts)), None):
                     raise ValueError(f"it has no {lacking}")
@@ -50,36 +52,13 @@ def _lacking(example: SequenceExample, wanted: Collection[str]) -> str | None:
     return next((k for k in wanted if k not in example.context and k not in example.lists), None)
 
 
-def _skim(stream: BinaryIO, start: int, end: int, wanted: Collection[bytes]) -> SequenceExample:
+def _skim(data: StreamView, start: int, end: int, wanted: Collection[bytes]) -> SequenceExample:
     """An example is two maps, its context and its lists, whose entries each begin with the key."""
     kept: list[bytes] = []
-    for tag, first, last in _fields(stream, start, end):
-        for _, entry, entry_end in _fields(stream, first, last):
-            _, key, key_end = next(_fields(stream, entry, entry_end), (0, 0, 0))
-            if stream.read(min(key_end - key, _LONGEST_KEY)) in wanted:
-                stream.seek(entry)
+    for tag, first, last in fields(data, start, end):
+        for _, entry, entry_end in fields(data, first, last):
+            _, key, key_end = next(fields(data, entry, entry_end), (0, 0, 0))
+            if data[key : min(key_end, key + _LONGEST_KEY)] in wanted:
                 # Protobuf merges a message's repeats, so each entry can be a map of its own.
-                kept += delimited(tag >> 3, delimited(1, [stream.read(entry_end - entry)]))
+                kept += delimited(tag >> 3, delimited(1, [data[entry:entry_end]]))
     return SequenceExample.from_bytes(b"".join(kept))
-
-
-def _fields(stream: BinaryIO, start: int, end: int) -> Iterator[tuple[int, int, int]]:
-    """The tag, start and end of each field of a message. The stream is then at that start."""
-    while start < end:
-        stream.seek(start)
-        tag, size = _read_varint(stream), _read_varint(stream)
-        first = stream.tell()
-        if tag not in (0x0A, 0x12) or (start := first + size) > end:  # fields 1 and 2, with lengths
-            raise ValueError("it is not a SequenceExample")
-        yield tag, first, start
-
-
-def _read_varint(stream: BinaryIO) -> int:
-    value = 0
-    for shift in range(0, 64, 7):
-        if not (byte := stream.read(1)):
-            break
-        value |= (byte[0] & 0x7F) << shift
-        if byte[0] < 0x80:
-            return value
-    raise ValueError("a length in it does not end")

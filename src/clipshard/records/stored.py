@@ -1,21 +1,16 @@
 """A record in a shard, whose values are read and checked when they are asked for."""
 
 from abc import ABC, abstractmethod
-from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, TypeVar, cast
 
-import google_crc32c
 import numpy as np
 from numpy.typing import NDArray
 
-from clipshard import storage
 from clipshard.errors import DatasetError
 from . import keys
-from .blocks import Content, Section
 from .example import Feature, SequenceExample, parse_message, read_feature
-from .framing import FOOTER_BYTES
 
 T = TypeVar("T")
 
@@ -30,27 +25,23 @@ class RecordPlace(NamedTuple):
     id: str
     part: int
 
-    def damaged(self, problem: object) -> DatasetError:
+    def damaged(self, problem: str | Exception) -> DatasetError:
+        if isinstance(problem, KeyError):
+            problem = f"it has no {problem.args[0]}"
+        elif isinstance(problem, IndexError):
+            problem = f"it has too few values ({problem})"
         return DatasetError(
             f"{self.path} is damaged at byte {self.offset}, in the clip {self.id!r}: {problem}. "
             "Run clipshard verify on its dataset"
         )
 
 
-class Checking(AbstractContextManager[None]):
-    """Turns the errors of using a damaged record into `DatasetError`."""
-
+class _Checking(AbstractContextManager[None]):
     def __init__(self, place: RecordPlace) -> None:
         self._place = place
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if error is None or isinstance(error, DatasetError):
-            return
-        if isinstance(error, KeyError):
-            raise self._place.damaged(f"it has no {error.args[0]}") from None
-        if isinstance(error, IndexError):
-            raise self._place.damaged("it has too few values") from error
-        if isinstance(error, ValueError):
+        if error is not None and isinstance(error, ValueError | LookupError):
             raise self._place.damaged(error) from None
 
 
@@ -89,13 +80,23 @@ class StoredRecord(ABC):
         """A slice of the only step of a list."""
         return np.array(self.steps(key, [0])[0].values[start:stop], np.float32)
 
+    def count_bytes(self, key: str) -> int:
+        """The size of the only value of a key of the context."""
+        return len(self.feature(key).values[0])
+
+    def slices(self, key: str, spans: Sequence[tuple[int, int]]) -> list[bytes]:
+        """That value, from each start to its stop."""
+        value = self.feature(key).values[0]
+        return [value[start:stop] for start, stop in spans]
+
     def example(self, numbers: Sequence[int]) -> SequenceExample:
         """The record as if it had only those frames. A key is read each time that it is used."""
         lists = _LazyMapping(lambda key: self.steps(key, numbers), self._list_keys)
         return SequenceExample(cast(Any, self.context), cast(Any, lists))
 
-    def checking(self) -> Checking:
-        return Checking(self.place)
+    def checking(self) -> AbstractContextManager[None]:
+        """Turns a `ValueError`, `KeyError` or `IndexError` into a `DatasetError` of this record."""
+        return _Checking(self.place)
 
     @abstractmethod
     def _context_keys(self) -> Collection[str]: ...
@@ -113,7 +114,7 @@ class WholeRecord(StoredRecord):
         self._entries = self._message.context.feature
 
     def feature(self, key: str) -> Feature:
-        if key not in self._entries:
+        if key not in self._entries:  # protobuf would add it
             raise KeyError(key)
         return read_feature(self._entries[key])
 
@@ -135,129 +136,6 @@ class WholeRecord(StoredRecord):
 
     def _list_keys(self) -> Collection[str]:
         return list(self._message.feature_lists.feature_list)
-
-
-class Excerpt(NamedTuple):
-    """Bytes of a record that are at hand, unchecked. They start `start` before its payload ends."""
-
-    start: int
-    data: bytes
-
-    def cut(self, start: int, end: int) -> bytes | None:
-        """The bytes between two places that count back as `start` does, if it has them all."""
-        if start > self.start or self.start - end > len(self.data):
-            return None
-        return self.data[self.start - start : self.start - end]
-
-
-class RecordHead(NamedTuple):
-    """What is worth keeping of a large record: the small `entries` of its context, and its map."""
-
-    entries: bytes
-    features: dict[str, Section]
-    lists: dict[str, Section]
-
-
-class MappedRecord(StoredRecord):
-    """A large record, read in blocks. Those in `at_hand` are not read again."""
-
-    def __init__(self, place: RecordPlace, head: RecordHead, at_hand: Excerpt) -> None:
-        self.place, self._head, self._at_hand = place, head, at_hand
-        self._entries: Any = None
-        self._timestamps: dict[int, Any] = {}  # parsed blocks, as sound asks for them one by one
-
-    def feature(self, key: str) -> Feature:
-        if section := self._head.features.get(key):
-            data = self._bytes(section, 0, section.firsts[-1])
-            return read_feature(parse_message("Feature", data))
-        if key not in (entries := self._small_entries()):
-            raise KeyError(key)
-        return read_feature(entries[key])
-
-    def steps(self, key: str, numbers: Sequence[int]) -> list[Feature]:
-        section = self._head.lists[key]
-        if section.content == Content.FLOATS:
-            return [Feature("float", self.floats(key, 0, self.count_floats(key)).data)]
-        firsts = section.firsts
-        if len(numbers) and not 0 <= numbers[0] <= numbers[-1] < firsts[-1]:
-            raise IndexError(f"{key} has {firsts[-1]} steps")
-        blocks = [bisect_right(firsts, number) - 1 for number in numbers]
-        parsed = self._timestamps if key == keys.TIMESTAMPS else {}
-        if wanted := [block for block in dict.fromkeys(blocks) if block not in parsed]:
-            for block, data in zip(wanted, read_blocks(self.place, section, wanted, self._at_hand)):  # noqa: B905
-                parsed[block] = parse_message("FeatureList", data).feature
-        return [read_feature(parsed[b][n - firsts[b]]) for n, b in zip(numbers, blocks)]  # noqa: B905
-
-    def count_steps(self, key: str) -> int:
-        section = self._head.lists[key]
-        return 1 if section.content == Content.FLOATS else section.firsts[-1]
-
-    def count_floats(self, key: str) -> int:
-        section = self._head.lists[key]
-        if section.content != Content.FLOATS:
-            return super().count_floats(key)
-        return section.firsts[-1] // 4
-
-    def floats(self, key: str, start: int, stop: int) -> NDArray[np.float32]:
-        section = self._head.lists[key]
-        if section.content != Content.FLOATS:
-            return super().floats(key, start, stop)
-        return np.frombuffer(self._bytes(section, 4 * start, 4 * stop), "<f4").astype(np.float32)
-
-    def _bytes(self, section: Section, start: int, stop: int) -> bytes:
-        if start >= stop:
-            return b""
-        blocks = range(bisect_right(section.firsts, start) - 1, bisect_left(section.firsts, stop))
-        data = b"".join(read_blocks(self.place, section, blocks, self._at_hand))
-        first = section.firsts[blocks.start]
-        return data[start - first : stop - first]
-
-    def _small_entries(self) -> Any:
-        if self._entries is None:
-            self._entries = parse_message("KeyedFeatures", self._head.entries).feature
-        return self._entries
-
-    def _context_keys(self) -> Collection[str]:
-        return [*self._small_entries(), *self._head.features]
-
-    def _list_keys(self) -> Collection[str]:
-        return self._head.lists
-
-
-def read_blocks(
-    place: RecordPlace, section: Section, blocks: Sequence[int], at_hand: Excerpt
-) -> list[bytes]:
-    """The checked bytes of some blocks, which are in ascending order."""
-    starts, checksums = section.starts, section.checksums
-    found = [at_hand.cut(starts[block], starts[block + 1]) for block in blocks]
-    end = place.offset + place.bytes - FOOTER_BYTES
-    ranges = [
-        (end - starts[block], starts[block] - starts[block + 1])
-        for block, data in zip(blocks, found, strict=True)
-        if data is None
-    ]
-    fetched = iter(read_ranges(place, ranges) if ranges else ())
-    checked = []
-    for block, held in zip(blocks, found, strict=True):
-        data = next(fetched) if held is None else held
-        if google_crc32c.value(data) != checksums[block]:
-            is_short = len(data) < starts[block] - starts[block + 1]
-            raise place.damaged(
-                "the file ends inside it" if is_short else "its bytes fail their checksum"
-            )
-        checked.append(data)
-    return checked
-
-
-def read_ranges(place: RecordPlace, ranges: Sequence[tuple[int, int]]) -> list[bytes]:
-    """`storage.read_ranges` of the record's shard. Raises `DatasetError` if that is not there."""
-    try:
-        return storage.read_ranges(place.path, ranges)
-    except storage.FILE_FAULTS:
-        from .dataset import reading  # which imports the fields, and they this module
-
-        with reading(place.path):
-            raise
 
 
 class _LazyMapping(Mapping[str, T]):

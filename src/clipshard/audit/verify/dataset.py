@@ -14,15 +14,15 @@ import numpy as np
 from clipshard import storage
 from clipshard.errors import DatasetError, StorageError
 from clipshard.records import layout
-from clipshard.records.clips import parse_part, unframe_part
+from clipshard.records.clips import parse_part
 from clipshard.records.dataset import DatasetInfo, ShardInfo, load_index
 from clipshard.records.example import SequenceExample
 from clipshard.records.fields.frame_labels import FrameLabels
-from clipshard.records.framing import Checksum
+from clipshard.records.framing import Checksum, unframe
 from clipshard.records.index import IndexEntry
 from clipshard.storage.pointers import HEAD_BYTES, describe_pointer
 from clipshard.text import plural
-from .record import check_decoding, check_record
+from .record import check_decoding, check_map, check_record
 
 _CHUNK_BYTES = 8 << 20
 _MOST_THREADS = 8  # each holds a record, which may be hundreds of megabytes
@@ -163,11 +163,12 @@ class _Verifier:
         self, data: bytes, entry: IndexEntry, part: int, first_frame: int, findings: _ShardReport
     ) -> list[str]:
         try:
-            example = SequenceExample.from_bytes(payload := unframe_part(data))
+            example = SequenceExample.from_bytes(payload := unframe(data, len(data)))
             record = parse_part(example, entry, part, self._info.schema)
         except ValueError as error:
             return [str(error)]
         problems = list(check_record(record, entry, first_frame, self._info))
+        problems += check_map(example, payload)
         for stream in self._info.schema.streams:
             problems += stream.codec.check(example, stream.prefix, payload)
         if self._info.schema.has_frame_labels:

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
+from clipshard.records import blocks, keys
 from clipshard.records.dataset import DatasetInfo
+from clipshard.records.example import SequenceExample
 from clipshard.records.index import IndexEntry
 from clipshard.records.numbers import fits_shape
 from clipshard.records.record import Record
@@ -32,6 +34,11 @@ def check_record(
         if not fits_shape(shape := record.streams[stream.name].shape, stream.shape):
             yield f"has frames of shape {shape}, and dataset.json says {stream.shape}"
     yield from filter(None, (f.check(record.values[f.name], count) for f in info.schema.fields))
+
+
+def check_map(example: SequenceExample, payload: bytes) -> Iterator[str]:
+    if keys.BLOCKS in example.context and not blocks.has_true_map(payload):
+        yield f"has values that are not where {keys.BLOCKS} says"
 
 
 def check_decoding(record: Record) -> Iterator[str]:

@@ -113,19 +113,19 @@ class Codec(ABC):
         self.write_data(frames.data, example, prefix)
 
     def read(self, example: SequenceExample, prefix: str) -> EncodedFrames:
-        shape = tuple(example.one(prefix + key) for key in keys.SHAPE)
+        shape = read_shape(example, prefix)
         count = len(example.lists[keys.TIMESTAMPS])
         return EncodedFrames(self, self.read_data(example, prefix), count, shape)
 
     def fetch(
         self, record: StoredRecord, numbers: Sequence[int], prefix: str
     ) -> tuple[EncodedFrames, Sequence[int]]:
-        """Frames that include those with the `numbers`, and the indices of these among them."""
+        """Frames, and the indices among them of the `numbers`. No others need be decodable."""
         return self._fetch(record, range(record.place.frames), prefix), numbers
 
     def _fetch(self, record: StoredRecord, numbers: Sequence[int], prefix: str) -> EncodedFrames:
         example = record.example(numbers)
-        shape = tuple(example.one(prefix + key) for key in keys.SHAPE)
+        shape = read_shape(example, prefix)
         return EncodedFrames(self, self.read_data(example, prefix), len(numbers), shape)
 
     @abstractmethod
@@ -223,6 +223,10 @@ class ImageCodec(Codec):
 
         pixels = tf.numpy_function(decode, [images, tf.stack(shape)], tf.uint8, stateful=False)
         return tf.reshape(pixels, [size_of(images), *shape])
+
+
+def read_shape(example: SequenceExample, prefix: str) -> tuple[int, ...]:
+    return tuple(example.one(prefix + key) for key in keys.SHAPE)
 
 
 def map_images(decode: Callable[[Any], Any], images: Any) -> Any:

@@ -1,6 +1,7 @@
 """A small H.264 MP4 a record. In a graph, a frame's *image* is its number in the clip."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,10 @@ from clipshard.pictures import Pictures
 from clipshard.pictures.ycbcr import Pixels, to_pixels
 from clipshard.records import keys
 from clipshard.records.example import Feature, SequenceExample
-from .base import Codec, EncodedFrames, Tick
+from clipshard.records.stored import StoredRecord
+from .base import Codec, EncodedFrames, Tick, read_shape
+
+_LARGEST_READ_WHOLE = 256 << 10  # bytes; reading only some packets takes two more requests
 
 
 class Video(Codec):
@@ -41,6 +45,19 @@ class Video(Codec):
 
     def read_data(self, example: SequenceExample, prefix: str) -> Sequence[bytes]:
         return [example.one(prefix + keys.MEDIA)]
+
+    def fetch(
+        self, record: StoredRecord, numbers: Sequence[int], prefix: str
+    ) -> tuple[EncodedFrames, Sequence[int]]:
+        """Of a large MP4, only its tables and the packets that those frames need are read."""
+        from clipshard.pictures.mp4 import read_hollow_mp4
+
+        key, count = prefix + keys.MEDIA, record.place.frames
+        if record.place.bytes <= _LARGEST_READ_WHOLE or len(numbers) == count:
+            return super().fetch(record, numbers, prefix)
+        data = read_hollow_mp4(record.count_bytes(key), partial(record.slices, key), count, numbers)
+        shape = read_shape(record.example(numbers), prefix)
+        return EncodedFrames(self, [data], count, shape), numbers
 
     def graph_features(self, prefix: str) -> dict[str, Any]:
         return {prefix + keys.MEDIA: tf.io.FixedLenFeature([], tf.string)}

@@ -15,7 +15,7 @@ from google.auth.exceptions import TransportError
 from google.cloud.storage.exceptions import DataCorruption
 
 from clipshard.storage.filesystem import File
-from .store import Diagnosis, bucket_and_key, bucket_and_prefix, is_transient_status
+from .store import CONNECTIONS, Diagnosis, bucket_and_key, bucket_and_prefix, is_transient_status
 
 _UPLOAD_CHUNK = 32 << 20  # held in memory; the client's own choice is 100 MiB
 _DELETING_THREADS = 8
@@ -33,6 +33,9 @@ class GcsStore:
         # Beam would look for credentials even where an emulator needs none.
         signed_in = "STORAGE_EMULATOR_HOST" not in os.environ
         self._client = gcsio.create_storage_client(PipelineOptions([], **options), signed_in)
+        # The client has no setting for this. Beyond 10 at once, each request would connect anew.
+        for adapter in self._client._http.adapters.values():
+            adapter.init_poolmanager(requests.adapters.DEFAULT_POOLSIZE, CONNECTIONS)
 
     def head(self, path: str) -> File | None:
         if not bucket_and_key(path)[1]:

@@ -14,7 +14,7 @@ from botocore import exceptions
 from botocore.config import Config
 
 from clipshard.storage.filesystem import File
-from .store import Diagnosis, bucket_and_key, bucket_and_prefix, is_transient_status
+from .store import CONNECTIONS, Diagnosis, bucket_and_key, bucket_and_prefix, is_transient_status
 
 _DELETES_A_REQUEST = 1000
 # One request carries at most 5 GB, so large objects are sent and copied in parts.
@@ -22,7 +22,10 @@ _TRANSFER = TransferConfig(
     multipart_threshold=512 << 20, multipart_chunksize=32 << 20, max_concurrency=4
 )
 _CLIENT = Config(
-    retries={"total_max_attempts": 1}, connect_timeout=10, read_timeout=60, max_pool_connections=32
+    retries={"total_max_attempts": 1},
+    connect_timeout=10,
+    read_timeout=60,
+    max_pool_connections=CONNECTIONS,
 )
 _TRANSIENT_CODES = ("RequestTimeout", "SlowDown", "InternalError", "BadDigest", "IncompleteBody")
 _TRANSIENT_ERRORS = (

@@ -6,6 +6,7 @@ from typing import IO, Literal, Protocol
 
 from clipshard.storage.filesystem import File
 
+CONNECTIONS = 64  # kept open by a client: one for each thread of a reader, and to spare
 _LONGEST_KEY = 1024  # bytes, on both S3 and Cloud Storage
 
 
