@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+import tensorflow as tf
 
 import clipshard
 from clipshard import reader
@@ -137,6 +138,13 @@ def test_a_table_has_text_and_features_in_their_own_types(tmp_path, opener):
         }
     )
     assert data.subset("1").table() == table[1:]
+
+
+def test_a_table_is_read_from_any_file_system_of_tensorflow(tmp_path):
+    local = clipshard.open(write_features(tmp_path))
+    for file in filter(Path.is_file, tmp_path.rglob("*")):
+        tf.io.gfile.copy(file, f"ram://listed/{file.relative_to(tmp_path).as_posix()}")
+    assert reader.open_dataset("ram://listed").subset("0").table() == local.table()[:1]
 
 
 def test_a_table_checks_its_values_and_reads_no_pixels(tmp_path):
