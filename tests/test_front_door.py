@@ -16,7 +16,7 @@ import clipshard
 from clipshard import pipeline, reader
 from clipshard.options import DECLARATIONS
 from clipshard.options.keywords import BuildKeywords
-from clipshard.reader.tf.options import ReadKeywords, ReadOptions
+from clipshard.reader.core.options import ReadKeywords, ReadOptions
 from tests.support.builds import write_corpus
 from tests.support.datasets import Clip, write_dataset
 from tests.support.rich import write_rich_dataset

@@ -6,53 +6,34 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from clipshard.lazy import tf
-from clipshard.pictures.geometry import Geometry
 
 Tensors = dict[str, Any]
 
 
 class Take(NamedTuple):
-    """The frames `start:stop:stride` of an excerpt, padded to `size` if the view `pads`."""
+    """Some `frames` of an excerpt, padded to `size` if the view `pads`."""
 
-    start: tf.Tensor
-    stop: tf.Tensor
-    stride: int
+    frames: tf.Tensor
     size: int | None
     pads: bool
 
     @property
     def count(self) -> Any:
         """The number of real frames: an `int` if it is known while tracing."""
-        if self.size is not None and not self.pads:
-            return self.size
-        return tf.cast((self.stop - self.start + self.stride - 1) // self.stride, tf.int32)
+        return tf.size(self.frames) if self.size is None or self.pads else self.size
 
     @property
     def extent(self) -> slice:
         """All the frames from the earliest that is taken to the latest."""
-        return slice(self.start, self.start + tf.cast(self.count - 1, tf.int64) * self.stride + 1)
+        return slice(tf.reduce_min(self.frames), tf.reduce_max(self.frames) + 1)
 
     def pick(self, values: tf.Tensor) -> tf.Tensor:
-        return values[self.start : self.stop : self.stride]
+        return tf.gather(values, self.frames)
 
     def fit(self, picked: tf.Tensor, fill: Any = 0) -> tf.Tensor:
         if self.size is not None and self.pads:
             return pad_to(picked, self.size, fill)
         return tf.ensure_shape(picked, [self.size, *picked.shape[1:]])
-
-
-class Box(NamedTuple):
-    top: Any
-    left: Any
-    height: Any
-    width: Any
-
-    @property
-    def geometry(self) -> Geometry:
-        return Geometry.crop(*as_floats(self.top, self.left))
-
-    def cut(self, video: tf.Tensor) -> tf.Tensor:
-        return tf.slice(video, [0, self.top, self.left, 0], [-1, self.height, self.width, -1])
 
 
 def no_autograph(function: Callable[..., Any]) -> Any:
@@ -94,8 +75,3 @@ def resize(video: tf.Tensor, height: Any, width: Any) -> tf.Tensor:
         return tf.transpose(tf.reshape(image, [height, width, count, channels]), [2, 0, 1, 3])
 
     return tf.cond(tf.logical_and(height >= rows, width >= columns), enlarge, shrink)
-
-
-def random_below(limit: Any, seed: tf.Tensor, dtype: Any = "int32") -> tf.Tensor:
-    """A whole number from 0 to `limit - 1`."""
-    return tf.random.stateless_uniform([], seed, 0, limit, dtype)

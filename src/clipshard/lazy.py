@@ -13,7 +13,7 @@ __all__ = ["cv2", "exports", "tf"]
 
 _NO_TENSORFLOW = (
     "reading with tf.data needs TensorFlow: run pip install tensorflow, or in a checkout of "
-    "clipshard pip install '.[tensorflow]'. clipshard.reader.open_arrays reads a dataset without it"
+    "clipshard pip install '.[tensorflow]'. The views of a dataset's .arrays need none"
 )
 
 

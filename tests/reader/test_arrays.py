@@ -2,13 +2,12 @@ import pickle
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
-import psutil
 import pytest
 
 from clipshard import reader
+from clipshard.reader.core import memory
 from clipshard.records.fields.tensor import Tensor
 from tests.support.datasets import Clip, write_dataset
 from tests.support.rich import write_rich_dataset
@@ -122,7 +121,7 @@ def test_a_damaged_record_names_its_file_and_clip(folder):
 
 
 def test_a_clip_larger_than_memory_is_refused_but_its_labels_can_be_read(folder, monkeypatch):
-    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=1000))
+    monkeypatch.setattr(memory, "memory_bytes", lambda: 1000)
     with pytest.raises(reader.OptionError, match=r"6\.9 kB decoded"):
         reader.open_arrays(folder)[0]
     assert reader.open_arrays(folder, keys=["length"])[0] == {"length": 3}

@@ -10,7 +10,9 @@ import pytest
 import tensorflow as tf
 
 from clipshard import reader
-from clipshard.reader.tf.options import ReadOptions
+from clipshard.reader.core.options import ReadOptions
+from clipshard.reader.finishing import Finishing
+from clipshard.reader.tf.delivery import DRAW, Delivery
 from tests.reader.numbered import expected_windows, read, taken
 from tests.support.datasets import FRAME_US, Clip, write_dataset
 
@@ -72,13 +74,17 @@ def test_readers_get_equal_shares_of_one_recordings_windows(tmp_path):
     np.testing.assert_array_equal(shares[0] + shares[1], [whole[n : n + 3] for n in range(10)])
 
 
-def samples_of(video):
-    return tf.data.Dataset.from_tensors({"video": video, "mask": [True, False], "label": 3})
+def deliver(video, images=("video",), **options):
+    """A view of one sample an epoch."""
+    sample = {"video": video, "mask": [True, False], "label": 3}
+    finishing = Finishing(options=ReadOptions(**options), images=images)
+    return Delivery(finishing=finishing, steps=1).dataset(
+        lambda epoch: epoch.keys().take(1).map(lambda key: sample | {DRAW: key})
+    )
 
 
 def test_keys_shape_the_element():
-    delivery = ReadOptions(keys=({"x": "label"}, ["mask", ("label",)]), repeat=True)
-    view = delivery.deliver(samples_of(0), count=1)
+    view = deliver(0, keys=({"x": "label"}, ["mask", ("label",)]), repeat=True)
     assert view.cardinality() == tf.data.INFINITE_CARDINALITY
     inputs, (mask, (label,)) = next(view.as_numpy_iterator())
     assert (inputs, mask.tolist(), label) == ({"x": 3}, [True, False], 3)
@@ -86,8 +92,8 @@ def test_keys_shape_the_element():
 
 def test_augment_keeps_padding_black():
     video = np.zeros((2, 4, 4, 1), np.uint8)
-    delivery = ReadOptions(augment=reader.Augment(brightness=0.5), seed=0, repeat=10, keys="video")
-    videos = np.array(read(delivery.deliver(samples_of(video), count=1, images=["video"])))
+    augment = reader.Augment(brightness=0.5)
+    videos = np.array(read(deliver(video, augment=augment, seed=0, repeat=10, keys="video")))
     assert videos[:, 0].any()
     assert not videos[:, 1].any()
 
@@ -101,22 +107,20 @@ def test_augment_takes_a_function_with_or_without_a_seed():
     def noise(video, seed):
         return tf.random.stateless_uniform([], seed)
 
-    def deliver(augment, images=("video",)):
-        delivery = ReadOptions(augment=augment, seed=0, repeat=3, keys="video")
-        return read(delivery.deliver(samples_of(1), count=1, images=images))
+    def augmented(augment, images=("video",)):
+        return read(deliver(1, images, augment=augment, seed=0, repeat=3, keys="video"))
 
-    assert deliver(brighten) == [2, 2, 2]
-    assert len(set(deliver(noise))) == 3
-    assert deliver(noise) == deliver(noise)
-    assert deliver(lambda sample: sample | {"video": sample["label"]}, images=()) == [3, 3, 3]
+    assert augmented(brighten) == [2, 2, 2]
+    assert len(set(augmented(noise))) == 3
+    assert augmented(noise) == augmented(noise)
+    assert augmented(lambda sample: sample | {"video": sample["label"]}, images=()) == [3, 3, 3]
     with pytest.raises(reader.OptionError, match="augment returned a dict"):
-        deliver(lambda video: {"video": video})
+        augmented(lambda video: {"video": video})
 
 
 def test_augment_takes_tensorflows_own_random_functions():
     video = np.uint8([[[[1], [2]]]])
-    delivery = ReadOptions(augment=tf.image.random_flip_left_right, repeat=60, keys="video")
-    videos = read(delivery.deliver(samples_of(video), count=1, images=["video"]))
+    videos = read(deliver(video, augment=tf.image.random_flip_left_right, repeat=60, keys="video"))
     assert {tuple(each.ravel()) for each in videos} == {(1, 2), (2, 1)}
 
 
@@ -124,14 +128,13 @@ def test_what_numpy_code_augments_is_batched():
     def negate(video):
         return tf.numpy_function(np.invert, [video], tf.uint8)
 
-    def deliver(augment, images):
-        delivery = ReadOptions(augment=augment, batch_size=2, keys="video")
-        samples = samples_of(np.zeros((2, 1, 1, 1), np.uint8))
-        return read(delivery.deliver(samples, count=1, images=images))
+    def batches(augment, images):
+        video = np.zeros((2, 1, 1, 1), np.uint8)
+        return read(deliver(video, images, augment=augment, batch_size=2, keys="video"))
 
-    assert deliver(negate, ["video"])[0].tolist() == [[[[[255]]]] * 2]
+    assert batches(negate, ["video"])[0].tolist() == [[[[[255]]]] * 2]
     with pytest.raises(reader.OptionError, match=r"video has no known shape.*ensure_shape"):
-        deliver(lambda sample: {"video": negate(sample["video"])}, [])
+        batches(lambda sample: {"video": negate(sample["video"])}, [])
 
 
 class Recorder(keras.Model):

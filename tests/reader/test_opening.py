@@ -82,7 +82,9 @@ def test_any_file_system_of_tensorflow_is_read(folder):
 
 def test_a_file_system_that_tensorflow_lacks_gets_advice():
     assert "s3" not in tf.io.gfile.get_registered_schemes()  # so nothing is contacted
-    with pytest.raises(reader.DatasetError, match=r"cannot open s3://.*aws s3 sync.*open_arrays"):
+    with pytest.raises(
+        reader.DatasetError, match=r"cannot open s3://.*aws s3 sync.*clipshard.open"
+    ):
         reader.open_dataset("s3://bucket/out")
 
 

@@ -3,7 +3,7 @@ import pytest
 import tensorflow as tf
 
 from clipshard import reader
-from clipshard.reader.tf.pixels import Framing
+from clipshard.reader.core.framing import Framing
 from tests.reader.numbered import read
 from tests.support.datasets import Clip, write_dataset
 from tests.support.videos import frame_numbers

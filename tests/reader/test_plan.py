@@ -2,10 +2,10 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from clipshard.reader.core.memory import fitting
 from clipshard.reader.core.plan import Task, make_plan
 from clipshard.reader.core.sampling import ClipSampler, Sampler, WindowSampler
 from clipshard.reader.core.table import ClipTable
-from clipshard.reader.tf.options import fitting
 from clipshard.records.index import IndexEntry, PartSize
 
 FRAME_BYTES = 100
@@ -67,7 +67,6 @@ def test_readers_share_every_sample_once_and_in_order(
             least_run_bytes=run_bytes,
         )
         shares.append(list(served(plan, table, sampler)))
-        assert plan.samples == len(shares[-1])
     counts = sampler.count(table.frames)
     everything = [(clip, n) for clip, count in enumerate(counts) for n in range(count)]
     assert [sample for share in shares for sample in share] == everything
@@ -83,7 +82,7 @@ def test_the_plan_of_many_clips_stays_small():
 def test_a_long_clip_is_held_in_excerpts_of_bounded_size():
     table = table_of([[[50_000] * 4]])
     plan = make_plan(table, WindowSampler(size=10), excerpt_bytes=100_000)
-    assert plan.samples == 200_000 - 9
+    assert (plan.tasks.last - plan.tasks.first).sum() == 200_000 - 9
     assert plan.held_bytes.max() <= 100_000 + 9 * FRAME_BYTES
 
 

@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from clipshard import reader
-from clipshard.reader.tf import memory, sliding
+from clipshard.reader.core import memory
+from clipshard.reader.tf import sliding
 from clipshard.records.codecs.base import EncodedFrames
 from tests.reader.numbered import (
     expected_clips,

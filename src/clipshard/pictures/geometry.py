@@ -5,6 +5,19 @@ from typing import Any, NamedTuple
 Size = tuple[int, int]  # height and width
 
 
+class Box(NamedTuple):
+    """A rectangle of whole pixels. The numbers may be scalar tensors."""
+
+    top: Any
+    left: Any
+    height: Any
+    width: Any
+
+    def cut(self, video: Any) -> Any:
+        """Those pixels of a `[T, H, W, C]` array or tensor."""
+        return video[:, self.top : self.top + self.height, self.left : self.left + self.width]
+
+
 class Geometry(NamedTuple):
     """The point (y, x) of the first picture lies at `scale * point + shift` in the second.
 

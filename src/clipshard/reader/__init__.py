@@ -1,4 +1,4 @@
-"""Read datasets: with tf.data, or with NumPy alone through `open_arrays`.
+"""Read datasets: with tf.data, or with NumPy alone.
 
 Names are imported on first use, so this module loads quickly and without TensorFlow.
 """
@@ -9,9 +9,9 @@ from clipshard.errors import DatasetError, OptionError
 from clipshard.lazy import exports
 
 if TYPE_CHECKING:
-    from .arrays import Arrays, open_arrays
+    from .arrays.whole import Arrays, open_arrays
+    from .augment import Augment
     from .dataset import Dataset, open_dataset
-    from .tf.augment import Augment
     from .tf.foreign import Records, open_records
 
 __all__ = [
@@ -30,9 +30,9 @@ if not TYPE_CHECKING:
     __getattr__ = exports(
         __name__,
         {
-            ".arrays": ("Arrays", "open_arrays"),
+            ".arrays.whole": ("Arrays", "open_arrays"),
             ".dataset": ("Dataset", "open_dataset"),
-            ".tf.augment": ("Augment",),
+            ".augment": ("Augment",),
             ".tf.foreign": ("Records", "open_records"),
         },
     )

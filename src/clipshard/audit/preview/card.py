@@ -20,7 +20,7 @@ from clipshard.records.fields.frame_labels import FrameLabels
 from clipshard.records.fields.text import Text
 from clipshard.records.record import Record
 from clipshard.text import shorten
-from .sample import Pick
+from .sample import SampledClip
 
 NAME_CHARS = 120
 
@@ -40,7 +40,11 @@ class Card(NamedTuple):
 
 
 def make_card(
-    folder: str, info: DatasetInfo, pick: Pick, budget: int = sys.maxsize, most_frames: int = 150
+    folder: str,
+    info: DatasetInfo,
+    pick: SampledClip,
+    budget: int = sys.maxsize,
+    most_frames: int = 150,
 ) -> Card:
     """The clip, with as many evenly spaced frames as fit in `budget` bytes.
 
@@ -89,7 +93,7 @@ def _most_telling(frames: Sequence[dict[str, Any]], background: str) -> int:
     return min(range(len(frames)), key=rank, default=0)
 
 
-def _read_clip(path: str, info: DatasetInfo, pick: Pick, most_frames: int) -> Card:
+def _read_clip(path: str, info: DatasetInfo, pick: SampledClip, most_frames: int) -> Card:
     entry, schema = pick.entry, info.schema
     parts = _spread(len(entry.parts), _MOST_PARTS)
     frames: list[dict[str, Any]] = []
@@ -128,7 +132,9 @@ def _not_finite(name: str, value: Any) -> list[str]:
     return [f"{shorten(name, NAME_CHARS)} has NaN or infinity in {share}"]
 
 
-def _video_facts(record: Record, start: float, end: float, pick: Pick) -> list[tuple[str, str]]:
+def _video_facts(
+    record: Record, start: float, end: float, pick: SampledClip
+) -> list[tuple[str, str]]:
     entry = pick.entry
     parts = f" in {len(entry.parts):,} parts" if len(entry.parts) > 1 else ""
     size = f"{entry.height} \N{MULTIPLICATION SIGN} {entry.width}"

@@ -16,7 +16,7 @@ from clipshard.records.dataset import DatasetInfo, load_info
 from clipshard.text import format_bytes, shorten
 from . import charts
 from .card import NAME_CHARS, background_of, make_card
-from .sample import Pick, sample_split, take_turns
+from .sample import SampledClip, sample_split, take_turns
 
 # The page stays under 20 MB: all but the cards comes to less than 6 MB, whatever the text.
 _CARD_BYTES = 14_000_000
@@ -73,7 +73,7 @@ def write_preview(folder: str, output: str, *, clips: int, seed: int = 0) -> Pag
 
 
 def _make_cards(
-    folder: str, info: DatasetInfo, picks: list[Pick]
+    folder: str, info: DatasetInfo, picks: list[SampledClip]
 ) -> tuple[list[dict[str, Any]], dict[str, Counter[int]]]:
     """The cards, and for each split the count of their frames by class."""
     make = partial(make_card, folder, info, budget=_CARD_BYTES // max(1, len(picks)))

@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True, order=True)
-class Pick:
+class SampledClip:
     """A clip that may be shown. `rank` is a hash of its id, and low ranks go first."""
 
     rank: bytes
@@ -31,7 +31,7 @@ class Pick:
 class SplitSample:
     """`picks` take turns by class. `lengths` counts all the split's clips by their frames."""
 
-    picks: list[Pick] = field(default_factory=list)
+    picks: list[SampledClip] = field(default_factory=list)
     lengths: Counter[int] = field(default_factory=Counter)
     problems: list[str] = field(default_factory=list)
 
@@ -40,8 +40,8 @@ def sample_split(folder: str, name: str, split: SplitInfo, count: int, seed: int
     """Up to `count` clips. It holds a few indexes at a time, and a few clips of each class."""
     sample = SplitSample()
     per_class = -(-count // max(1, sum(map(bool, split.class_counts))))
-    by_class: defaultdict[tuple[int, ...], list[Pick]] = defaultdict(list)
-    overall: list[Pick] = []  # makes up the number where some classes are small
+    by_class: defaultdict[tuple[int, ...], list[SampledClip]] = defaultdict(list)
+    overall: list[SampledClip] = []  # makes up the number where some classes are small
 
     def load(shard: ShardInfo) -> list[IndexEntry]:
         try:
@@ -55,7 +55,7 @@ def sample_split(folder: str, name: str, split: SplitInfo, count: int, seed: int
         for entry in entries:
             sample.lengths[entry.frames] += 1
             rank = hashlib.blake2b(ascii((seed, entry.id)).encode(), digest_size=8).digest()
-            pick = Pick(rank, name, shard, entry)
+            pick = SampledClip(rank, name, shard, entry)
             _keep_best(by_class[entry.labels[:1]], pick, per_class)
             _keep_best(overall, pick, count)
     picks = dict.fromkeys(chain(take_turns(sorted(by_class.values()), count), overall))
@@ -69,7 +69,7 @@ def take_turns(queues: Iterable[Sequence[T]], count: int) -> list[T]:
     return list(islice((item for item in turns if item is not None), count))
 
 
-def _keep_best(best: list[Pick], pick: Pick, count: int) -> None:
+def _keep_best(best: list[SampledClip], pick: SampledClip, count: int) -> None:
     if len(best) < count or pick.rank < best[-1].rank:
         bisect.insort(best, pick)
         del best[count:]

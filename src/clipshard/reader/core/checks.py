@@ -1,9 +1,12 @@
 """Checks of the readers' arguments. Each returns the value in one form, or raises `OptionError`."""
 
+from collections.abc import Sequence
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeVar
 
 from clipshard.errors import OptionError
+
+T = TypeVar("T")
 
 # One number for both sides, or (height, width).
 Size = int | tuple[int, int]
@@ -13,6 +16,12 @@ def whole(name: str, value: Any, least: int = 1) -> int:
     if not _is_whole(value) or value < least:
         raise OptionError(f"{name} is {value!r}; give a whole number, {least} or more")
     return int(value)
+
+
+def choice(name: str, value: T, allowed: Sequence[T]) -> T:
+    if not (isinstance(value, str) or _is_whole(value)) or value not in allowed:
+        raise OptionError(f"{name} is {value!r}; give one of {', '.join(map(repr, allowed))}")
+    return allowed[allowed.index(value)]
 
 
 def sides(name: str, value: Any) -> tuple[int, int]:

@@ -1,4 +1,4 @@
-"""What one reader reads in an epoch, worked out from the indexes alone.
+"""What one reader's pure graph reads in an epoch, worked out from the indexes alone.
 
 A task is either a *run*, consecutive clips of one record each that are read in one go, or an
 *excerpt*, the frames that some of one long clip's samples need. So the plan stays small for a
@@ -22,11 +22,13 @@ _RUNS = 4096
 class Task(NamedTuple):
     """A task as scalars, or all tasks as arrays.
 
-    A run is `records` records from byte `offset` of `file`, and its other fields are 0. An excerpt
-    has no `records`, and serves samples `first` to `last - 1` of a clip of `length` frames, whose
-    frame 0 is frame `base` of the `PartMap`. This reader begins that clip at sample `opening`.
+    A run is `records` records from byte `offset` of `file`, of which the first is the table's
+    `clip`, and its other fields are 0. An excerpt has no `records`, and serves samples `first` to
+    `last - 1` of a clip of `length` frames, whose frame 0 is frame `base` of the `PartMap`. This
+    reader begins that clip at sample `opening`.
     """
 
+    clip: Any
     file: Any
     offset: Any = 0
     records: Any = 0
@@ -47,17 +49,14 @@ class PartMap(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class ReadPlan:
-    """`lengths` are the frames of the clips that this reader takes `samples` samples from.
+    """`held_bytes` is the encoded size of each clip of a run and of each excerpt.
 
-    `held_bytes` is the encoded size of each clip of a run and of each excerpt. `record_bytes` is
-    the size of the largest record.
+    `record_bytes` is the size of the largest record.
     """
 
     paths: list[str]
     tasks: Task
     part_map: PartMap
-    samples: int
-    lengths: Ints
     held_bytes: Ints
     record_bytes: int
 
@@ -85,8 +84,6 @@ def make_plan(
         paths=table.paths,
         tasks=_in_file_order(batches),
         part_map=_part_map(table, long),
-        samples=int((last - first).sum()),
-        lengths=table.frames[mine],
         held_bytes=np.concatenate([table.bytes[is_whole], excerpt_sizes]),
         record_bytes=int(table.part_bytes.max(initial=1)),
     )
@@ -111,7 +108,12 @@ def _runs(table: ClipTable, is_whole: NDArray[np.bool_], run_bytes: int) -> Task
         (np.diff(file) != 0) | (np.diff(offset) != size[:-1]) | (np.diff(offset // run_bytes) != 0)
     )
     firsts = np.flatnonzero(is_first)
-    return Task(file[firsts], offset[firsts], np.diff(firsts, append=len(file)))
+    return Task(
+        np.flatnonzero(is_whole)[firsts],
+        file[firsts],
+        offset[firsts],
+        np.diff(firsts, append=len(file)),
+    )
 
 
 def _cuts(table: ClipTable, clip: int, limit: int) -> Ints:
@@ -123,7 +125,7 @@ def _cuts(table: ClipTable, clip: int, limit: int) -> Ints:
 
 
 def _excerpts(table: ClipTable, clip: int, base: int, edges: Ints) -> Task:
-    whole = Task(table.file[clip], table.offset[clip], base=base, length=table.frames[clip])
+    whole = Task(clip, table.file[clip], table.offset[clip], base=base, length=table.frames[clip])
     return whole._replace(opening=edges[0], first=edges[:-1], last=edges[1:])
 
 

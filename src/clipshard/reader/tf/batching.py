@@ -4,51 +4,27 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Self
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import Any
 
 from clipshard.errors import OptionError
 from clipshard.graphs import Tensors, no_autograph, size_of
 from clipshard.lazy import tf
-from clipshard.reader.core import checks
+from clipshard.reader.core.buckets import Buckets
 
 _MAX_PADDED_RANK = 5  # of what tf.data can pad
 
 
-@dataclass(frozen=True)
-class Buckets:
-    """Groups by the key `length`. Each of the `boundaries` is the shortest length of a new group.
+def batch_by_length(
+    samples: tf.data.Dataset, buckets: Buckets, size: int, stack: Any
+) -> tf.data.Dataset:
+    """Has `stack` make batches of each group's samples, in the order of `Buckets.batches`."""
 
-    `counts` has the number of samples in each group.
-    """
-
-    boundaries: tuple[int, ...]
-    counts: tuple[int, ...]
-
-    @classmethod
-    def of(cls, buckets: int | Sequence[int], lengths: NDArray[np.int64]) -> Self:
-        """`buckets` is the boundaries, or a number of groups that are to be about equally full."""
-        if isinstance(buckets, Sequence | np.ndarray):
-            boundaries = [checks.whole("a boundary of buckets", length) for length in buckets]
-            if boundaries != sorted(set(boundaries)):
-                raise OptionError(f"buckets is {buckets!r}; give lengths in rising order")
-        else:
-            groups = np.array_split(np.sort(lengths), checks.whole("buckets", buckets))
-            boundaries = sorted({int(group[0]) for group in groups[1:] if len(group)})
-        counts = np.bincount(np.searchsorted(boundaries, lengths, side="right"))
-        return cls(tuple(boundaries), tuple(counts.tolist()))
-
-    def batch(self, samples: tf.data.Dataset, size: int, stack: Any) -> tf.data.Dataset:
-        """Has `stack` make batches of each group's samples."""
-        each = no_autograph(lambda _, group: stack(group))
-        return samples.group_by_window(no_autograph(self._group), each, window_size=size)
-
-    def _group(self, sample: Tensors) -> tf.Tensor:
-        is_past = sample["length"] >= tf.constant(self.boundaries, tf.int32)
+    def group(sample: Tensors) -> tf.Tensor:
+        is_past = sample["length"] >= tf.constant(buckets.boundaries, tf.int32)
         return tf.reduce_sum(tf.cast(is_past, tf.int64))
+
+    each = no_autograph(lambda _, members: stack(members))
+    return samples.group_by_window(no_autograph(group), each, window_size=size)
 
 
 def batch(

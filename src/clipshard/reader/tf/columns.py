@@ -1,4 +1,4 @@
-"""Everything that a record holds except its pixels, as the tf.data reader takes it."""
+"""Everything that a record holds except its pixels, as a pure graph takes it."""
 
 from __future__ import annotations
 
@@ -9,11 +9,9 @@ from typing import Any, NamedTuple
 
 from clipshard.graphs import Take, Tensors
 from clipshard.lazy import tf
+from clipshard.reader.core.view import TARGET, View
 from clipshard.records import keys
 from clipshard.records.fields.base import Field
-from clipshard.records.fields.frame_labels import FrameLabels
-from clipshard.records.names import Names
-from clipshard.records.schema import Schema
 
 
 class Column(NamedTuple):
@@ -33,24 +31,63 @@ class Column(NamedTuple):
         return self.keys[0]
 
 
-def columns_of(schema: Schema, names: Names, horizon: int | None = None) -> list[Column]:
-    """Every column of a dataset. Those with an item a frame need `timestamps` to be loaded too."""
+def columns_of(view: View) -> list[Column]:
+    """Those that the view wants. Where it has frames there are `timestamps`, which count them."""
 
     def column(names: tuple[str, ...], key: str, feature: Any, give: Any) -> Column:
         return Column(names, {key: feature}, itemgetter(key), give, key == keys.TIMESTAMPS)
 
-    label = partial(_label, len(names.classes) if schema.multi_label else None)
+    collection, times = view.collection, tf.io.FixedLenSequenceFeature([], tf.int64)
+    label = partial(
+        _label, len(collection.names.classes) if collection.schema.multi_label else None
+    )
     columns = [
         column(("id",), keys.ID, tf.io.FixedLenFeature([], tf.string), lambda id, _: [id]),
         column(("label",), keys.LABEL_INDEX, tf.io.RaggedFeature(tf.int64), label),
+        *(_field_column(view, key, each) for key, each in view.fields.items()),
     ]
-    if schema.streams:
-        times = tf.io.FixedLenSequenceFeature([], tf.int64)
+    if view.target == "timestamps":
+        columns.append(column((TARGET,), keys.TIMESTAMPS, times, lambda *it: _times(*it)[:1]))
+    columns = [each for each in columns if each.name in view.wanted]
+    if view.has_frames:
         columns.append(column(("timestamps", "length", "mask"), keys.TIMESTAMPS, times, _times))
-    for each in schema.fields:
-        ahead = horizon if each.name == FrameLabels.name else None
-        columns.append(_field_column(each, names, schema.length_key(each), ahead))
     return columns
+
+
+def parse(record: tf.Tensor, columns: Sequence[Column], context: dict[str, Any]) -> Tensors:
+    """The features of the columns, and those of the `context`."""
+    context, lists = dict(context), dict[str, Any]()
+    for column in columns:
+        (lists if column.is_per_frame else context).update(column.features)
+    in_context, in_lists = tf.io.parse_single_sequence_example(record, context, lists or None)
+    parsed: Tensors = in_context | in_lists
+    return parsed
+
+
+def give(
+    view: View, columns: Sequence[Column], loaded: Tensors, takes: Callable[[str], Take]
+) -> Tensors:
+    """A sample's wanted values. `takes` says which frames each key has."""
+    sample: Tensors = {}
+    for column in columns:
+        values = column.give(loaded[column.name], takes(column.name))
+        sample |= zip(column.keys, values, strict=True)
+    return {key: value for key, value in sample.items() if key in view.wanted}
+
+
+def specs_of(view: View) -> dict[str, tf.TensorSpec]:
+    """The types and shapes of what the view's columns give."""
+    columns = columns_of(view)
+
+    def sample(record: tf.Tensor, frames: tf.Tensor) -> Tensors:
+        parsed = parse(record, columns, {keys.ID: tf.io.FixedLenFeature([], tf.string)})
+        loaded = {each.name: each.load(parsed) for each in columns}
+        given = give(view, columns, loaded, lambda key: Take(frames, view.size_of(key), False))
+        return {key: it[0] if view.is_one_frame(key) else it for key, it in given.items()}
+
+    inputs = tf.TensorSpec([], tf.string), tf.TensorSpec([None], tf.int64)
+    traced = tf.function(sample, autograph=False).get_concrete_function(*inputs)
+    return {key: tf.TensorSpec.from_tensor(it) for key, it in traced.structured_outputs.items()}
 
 
 def _label(classes: int | None, labels: tf.Tensor, _: Take) -> list[tf.Tensor]:
@@ -66,16 +103,13 @@ def _times(times: tf.Tensor, take: Take) -> list[tf.Tensor]:
     return [take.fit(take.pick(times)), tf.convert_to_tensor(take.count), mask]
 
 
-def _field_column(field: Field, names: Names, length: str | None, horizon: int | None) -> Column:
-    """With a `horizon` it also gives `target`: its value so many frames after the sample's last."""
+def _field_column(view: View, key: str, field: Field) -> Column:
+    lengths = [length for length, of in view.length_keys.items() if of == key]
 
     def give(loaded: Any, take: Take) -> list[tf.Tensor]:
-        given = [field.graph_value(loaded, take, names)]
-        given += [tf.shape(given[0])[0]] if length else []
-        if horizon is not None:
-            one = Take(take.stop + horizon - 1, take.stop + horizon, stride=1, size=1, pads=False)
-            given.append(field.graph_value(loaded, one, names)[0])
-        return given
+        value = field.graph_value(loaded, take, view.collection.names)
+        return [value, *(tf.shape(value)[0] for _ in lengths)]
 
-    gives = tuple(filter(None, (field.name, length, None if horizon is None else "target")))
-    return Column(gives, field.graph_features(), field.graph_load, give, field.is_per_frame)
+    return Column(
+        (key, *lengths), field.graph_features(), field.graph_load, give, field.is_per_frame
+    )

@@ -15,8 +15,13 @@ from clipshard.graphs import Tensors, no_autograph
 from clipshard.keywords import spelled_out
 from clipshard.lazy import tf
 from clipshard.reader.core import checks
+from clipshard.reader.core.draws import Draw
+from clipshard.reader.core.memory import fitting
+from clipshard.reader.core.options import ReadKeywords, ReadOptions
+from clipshard.reader.finishing import Finishing
 from .batching import batch
-from .options import ReadKeywords, ReadOptions, fitting
+from .delivery import DRAW, Delivery, check_pure
+from .epochs import Epoch
 from .survey import Decoding, Pattern, survey_records
 
 _MIXED_FILES = 64  # open at once, with `shuffle`
@@ -108,9 +113,12 @@ class Records:
         """
         options = ReadOptions(**keywords)
         wanted = self._wanted(options, self._images)
-        records, count = self._read(options, _Slide(), lambda records: records)
-        samples = records.map(self._parser(wanted), tf.data.AUTOTUNE)
-        return options.deliver(samples, count=count, images=self._images)
+
+        def samples(epoch: Epoch) -> "tf.data.Dataset":
+            records = self._read(epoch, _Slide(), lambda records: records)
+            return records.map(self._parser(wanted), tf.data.AUTOTUNE)
+
+        return self._deliver(options, _Slide(), self._images, samples)
 
     @spelled_out(ReadOptions)
     def windows(
@@ -154,8 +162,37 @@ class Records:
 
         parsed = {*wanted, *at_target.values()}
         parse = self._parser(parsed | {self._varying[key] for key in parsed & self._varying.keys()})
-        spans, count = self._read_spans(options, slide, parse)
-        return options.deliver(spans.map(no_autograph(cut)), count=count, images=images)
+
+        def samples(epoch: Epoch) -> "tf.data.Dataset":
+            return self._read_spans(epoch, slide, parse).map(no_autograph(cut))
+
+        return self._deliver(options, slide, images, samples)
+
+    def _deliver(
+        self,
+        options: ReadOptions,
+        slide: _Slide,
+        images: list[str],
+        samples: "Callable[[Epoch], tf.data.Dataset]",
+    ) -> "tf.data.Dataset":
+        check_pure(options, "build a dataset, and open that with clipshard.open")
+        total = sum(slide.count(file.records) for file in self._files)
+        count = len(checks.share_of(total, options.shard))
+        if options.shard and options.drop_remainder:
+            count = total // options.shard[1]
+
+        def with_draw(position: "tf.Tensor", pair: Any) -> Any:
+            share = options.shard[0] if options.shard else 0
+            return pair[0] | {DRAW: Draw(pair[1]).at(share).at(position).key}
+
+        def drawn(epoch: Epoch) -> "tf.data.Dataset":
+            pairs = tf.data.Dataset.zip(samples(epoch), epoch.keys())
+            return pairs.enumerate().map(no_autograph(with_draw))
+
+        delivery = Delivery(
+            finishing=Finishing(options=options, images=images), steps=options.steps(count)
+        )
+        return delivery.dataset(drawn if options.is_augmented else samples)
 
     def _target_keys(self, target: str | None) -> dict[str, str]:
         """The keys that a horizon adds, each with the key of the record that it is taken from."""
@@ -172,13 +209,11 @@ class Records:
             taken[key] = taken[key][:, : tf.reduce_max(span[self._varying[key]][rows])]
         return taken
 
-    def _read_spans(
-        self, options: ReadOptions, slide: _Slide, parse: Any
-    ) -> "tuple[tf.data.Dataset, int]":
+    def _read_spans(self, epoch: Epoch, slide: _Slide, parse: Any) -> "tf.data.Dataset":
         """In order, a record is decoded once. Shuffled, spans wait in the buffer undecoded."""
-        if not options.shuffle:
+        if not epoch.options.shuffle:
             return self._read(
-                options, slide, lambda each: slide.over(each.map(parse, tf.data.AUTOTUNE))
+                epoch, slide, lambda each: slide.over(each.map(parse, tf.data.AUTOTUNE))
             )
 
         def wrap(records: "tf.data.Dataset") -> "tf.data.Dataset":
@@ -191,16 +226,16 @@ class Records:
                 return tf.map_fn(parse, span["records"], fn_output_signature=parsed.element_spec)
             return slide.stack(parsed).get_single_element()
 
-        spans, count = self._read(options, slide, wrap)
-        return spans.map(no_autograph(decode), tf.data.AUTOTUNE), count
+        return self._read(epoch, slide, wrap).map(no_autograph(decode), tf.data.AUTOTUNE)
 
     def _read(
         self,
-        options: ReadOptions,
+        epoch: Epoch,
         slide: _Slide,
         to_samples: "Callable[[tf.data.Dataset], tf.data.Dataset]",
-    ) -> "tuple[tf.data.Dataset, int]":
-        """This reader's samples, mixed if asked, and their number. `to_samples` gets one file."""
+    ) -> "tf.data.Dataset":
+        """This reader's samples, mixed if asked. `to_samples` gets one file."""
+        options = epoch.options
         counts = np.array([slide.count(file.records) for file in self._files], np.int64)
         share = checks.share_of(int(counts.sum()), options.shard)
         starts = counts.cumsum() - counts
@@ -219,11 +254,11 @@ class Records:
         def read(path: Any, compression: Any, skipped: Any, taken: Any) -> "tf.data.Dataset":
             return to_samples(tf.data.TFRecordDataset(path, compression).skip(skipped).take(taken))
 
-        samples = options.mix(stretches, int(used.sum()), "files").interleave(
+        samples = epoch.mix(stretches, int(used.sum()), "files").interleave(
             no_autograph(read), cycle_length=_MIXED_FILES if options.shuffle else 1
         )
         sizes = np.repeat([file.largest * slide.span for file in self._files], stop - first)
-        return options.mix(samples, fitting(sizes, options.buffer_bytes), "records"), len(share)
+        return epoch.mix(samples, fitting(sizes, options.buffer_bytes), "records")
 
     def _parser(self, wanted: Collection[str]) -> Any:
         """Runs the code that `inspect` prints. TensorFlow prunes the decoding of unused keys."""
@@ -241,8 +276,13 @@ class Records:
         self, options: ReadOptions, images: Collection[str], added: Collection[str] = ()
     ) -> set[str]:
         """The keys to parse. The view makes those in `added` itself."""
-        wanted = options.wanted({*self._guesses, *self._lengths, *added})
-        if options.keys is None or (options.augment and not images):  # it is given every key
+        available = {*self._guesses, *self._lengths, *added}
+        wanted = (
+            options.wanted(available)
+            if options.augment_sample is None
+            else available & options.named
+        )
+        if options.keys is None or options.takes_samples(has_images=bool(images)):
             wanted = {*self._guesses, *self._varying.values(), *(wanted if options.keys else ())}
         return wanted - set(added)
 

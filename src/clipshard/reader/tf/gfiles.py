@@ -46,7 +46,7 @@ def check_scheme(folder: str) -> None:
     raise DatasetError(
         f"TensorFlow cannot open {scheme}:// paths such as {storage.redact(folder)}. "
         f"Copy or mount the folder{tools} and give its local path, import a TensorFlow plugin for "
-        f"{scheme}:// first, or read it in place with reader.open_arrays"
+        f"{scheme}:// first, or read it in place with clipshard.open, without pure_graph"
     )
 
 

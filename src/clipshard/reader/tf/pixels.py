@@ -2,69 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from clipshard.graphs import Box, Tensors, as_floats, random_below, resize
+from clipshard.graphs import Tensors, pad_to, resize
 from clipshard.lazy import tf
-from clipshard.pictures.geometry import Geometry
+from clipshard.pictures.geometry import Box
+from clipshard.reader.core.draws import Draw
+from clipshard.reader.core.framing import Framing
 from clipshard.records import keys
 from clipshard.records.schema import Stream
+from .ops import as_int32
 
 
-@dataclass(frozen=True, kw_only=True)
-class Framing:
-    """A resize, to a short side or to (height, width), then a crop: at the centre, or `random`."""
-
-    resize: int | tuple[int, int] | None = None
-    crop: tuple[int, int] | None = None
-    random: bool = False
-
-    def scaled(self, height: Any, width: Any) -> tuple[Any, Any]:
-        """The size before the crop: resized, then enlarged if the crop would not fit."""
-        least, most = (min, max) if _are_known(height, width) else (tf.minimum, tf.maximum)
-        if isinstance(self.resize, tuple):
-            height, width = self.resize
-        elif self.resize is not None:
-            short = least(height, width)
-            height, width = ((side * self.resize + short // 2) // short for side in (height, width))
-        if self.crop is None:
-            return height, width
-        rows, columns = self.crop
-        return (
-            most(most(height, rows), -(-height * columns // width)),
-            most(most(width, columns), -(-width * rows // height)),
-        )
-
-    def box(self, height: Any, width: Any, seed: tf.Tensor | None) -> Box | None:
-        """The crop of a frame that has been scaled to this size."""
-        if self.crop is None:
-            return None
-        slack = height - self.crop[0], width - self.crop[1]
-        if not self.random:
-            return Box(slack[0] // 2, slack[1] // 2, *self.crop)
-        seeds = tf.random.split(seed)
-        return Box(
-            random_below(slack[0] + 1, seeds[0]), random_below(slack[1] + 1, seeds[1]), *self.crop
-        )
-
-    def geometry(self, height: Any, width: Any, seed: tf.Tensor) -> Geometry:
-        scaled = self.scaled(height, width)
-        resized = Geometry.resize(as_floats(height, width), as_floats(*scaled))
-        return resized.then(box.geometry) if (box := self.box(*scaled, seed)) else resized
-
-    def shape(self, height: int | None, width: int | None) -> tuple[int | None, int | None]:
-        """The final size, as far as it is known while tracing."""
-        if self.crop is not None:
-            return self.crop
-        if isinstance(self.resize, tuple):
-            return self.resize
-        if self.resize is None:
-            return height, width
-        return self.scaled(height, width) if _are_known(height, width) else (None, None)
-
-
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class StreamReader:
     """Loads and decodes one stream's frames.
 
@@ -74,7 +26,11 @@ class StreamReader:
 
     stream: Stream
     framing: Framing
-    dtype: tf.DType
+
+    @property
+    def shape(self) -> tuple[int | None, int | None, int]:
+        """A framed picture's, as far as it is known while tracing."""
+        return *self.framing.shape(self.stream.height, self.stream.width), self.stream.channels
 
     def features(self) -> dict[str, Any]:
         sides = dict.fromkeys(self._size_keys, tf.io.FixedLenFeature([], tf.int64))
@@ -83,41 +39,60 @@ class StreamReader:
     def load(self, parsed: Tensors) -> tuple[tf.Tensor, Tensors]:
         """The places of a record's images, for the codec to fetch, and its item of `parts`."""
         places, part = self.stream.codec.graph_load(parsed, self.stream.prefix)
-        part["size"] = tf.cast(tf.stack([parsed[key] for key in self._size_keys]), tf.int32)
+        part["size"] = tf.stack([parsed[key] for key in self._size_keys])
         return places, {name: value[None] for name, value in part.items()}
 
     def size(self, parts: Tensors) -> tuple[Any, Any]:
         """The stored height and width: each an `int` if it is the same in every clip."""
         return self.stream.height or parts["size"][0, 0], self.stream.width or parts["size"][0, 1]
 
-    def decode(self, images: tf.Tensor, parts: Tensors, seed: tf.Tensor | None = None) -> tf.Tensor:
-        """One or more `images` as framed `[T, H, W, C]` pixels. `seed` places a random crop."""
+    def decode(self, images: tf.Tensor, parts: Tensors, number: Any, draw: Draw) -> tf.Tensor:
+        """One or more `images`, framed as the clip's sample `number` is."""
         size = self.size(parts)
         scaled = self.framing.scaled(*size)
-        box = self.framing.box(*scaled, seed)
-        codec, stored = self.stream.codec, (images, parts, (*size, self.stream.channels))
+        box = self.framing.box(*scaled, number, draw)
 
         def as_stored() -> tf.Tensor:
-            return codec.graph_decode(*stored) if box is None else codec.graph_crop(*stored, box)
+            return self.decode_box(images, parts, size, box)
 
         def resized() -> tf.Tensor:
-            video = resize(codec.graph_decode(*stored), *scaled)
-            return video if box is None else box.cut(video)
+            shape = *map(as_int32, size), self.stream.channels
+            whole = self.stream.codec.graph_decode(images, parts, shape)  # type: ignore[arg-type]
+            video = resize(whole, *map(as_int32, scaled))
+            return tf.ensure_shape(box.cut(video), [images.shape[0], *self.shape])
 
-        if self.framing == Framing(random=self.framing.random):
-            video = as_stored()
-        elif _are_known(*size, *scaled):
-            video = as_stored() if scaled == size else resized()
+        if self.framing.resize is None and self.framing.crop is None:
+            return as_stored()
+        if all(isinstance(side, int) for side in (*size, *scaled)):
+            return as_stored() if scaled == size else resized()
+        is_same = (scaled[0] == size[0]) & (scaled[1] == size[1])
+        return tf.cond(is_same, as_stored, resized)
+
+    def decode_box(self, images: tf.Tensor, parts: Tensors, size: tuple[Any, Any], box: Box) -> Any:
+        """Frames of that stored `size`, which need no scaling."""
+        codec, shape = (
+            self.stream.codec,
+            (as_int32(size[0]), as_int32(size[1]), self.stream.channels),
+        )
+        if self.framing.crop is None:
+            video = codec.graph_decode(images, parts, shape)
         else:
-            video = tf.cond(tf.reduce_all(tf.equal(scaled, size)), as_stored, resized)
-        sides = self.framing.shape(self.stream.height, self.stream.width)
-        video = tf.ensure_shape(video, [images.shape[0], *sides, self.stream.channels])
-        return video if self.dtype == tf.uint8 else tf.cast(video, self.dtype) / 255
+            video = codec.graph_crop(images, parts, shape, Box(*map(as_int32, box)))
+        return tf.ensure_shape(video, [images.shape[0], *self.shape])
 
     @property
     def _size_keys(self) -> list[str]:
         return [self.stream.prefix + key for key in (keys.HEIGHT, keys.WIDTH)]
 
 
-def _are_known(*sides: Any) -> bool:
-    return all(isinstance(side, int) for side in sides)
+def decode_padded(
+    decode: Callable[[tf.Tensor], tf.Tensor], images: tf.Tensor, size: int | None, pads: bool
+) -> tf.Tensor:
+    """`size` frames. A known number of images decodes faster, so that case has its own branch."""
+
+    def full() -> tf.Tensor:
+        return decode(tf.ensure_shape(images, [size]))
+
+    if size is None or not pads:
+        return full()
+    return tf.cond(tf.size(images) == size, full, lambda: pad_to(decode(images), size))

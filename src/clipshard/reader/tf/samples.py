@@ -1,95 +1,115 @@
-"""Excerpts to decoded samples."""
+"""A pure graph's excerpts to decoded samples."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
 
-from clipshard.graphs import Take, Tensors, no_autograph
+from clipshard.graphs import Take, Tensors, as_floats, no_autograph
 from clipshard.lazy import tf
-from clipshard.records.fields.base import Field
-from .excerpts import Excerpt, ExcerptReader
-from .options import ReadOptions, fitting
-from .pixels import StreamReader
+from clipshard.reader.core.draws import Draw
+from clipshard.reader.core.memory import fitting
+from clipshard.reader.core.options import ReadOptions
+from clipshard.reader.core.sampling import WindowSampler
+from clipshard.reader.core.view import TARGET
+from .columns import give
+from .delivery import DRAW
+from .epochs import Epoch
+from .excerpts import Excerpt, ExcerptReader, arange
+from .pixels import decode_padded
+from .sliding import Block, Sliding
 
 # A shuffled batch of windows is drawn from this many excerpts: as many as fit, within these limits.
 _LEAST_OPEN_EXCERPTS = 20
 _MOST_OPEN_EXCERPTS = 256
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Samples:
-    """Makes dicts with the `wanted` keys from what `source` reads.
-
-    The `spatial` fields follow the framing of the first stream.
-    """
+    """Makes dicts with the view's wanted keys from what `source` reads."""
 
     source: ExcerptReader
-    wanted: Collection[str]
-    spatial: Sequence[Field]
 
-    def stream(self, options: ReadOptions, parallel: int | None = None) -> tf.data.Dataset:
-        """One epoch. Each sample is shuffled while it is still encoded, and decoded by itself."""
-        parallel = parallel or tf.data.AUTOTUNE
-        if not self.source.sampler.is_single:
-            return self._numbered(options).map(no_autograph(self.sample), parallel)
-        excerpts = self.source.excerpts(options, options.buffer_bytes)
-        return excerpts.map(
-            no_autograph(lambda excerpt: self.sample(excerpt, excerpt.first)), parallel
-        )
+    def stream(self, epoch: Epoch) -> tf.data.Dataset:
+        """Each sample is shuffled while it is still encoded, and decoded by itself."""
+        view = self.source.view
+        if view.slides:
+            return self._slide(epoch, Sliding(view))
+        parallel = view.whole_clips_at_once() or tf.data.AUTOTUNE
+        if not view.sampler.is_single:
+            return self._numbered(epoch).map(no_autograph(self._sample), parallel)
+        excerpts = self.source.excerpts(epoch, view.options.buffer_bytes)
+        return excerpts.map(no_autograph(lambda each: self._sample(each, each.first)), parallel)
 
-    def sample(
-        self, excerpt: Excerpt, number: tf.Tensor, decoded: Tensors | None = None
-    ) -> Tensors:
-        """The clip's sample `number`. `decoded` has its real frames, if they are at hand."""
-        take = self._take(excerpt, number)
-        seed = tf.stack([excerpt.draw, -1 - number])  # the sample's start has (draw, number)
-        sample = {"view": tf.cast(number, tf.int32)}
-        for column in self.source.columns:
-            loaded = excerpt.frames if column.is_per_frame else excerpt.clip
-            sample |= zip(column.keys, column.give(loaded[column.name], take), strict=True)
-        for reader in self.source.streams:
-            name = reader.stream.name
-            sample[name] = (
-                take.fit(decoded[name]) if decoded else _decode(reader, excerpt, take, seed)
+    def _sample(self, excerpt: Excerpt, number: tf.Tensor) -> Tensors:
+        view, sample = self.source.view, self._values(excerpt, number)
+        for key, reader in self.source.streams.items():
+            take, parts = self._take(excerpt, number, key), excerpt.parts[key]
+            decode = partial(reader.decode, parts=parts, number=number, draw=Draw(excerpt.key))
+            video = decode_padded(decode, take.pick(excerpt.frames[key]), take.size, take.pads)
+            sample[key] = video[0] if view.is_one_frame(key) else video
+        return sample
+
+    def _values(self, excerpt: Excerpt, number: tf.Tensor) -> Tensors:
+        """The clip's sample `number`, but for its pixels."""
+        view, draw = self.source.view, Draw(excerpt.key)
+        takes = partial(self._take, excerpt, number)
+        sample = give(view, self.source.columns, excerpt.clip | excerpt.frames, takes)
+        for key, each in view.spatial.items():
+            name, first = next(iter(self.source.streams.items()))
+            geometry = view.framing.geometry(
+                first.size(excerpt.parts[name]), number, draw, as_floats
             )
-        for each in self.spatial:
-            first = self.source.streams[0]
-            geometry = first.framing.geometry(*first.size(excerpt.parts[first.stream.name]), seed)
-            sample[each.name] = each.move(sample[each.name], geometry)
-        return {key: value for key, value in sample.items() if key in self.wanted}
+            sample[key] = each.move(sample[key], geometry)
+        if TARGET in sample and view.is_one_frame(TARGET):
+            sample[TARGET] = sample[TARGET][0]
+        if "view" in view.wanted:
+            sample["view"] = tf.cast(number, tf.int32)
+        return sample | ({DRAW: draw.at(number).key} if view.options.is_augmented else {})
 
-    def _numbered(self, options: ReadOptions) -> tf.data.Dataset:
+    def _take(self, excerpt: Excerpt, number: tf.Tensor, key: str) -> Take:
+        view, sampler = self.source.view, self.source.view.sampler
+        if key == TARGET and isinstance(sampler, WindowSampler):
+            frames = sampler.target_frames(number, arange)
+        else:
+            frames = sampler.frames(number, excerpt.length, Draw(excerpt.key), arange)
+        return Take(frames - excerpt.origin, view.size_of(key), sampler.pads)
+
+    def _numbered(self, epoch: Epoch) -> tf.data.Dataset:
         """(excerpt, number) for each sample. An excerpt's samples share its tensors."""
-        source, budget = self.source, options.buffer_bytes
-        excerpts = source.excerpts(options, budget // 4)
+        source, options = self.source, self.source.view.options
+        excerpts = source.excerpts(epoch, options.buffer_bytes // 4)
         if not options.shuffle:
             return excerpts.flat_map(
                 no_autograph(lambda each: _pairs(each, tf.range(each.first, each.last)))
             )
-        at_once = fitting(source.plan.held_bytes, budget * 3 // 4)
+        at_once = fitting(source.plan.held_bytes, options.buffer_bytes * 3 // 4)
         at_once = min(max(at_once, _LEAST_OPEN_EXCERPTS), _MOST_OPEN_EXCERPTS)
         # Taking turns is too regular an order, so a small buffer follows.
         pairs = excerpts.interleave(no_autograph(_shuffled_pairs), at_once)
-        return options.mix(pairs, at_once // 2, "turns")
+        return epoch.mix(pairs, at_once // 2, "turns")
 
-    def _take(self, excerpt: Excerpt, number: tf.Tensor) -> Take:
-        sampler = self.source.sampler
-        start = self.source.start(number, excerpt.length, excerpt.draw) - excerpt.origin
-        stop = tf.minimum(start + sampler.span, excerpt.length - excerpt.origin)
-        return Take(start, stop, sampler.stride, sampler.size, sampler.pads)
+    def _slide(self, epoch: Epoch, sliding: Sliding) -> tf.data.Dataset:
+        def firsts(excerpt: Excerpt) -> tf.data.Dataset:
+            return _pairs(excerpt, tf.range(excerpt.first, excerpt.last, sliding.block_windows))
 
+        def block(excerpt: Excerpt, first: tf.Tensor) -> Block:
+            last = tf.minimum(first + sliding.block_windows, excerpt.last)
+            shared, start, stop = sliding.sampler.block(
+                first, last, excerpt.opening, excerpt.length
+            )
+            taken = slice(start - excerpt.origin, stop - excerpt.origin, sliding.sampler.step)
+            decoded = {}
+            for key, reader in self.source.streams.items():
+                decode = partial(reader.decode, parts=excerpt.parts[key], number=0, draw=Draw(0))
+                decoded[key] = sliding.decode(key, decode, excerpt.frames[key][taken])
+            return Block((excerpt, first), last - first, shared, decoded)
 
-def _decode(reader: StreamReader, excerpt: Excerpt, take: Take, seed: tf.Tensor) -> tf.Tensor:
-    images, parts = take.pick(excerpt.frames[reader.stream.name]), excerpt.parts[reader.stream.name]
+        def values(rest: tuple[Excerpt, tf.Tensor], index: tf.Tensor) -> Tensors:
+            return self._values(rest[0], rest[1] + index)
 
-    def full() -> tf.Tensor:
-        return reader.decode(tf.ensure_shape(images, [take.size]), parts, seed)
-
-    def short() -> tf.Tensor:
-        return take.fit(reader.decode(images, parts, seed))
-
-    return tf.cond(take.count == take.size, full, short) if take.pads else full()
+        excerpts = self.source.excerpts(epoch, 0).flat_map(no_autograph(firsts))
+        return sliding.windows(excerpts.map(no_autograph(block), tf.data.AUTOTUNE), values)
 
 
 def excerpt_limit(options: ReadOptions) -> int:
@@ -103,7 +123,6 @@ def _pairs(excerpt: Excerpt, numbers: tf.Tensor) -> tf.data.Dataset:
 
 
 def _shuffled_pairs(excerpt: Excerpt) -> tf.data.Dataset:
-    ranks = tf.random.stateless_uniform(
-        [excerpt.last - excerpt.first], tf.stack([excerpt.draw + 2**30, excerpt.first])
-    )
-    return _pairs(excerpt, excerpt.first + tf.cast(tf.argsort(ranks), tf.int64))
+    numbers = tf.range(excerpt.first, excerpt.last)
+    ranks = Draw(excerpt.key).at("order").at(numbers).key
+    return _pairs(excerpt, tf.gather(numbers, tf.argsort(ranks)))

@@ -6,100 +6,82 @@ over the frames that it shares with the block before, and a window is a slice of
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
-from clipshard.graphs import Tensors, no_autograph
+from clipshard.graphs import Tensors, no_autograph, pad_to
 from clipshard.lazy import tf
 from clipshard.reader.core.sampling import WindowSampler
-from .excerpts import Excerpt
-from .options import ReadOptions
+from clipshard.reader.core.view import View
 from .pixels import StreamReader
-from .samples import Samples
 
 _BLOCK_BYTES = 8_000_000  # of newly decoded pixels
 _MAX_BLOCK_FRAMES = 256
 
 
-class _Block(NamedTuple):
-    """Windows `first` to `last - 1`. The frames are `shared` earlier ones, then `decoded`."""
+class Block(NamedTuple):
+    """So many `windows`. Their frames are `shared` earlier ones, then `decoded`."""
 
-    excerpt: Excerpt
-    first: tf.Tensor
-    last: tf.Tensor
+    rest: Any
+    windows: tf.Tensor
     shared: tf.Tensor
     decoded: Tensors
 
 
-@dataclass(frozen=True, kw_only=True)
 class Sliding:
-    """`frame_bytes` is the decoded size of the largest frame."""
+    """For a view that `slides`."""
 
-    samples: Samples
-    sampler: WindowSampler
-    frame_bytes: int
+    def __init__(self, view: View) -> None:
+        assert isinstance(view.sampler, WindowSampler)
+        self.view, self.sampler = view, view.sampler
+        frames = min(_BLOCK_BYTES // view.frame_bytes, _MAX_BLOCK_FRAMES) * self.sampler.step
+        self.block_windows = max(1, frames // self.sampler.shift)
 
-    def stream(self, options: ReadOptions) -> tf.data.Dataset:
-        excerpts = self.samples.source.excerpts(options, 0)
-        blocks = excerpts.flat_map(no_autograph(self._firsts)).map(
-            no_autograph(self._decode), tf.data.AUTOTUNE
+    def decode(self, key: str, decode: Callable[[tf.Tensor], tf.Tensor], images: tf.Tensor) -> Any:
+        """Padded windows at a clip's end may bring no new image."""
+        shape = StreamReader(self.view.streams[key], self.view.framing).shape
+        return tf.cond(tf.size(images) > 0, lambda: decode(images), lambda: _no_frames(shape))
+
+    def windows(
+        self, blocks: tf.data.Dataset, values: Callable[[Any, tf.Tensor], Tensors]
+    ) -> tf.data.Dataset:
+        """`values` gives all but the pixels of a block's window, from its `rest` and an index."""
+        sampler, step = self.sampler, self.sampler.step  # a block holds one frame in this many
+        shift, stride, span = (
+            sampler.shift // step,
+            sampler.stride // step,
+            (sampler.span - 1) // step + 1,
         )
-        nothing = {
-            name: tf.zeros([side or 0 for side in spec.shape], spec.dtype)
-            for name, spec in blocks.element_spec.decoded.items()
-        }
-        return blocks.scan(nothing, no_autograph(_take_over)).flat_map(no_autograph(self._windows))
 
-    @property
-    def _block_windows(self) -> int:
-        frames = min(_BLOCK_BYTES // self.frame_bytes, _MAX_BLOCK_FRAMES) * self.sampler.step
-        return max(1, frames // self.sampler.shift)
+        def fit(frames: tf.Tensor) -> tf.Tensor:
+            if sampler.pads:
+                return pad_to(frames, sampler.size)
+            return tf.ensure_shape(frames, [sampler.size, *frames.shape[1:]])
 
-    def _firsts(self, excerpt: Excerpt) -> tf.data.Dataset:
-        firsts = tf.data.Dataset.range(excerpt.first, excerpt.last, self._block_windows)
-        return tf.data.Dataset.zip(tf.data.Dataset.from_tensors(excerpt).repeat(), firsts)
+        def of_block(block: Block) -> tf.data.Dataset:
+            def window(index: tf.Tensor) -> Tensors:
+                taken = slice(index * shift, index * shift + span, stride)
+                return values(block.rest, index) | {
+                    k: fit(v[taken]) for k, v in block.decoded.items()
+                }
 
-    def _decode(self, excerpt: Excerpt, first: tf.Tensor) -> _Block:
-        shift, span, step = self.sampler.shift, self.sampler.span, self.sampler.step
-        last = tf.minimum(first + self._block_windows, excerpt.last)
-        start, stop = first * shift, (last - 1) * shift + span
-        overlap = tf.minimum(excerpt.length - start, span - shift)
-        shared = tf.cast(first > excerpt.opening, tf.int64) * ((overlap + step - 1) // step)
-        start += shared * step
-        taken = slice(start - excerpt.origin, stop - excerpt.origin, step)
-        streams = self.samples.source.streams
-        decoded = {each.stream.name: _decode_frames(each, excerpt, taken) for each in streams}
-        return _Block(excerpt, first, last, shared, decoded)
+            return tf.data.Dataset.range(block.windows).map(no_autograph(window))
 
-    def _windows(self, block: _Block) -> tf.data.Dataset:
-        step = self.sampler.step  # a block holds one frame in this many
-        shift, stride = self.sampler.shift // step, self.sampler.stride // step
-        span = (self.sampler.span - 1) // step + 1
-
-        def window(number: tf.Tensor) -> Tensors:
-            start = (number - block.first) * shift
-            frames = {k: v[start : start + span : stride] for k, v in block.decoded.items()}
-            return self.samples.sample(block.excerpt, number, frames)
-
-        return tf.data.Dataset.range(block.first, block.last).map(no_autograph(window))
+        nothing = {key: _no_frames(it.shape[1:]) for key, it in blocks.element_spec.decoded.items()}
+        return blocks.scan(nothing, no_autograph(_take_over)).flat_map(no_autograph(of_block))
 
 
-def _decode_frames(reader: StreamReader, excerpt: Excerpt, taken: slice) -> tf.Tensor:
-    images, parts = excerpt.frames[reader.stream.name][taken], excerpt.parts[reader.stream.name]
-    shape = [0, *reader.size(parts), reader.stream.channels]
-    return tf.cond(
-        tf.size(images) > 0,  # padded windows at a clip's end may bring no new frame
-        lambda: reader.decode(images, parts),
-        lambda: tf.zeros(shape, reader.dtype),
-    )
+def _no_frames(shape: Any) -> tf.Tensor:
+    return tf.zeros([0, *(side or 0 for side in shape)], tf.uint8)
 
 
-def _take_over(before: Tensors, block: _Block) -> tuple[Tensors, _Block]:
+def _take_over(before: Tensors, block: Block) -> tuple[Tensors, Block]:
     def extend(old: tf.Tensor, new: tf.Tensor) -> tf.Tensor:
-        # Between clips nothing is shared, and the reshape gives that nothing the new clip's size.
-        shape = tf.concat([[block.shared], tf.shape(new, tf.int64)[1:]], 0)
-        shared = tf.reshape(old[tf.shape(old, tf.int64)[0] - block.shared :], shape)
-        return tf.ensure_shape(tf.concat([shared, new], 0), new.shape)
+        # Either may have no frames, and then its size may not be the clip's.
+        size = tf.where(block.shared > 0, tf.shape(old)[1:], tf.shape(new)[1:])
+        both = old[tf.shape(old, tf.int64)[0] - block.shared :], new
+        sized = [tf.reshape(each, tf.concat([tf.shape(each)[:1], size], 0)) for each in both]
+        return tf.ensure_shape(tf.concat(sized, 0), new.shape)
 
     decoded = tf.nest.map_structure(extend, before, block.decoded)
     return decoded, block._replace(decoded=decoded)

@@ -8,9 +8,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from clipshard.graphs import Box, Tensors, no_autograph, size_of
+from clipshard.graphs import Tensors, no_autograph, size_of
 from clipshard.lazy import tf
 from clipshard.pictures import Pictures
+from clipshard.pictures.geometry import Box
 from clipshard.pictures.ycbcr import Picture, Pixels
 from clipshard.records import keys
 from clipshard.records.example import Feature, SequenceExample, ints

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import simplejpeg
 
-from clipshard.graphs import Box, Tensors
+from clipshard.graphs import Tensors
 from clipshard.lazy import tf
+from clipshard.pictures.geometry import Box
 from clipshard.pictures.ycbcr import Picture, Pixels, pad_to_even, to_pixels
 from .base import ImageCodec, map_images
 

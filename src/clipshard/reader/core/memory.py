@@ -1,21 +1,24 @@
-"""Whether whole clips fit in this machine's memory."""
+"""How much of a dataset fits in memory."""
 
 import contextlib
+import functools
 import os
 from pathlib import Path
 
 import numpy as np
 import psutil
+from numpy.typing import ArrayLike
 
 from clipshard.errors import OptionError
-from clipshard.reader.core.table import ClipTable
 from clipshard.text import format_bytes
-from .options import fitting
+from .table import ClipTable
 
+_MAX_BUFFERED = 10_000  # elements: each costs memory and start-up time beyond its own bytes
 _COPIES = 4  # of a batch: one being made, two prefetched (if large) and one in use
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
+@functools.cache
 def memory_bytes() -> int:
     """The machine's memory, or the container's limit if that is less."""
     limits: list[int] = [psutil.virtual_memory().total]
@@ -23,6 +26,12 @@ def memory_bytes() -> int:
         with contextlib.suppress(OSError, ValueError):
             limits.append(int(Path(path).read_text()))
     return min(limits)
+
+
+def fitting(sizes: ArrayLike, budget: int) -> int:
+    """How many elements of these `sizes`, whichever they are, fit in `budget` bytes; 1 or more."""
+    largest = np.sort(sizes)[::-1][:_MAX_BUFFERED]
+    return max(1, int(np.searchsorted(np.cumsum(largest), budget, side="right")))
 
 
 def clips_at_once(table: ClipTable, pixel_bytes: int, batch_size: int | None) -> int:

@@ -1,0 +1,98 @@
+"""`open_arrays`: a dataset's whole clips as NumPy arrays, with no TensorFlow."""
+
+import operator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from clipshard.errors import OptionError
+from clipshard.reader.core import checks, memory
+from clipshard.reader.core.collection import Collection, Folder, NamedIndices
+from clipshard.reader.core.loading import Values
+from clipshard.reader.core.options import ReadOptions
+from clipshard.reader.core.view import View
+from clipshard.text import format_bytes
+from .view import ArrayView
+
+
+def open_arrays(
+    folders: Folder | Iterable[Folder],
+    split: str = "train",
+    *,
+    shuffle: bool = False,
+    seed: int | None = None,
+    epoch: int = 0,
+    shard: tuple[int, int] | None = None,
+    keys: Sequence[str] | None = None,
+) -> "Arrays":
+    """A split's clips, each a dict with the keys, dtypes and values that `Dataset.videos` gives.
+
+    `clipshard.open(folders).arrays` has this view and the others, with more options.
+
+    Args:
+        folders: a dataset's folder, or several, on any file system that a build can write to.
+        shuffle: order the clips at random, by `seed` and `epoch`.
+        shard: `(index, count)`, to read one of `count` disjoint and equal shares of the split.
+            The shares do not depend on `seed` or `epoch`.
+        keys: the keys to give. Without `video`, no frame is decoded.
+    """
+    collection = Collection.open(folders)
+    table, has_frames = collection.table(split), bool(collection.schema.streams)
+    whole = View(collection=collection, table=table, options=ReadOptions(), has_frames=has_frames)
+    wanted = {key: key for key in _wanted(keys, whole.available)}
+    view = replace(whole, options=ReadOptions(shard=shard, keys=wanted))
+    entropy = None
+    if shuffle:
+        seed = None if seed is None else checks.whole("seed", seed, 0)
+        entropy = [np.random.SeedSequence(seed).generate_state(1)[0], shard[0] if shard else 0]
+    arrays = Arrays(view, entropy)
+    arrays.set_epoch(epoch)
+    return arrays
+
+
+class Arrays(NamedIndices):
+    """Clips to iterate over or to index. It holds no open file, so it can be pickled or forked."""
+
+    def __init__(self, view: View, entropy: list[int] | None) -> None:
+        self._collection, self._view, self._entropy = view.collection, view, entropy
+        self._items = ArrayView(view)
+        self._clips = checks.share_of(len(view.table.frames), view.options.shard)
+        self._order = np.arange(len(self._clips))
+
+    def set_epoch(self, epoch: int) -> None:
+        """With `shuffle`, takes that epoch's order. Iterations that have begun keep their own."""
+        epoch = checks.whole("epoch", epoch, 0)
+        if self._entropy is not None:
+            self._order = np.random.default_rng([*self._entropy, epoch]).permutation(len(self))
+
+    def __len__(self) -> int:
+        return len(self._clips)
+
+    def __iter__(self) -> Iterator[Values]:
+        return (self._read(place) for place in self._order)
+
+    def __getitem__(self, index: int) -> Values:
+        return self._read(self._order[operator.index(index)])
+
+    def _read(self, place: Any) -> Values:
+        table, clip = self._view.table, self._clips[place]
+        channels = sum(stream.channels for stream in self._view.streams.values())
+        size = table.frames[clip] * table.height[clip] * table.width[clip] * channels
+        if size > memory.memory_bytes():
+            raise OptionError(
+                f"the clip {table.ids[clip]!r} takes {format_bytes(size)} decoded, more than this "
+                "machine's memory; read it in pieces, with clipshard.open(...).arrays.windows()"
+            )
+        values: Values = self._items[place]
+        return values
+
+
+def _wanted(keys: Any, available: list[str]) -> list[str]:
+    if keys is None:
+        return available
+    wanted = [keys] if isinstance(keys, str) else list(keys)
+    if not wanted or any(key not in available for key in wanted):
+        raise OptionError(f"keys is {keys!r}; give some of {', '.join(sorted(available))}")
+    return wanted

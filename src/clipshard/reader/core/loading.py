@@ -1,0 +1,219 @@
+"""Picks to samples: every value as NumPy gives it, and the frames still encoded."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clipshard.pictures.geometry import Box
+from clipshard.records.example import bytes_of
+from clipshard.records.fields.base import Field
+from clipshard.records.fields.frame_labels import label_array
+from clipshard.records.ranged import RecordReader
+from .draws import Draw
+from .order import Pick
+from .sampling import WindowSampler
+from .stretch import Footage, Stretch, open_stretches
+from .view import TARGET, View
+
+# Arrays, NumPy scalars, and `bytes` for strings: what `tf.data.Dataset.as_numpy_iterator` gives.
+Values = dict[str, Any]
+
+_HEADS_BYTES = 128_000_000  # of the records' block maps, kept so as not to read them again
+
+
+class Footprint(NamedTuple):
+    """What a sample shows of a stream: those `frames`, scaled to a size and cut to `box`."""
+
+    footage: Footage
+    frames: list[int]
+    scaled: tuple[int, int]
+    box: Box
+
+    @property
+    def is_scaled(self) -> bool:
+        return self.scaled != self.footage.size
+
+
+class Loaded(NamedTuple):
+    """A sample but for its pixels. `draw` is its own, for augmenting."""
+
+    clip: int
+    draw: Draw
+    values: Values
+    footprints: dict[str, Footprint]
+
+
+class Loader:
+    """Reads what a view wants of its samples. Threads may share it."""
+
+    def __init__(self, view: View) -> None:
+        self.view, self._records = view, RecordReader(_HEADS_BYTES)
+        keys = [key for key in ("timestamps", TARGET) if key in view.wanted]
+        self._times = [key for key in keys if key != TARGET or view.target == "timestamps"]
+        self._is_unbroken = any(each.is_unbroken for each in view.fields.values())
+        self._reads = bool(view.fields or view.streams or self._times)
+
+    def load(self, picks: Sequence[Pick], *, with_streams: bool = True) -> list[Loaded]:
+        """Neighbours that are of one clip share their reading. Raises `DatasetError`."""
+        groups = [list(group) for _, group in groupby(picks, lambda pick: pick.clip)]
+        taken = [[self._frames(pick) for pick in group] for group in groups]
+        wanted = [
+            (group[0].clip, self._reach(own)) for group, own in zip(groups, taken, strict=True)
+        ]
+        stretches = [Stretch(frames, {}) for _, frames in wanted]
+        if self._reads:
+            stretches = open_stretches(self._records, self.view.table, wanted)
+        return [
+            sample
+            for each in zip(groups, taken, stretches, strict=True)
+            for sample in self._of_clip(*each, with_streams=with_streams)
+        ]
+
+    def footprints(self, pick: Pick, frames: list[int]) -> dict[str, Footprint]:
+        """Any ascending frames of the pick's clip, framed as it is."""
+        (stretch,) = open_stretches(self._records, self.view.table, [(pick.clip, frames)])
+        streams = self.view.streams.items()
+        return {key: self._framed(stretch.footage(each), frames, pick) for key, each in streams}
+
+    def _frames(self, pick: Pick) -> "_Taken":
+        view, sampler = self.view, self.view.sampler
+        if not view.has_frames:
+            return _NO_FRAMES
+        own = sampler.frames(pick.number, view.table.frames.item(pick.clip), pick.draw, np.arange)
+        if isinstance(sampler, WindowSampler) and view.target and TARGET in view.wanted:
+            return _Taken(own.tolist(), sampler.target_frames(pick.number, np.arange).tolist())
+        return _Taken(own.tolist(), [])
+
+    def _reach(self, taken: list["_Taken"]) -> Sequence[int]:
+        """The frames whose records are to be opened."""
+        frames = sorted({frame for own, target in taken for frame in (*own, *target)})
+        return range(frames[0], frames[-1] + 1) if self._is_unbroken else frames
+
+    def _of_clip(
+        self, picks: list[Pick], taken: list["_Taken"], stretch: Stretch, *, with_streams: bool
+    ) -> list[Loaded]:
+        view, clip = self.view, picks[0].clip
+        shared = self._per_clip(clip, stretch)
+        samples = [Loaded(clip, pick.draw.at(pick.number), dict(shared), {}) for pick in picks]
+        if not view.has_frames:
+            return samples
+        for key in view.wanted:
+            frames = [each.target if key == TARGET else each.own for each in taken]
+            if key in view.streams and with_streams:
+                footage = _only(stretch, frames).footage(view.streams[key])
+                for sample, own, pick in zip(samples, frames, picks, strict=True):
+                    sample.footprints[key] = self._framed(footage, own, pick)
+            elif key not in shared and key not in view.streams and key not in view.length_keys:
+                for sample, value in zip(
+                    samples, self._column(key, stretch, frames, picks), strict=True
+                ):
+                    sample.values[key] = value
+        for sample, pick in zip(samples, picks, strict=True):
+            self._derive(sample.values, pick)
+        return samples
+
+    def _per_clip(self, clip: int, stretch: Stretch) -> Values:
+        view, names = self.view, self.view.collection.names
+        values = {
+            key: each.to_array(stretch.value(each), names)
+            for key, each in view.fields.items()
+            if not each.is_per_frame
+        }
+        if "id" in view.wanted:
+            values["id"] = bytes_of(view.table.ids[clip])
+        if "label" in view.wanted:
+            is_multi = view.collection.schema.multi_label
+            values["label"] = label_array(
+                [view.table.labels_of(clip)], len(names.classes), is_multi
+            )[0]
+        return values | self._lengths(values)
+
+    def _column(
+        self, key: str, stretch: Stretch, frames: list[list[int]], picks: list[Pick]
+    ) -> list[Any]:
+        """One key's value for each of the picks, which take those frames."""
+        view = self.view
+        if key in view.fields:
+            return self._per_frame(key, view.fields[key], stretch, frames)
+        if key in self._times:
+            own = _only(stretch, frames)
+            return self._cut(key, np.array(own.timestamps(), np.int64), own, frames, 0)
+        if key == "mask":
+            return [np.arange(view.sampler.size or len(own)) < len(own) for own in frames]
+        if key == "length":
+            return [np.int32(len(own)) for own in frames]
+        return [np.int32(pick.number) for pick in picks]  # the key `view`
+
+    def _per_frame(
+        self, key: str, field: Field, stretch: Stretch, frames: list[list[int]]
+    ) -> list[Any]:
+        names = self.view.collection.names
+        if field.is_unbroken:
+            extents = (stretch._replace(frames=range(min(own), max(own) + 1)) for own in frames)
+            return [field.to_array(each.value(field), names) for each in extents]
+        own = _only(stretch, frames)
+        return self._cut(
+            key, field.to_array(own.value(field), names), own, frames, field.padding or 0
+        )
+
+    def _cut(
+        self, key: str, values: NDArray[Any], stretch: Stretch, frames: list[list[int]], fill: int
+    ) -> list[Any]:
+        """Each sample's share of `values`, which has an item for each of the stretch's frames."""
+        size, held = self.view.size_of(key), np.array(stretch.frames)
+        return [pad_frames(values[held.searchsorted(own)], size, fill) for own in frames]
+
+    def _derive(self, values: Values, pick: Pick) -> None:
+        """Adds to a sample's values what follows from them and from its framing."""
+        view, table = self.view, self.view.table
+        values |= self._lengths(values)
+        for key, field in view.spatial.items():
+            size = table.height.item(pick.clip), table.width.item(pick.clip)
+            geometry = view.framing.geometry(size, pick.number, pick.draw, as_float32)
+            values[key] = field.move(values[key], geometry).astype(values[key].dtype)
+        if TARGET in values and view.is_one_frame(TARGET):
+            values[TARGET] = values[TARGET][0]
+
+    def _lengths(self, values: Values) -> Values:
+        pairs = self.view.length_keys.items()
+        return {
+            length: np.int32(len(values[key]))
+            for length, key in pairs
+            if key in values and length in self.view.wanted
+        }
+
+    def _framed(self, footage: Footage, frames: list[int], pick: Pick) -> Footprint:
+        framing = self.view.framing
+        scaled = framing.scaled(*footage.size)
+        return Footprint(footage, frames, scaled, framing.box(*scaled, pick.number, pick.draw))
+
+
+class _Taken(NamedTuple):
+    """A sample's frames, and those of its target."""
+
+    own: list[int]
+    target: list[int]
+
+
+_NO_FRAMES = _Taken([], [])
+
+
+def pad_frames(values: NDArray[Any], size: int | None, fill: int = 0) -> NDArray[Any]:
+    """`values` lengthened along its first axis to `size`, if that is given."""
+    if size is None or len(values) == size:
+        return values
+    return np.concatenate(
+        [values, np.full((size - len(values), *values.shape[1:]), fill, values.dtype)]
+    )
+
+
+def as_float32(first: int, second: int) -> tuple[np.float32, np.float32]:
+    return np.float32(first), np.float32(second)
+
+
+def _only(stretch: Stretch, frames: list[list[int]]) -> Stretch:
+    """The stretch narrowed to the frames that some samples take."""
+    return Stretch(sorted(set().union(*frames)), stretch.records)

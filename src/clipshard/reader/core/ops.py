@@ -1,0 +1,56 @@
+"""What a framework has to do to pixels. Augmenting is written once, over these."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class PixelOps(Protocol):
+    """A video is `[T, H, W, C]`, of whole numbers or of floats from 0 to 1, and keeps its dtype.
+
+    A number is a Python number or a scalar of the framework. A flag is the number 0 or 1.
+    """
+
+    def size(self, video: Any) -> tuple[Any, Any]:
+        """Height and width: each an `int` where that is known, and otherwise an int64."""
+
+    def floats(self, first: Any, second: Any) -> tuple[Any, Any]:
+        """Two float32s, as a `Geometry` takes them."""
+
+    def rounded(self, number: Any) -> Any:
+        """The nearest int64."""
+
+    def cut(self, video: Any, top: Any, left: Any, height: Any, width: Any) -> Any: ...
+
+    def pad(self, video: Any, rows: Any, columns: Any) -> Any:
+        """Adds so many black pixels on both sides."""
+
+    def resize(self, video: Any, height: int, width: int) -> Any:
+        """Bilinear, and antialiased."""
+
+    def flip(self, video: Any, axis: int, flag: Any) -> Any: ...
+
+    def tone(self, video: Any, offset: Any, factor: Any) -> Any:
+        """Scales each frame about its mean, and adds a share of the full range."""
+
+    def to_floats(self, video: Any, dtype: str) -> Any:
+        """Values from 0 to 1. A video that has floats already is left as it is."""
+
+    def normalize(self, video: Any, mean_and_std: NDArray[np.float32]) -> Any: ...
+
+    def blank(self, video: Any, mask: Any) -> Any:
+        """Zeroes the frames that are padding, if `mask` is a bool for each frame."""
+
+    def relabel(self, labels: Any, new: Sequence[int], is_multi_hot: bool, flag: Any) -> Any:
+        """Swaps label `i` for `new[i]`, and leaves -1."""
+
+    def move(self, move: Callable[..., Any], value: Any, geometry: Any) -> Any:
+        """Calls a field's `move`, and keeps the value's dtype."""
+
+    def call(self, function: Callable[..., Any], value: Any, seed: Sequence[Any] | None) -> Any:
+        """Calls a user's function, with `seed=` as two int64s if there is one."""
+
+    def as_video(self, value: Any) -> Any:
+        """What a user's function gave, or `None` if it is not frames."""

@@ -1,0 +1,174 @@
+"""A view: all that says what its samples are, whichever framework reads them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from clipshard import storage
+from clipshard.errors import OptionError
+from clipshard.records.fields.base import Field
+from clipshard.records.schema import Stream
+from .collection import Collection
+from .framing import Framing
+from .memory import clips_at_once
+from .options import ReadOptions
+from .sampling import Sampler, WindowSampler
+from .table import ClipTable
+
+TARGET = "target"
+REQUESTS = 32  # at once, where each waits for a network
+
+_GROUP_BYTES = 1_000_000
+_LARGEST_GROUP = 256
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class View:
+    """Samples of the clips of `table`.
+
+    Attributes:
+        has_frames: Whether samples have what is per frame. Those of `examples` do not.
+        dtype: The name of the pixels' type.
+        target: The per-frame key that the key `target` is taken from.
+        numbers_views: Adds the key `view`.
+    """
+
+    collection: Collection
+    table: ClipTable
+    options: ReadOptions
+    sampler: Sampler = field(default_factory=Sampler)
+    framing: Framing = field(default_factory=Framing)
+    has_frames: bool = True
+    dtype: str = "uint8"
+    target: str | None = None
+    buckets: int | Sequence[int] | None = None
+    numbers_views: bool = False
+
+    @cached_property
+    def all_fields(self) -> dict[str, Field]:
+        """The field behind each key that has one. `fields` are those that are read."""
+        fields = self.collection.schema.fields
+        found = {each.name: each for each in fields if self.has_frames or not each.is_per_frame}
+        return found | ({TARGET: found[self.target]} if self.target in found else {})
+
+    @cached_property
+    def all_streams(self) -> dict[str, Stream]:
+        """The stream behind each key that has one. `streams` are those that are read."""
+        found = {each.name: each for each in self.collection.schema.streams if self.has_frames}
+        return found | ({TARGET: found[self.target]} if self.target in found else {})
+
+    @cached_property
+    def length_keys(self) -> dict[str, str]:
+        """Each key that gives a field's first dimension, with that field's key."""
+        keys = {
+            each.name: self.collection.schema.length_key(each) for each in self.all_fields.values()
+        }
+        return {length: key for key, length in keys.items() if length}
+
+    @cached_property
+    def available(self) -> list[str]:
+        keys = ["id", "label", *self.all_streams]
+        keys += ["timestamps", "length", "mask"] if self.has_frames else []
+        keys += [*self.all_fields, *self.length_keys]
+        keys += [TARGET] * (self.target is not None) + ["view"] * self.numbers_views
+        return list(dict.fromkeys(keys))
+
+    @cached_property
+    def wanted(self) -> list[str]:
+        """The keys to read: those to yield, and those that it takes to make them."""
+        options = self.options
+        keys = set() if options.augment_sample else options.wanted(self.available)
+        if options.takes_samples(has_images=bool(self.all_streams)):
+            return self.available
+        keys |= {key for length, key in self.length_keys.items() if length in keys}
+        if self.buckets is not None:
+            keys.add("length")
+        if self.sampler.pads and (options.changes or options.normalize is not None):
+            keys.add("mask")
+        if any(each.is_spatial and key in keys for key, each in self.all_fields.items()):
+            keys.update(list(self.all_streams)[:1])  # they follow the changes to that stream
+        return [key for key in self.available if key in keys]
+
+    @cached_property
+    def fields(self) -> dict[str, Field]:
+        return {key: each for key, each in self.all_fields.items() if key in self.wanted}
+
+    @cached_property
+    def streams(self) -> dict[str, Stream]:
+        return {key: each for key, each in self.all_streams.items() if key in self.wanted}
+
+    @cached_property
+    def spatial(self) -> dict[str, Field]:
+        """The `fields` that hold places in the first stream's pictures."""
+        return {key: each for key, each in self.fields.items() if each.is_spatial and self.streams}
+
+    @property
+    def padding(self) -> dict[str, int | None]:
+        return {key: each.padding for key, each in self.fields.items()}
+
+    def size_of(self, key: str) -> int | None:
+        """The frames of a per-frame key, padding included, if all samples have the same number."""
+        if key == TARGET and isinstance(self.sampler, WindowSampler):
+            return self.sampler.target_size or 1
+        return self.sampler.size
+
+    def is_one_frame(self, key: str) -> bool:
+        """Whether a per-frame key has no axis for its frames."""
+        return key == TARGET and getattr(self.sampler, "target_size", None) is None
+
+    @cached_property
+    def slides(self) -> bool:
+        """Whether each sample begins with pixels that the one before it had."""
+        sampler = self.sampler
+        overlaps = isinstance(sampler, WindowSampler) and sampler.shift < sampler.span
+        is_steady = not (self.options.is_random or self.framing.moves or TARGET in self.streams)
+        return overlaps and is_steady and bool(self.streams)
+
+    @property
+    def draws(self) -> bool:
+        """Whether a sample may depend on its clip's draw. Where not, a graph can spare the work."""
+        return (
+            self.framing.random
+            or self.options.is_augmented
+            or (self.options.shuffle and self.has_frames)
+        )
+
+    @cached_property
+    def is_remote(self) -> bool:
+        return any(map(storage.is_remote, self.collection.infos))
+
+    @cached_property
+    def frame_bytes(self) -> int:
+        """The decoded size of the largest frame. The first stream's size stands for the others'."""
+        channels = sum(each.channels for each in self.streams.values())
+        return int((self.table.height * self.table.width).max(initial=1)) * channels
+
+    @cached_property
+    def sample_bytes(self) -> int:
+        """About how much of its records a sample takes."""
+        table = self.table
+        share = min(
+            1, (self.sampler.size or math.inf) * len(table.frames) / max(table.frames.sum(), 1)
+        )
+        return max(1, int(table.bytes.sum() * share) // max(len(table.bytes), 1))
+
+    def group_size(self, sample_bytes: int) -> int:
+        """How many samples to load in one go: many if they are small, as each go has its cost."""
+        if self.is_remote and self.options.is_random:  # each has requests of its own to wait for
+            return 1
+        return max(1, min(_GROUP_BYTES // sample_bytes, _LARGEST_GROUP))
+
+    def whole_clips_at_once(self) -> int | None:
+        """For a view of whole clips, how many to decode in parallel. Raises if none would fit."""
+        if type(self.sampler) is not Sampler or not self.streams:
+            return None
+        value_bytes = 2 if self.dtype == "bfloat16" else np.dtype(self.dtype).itemsize
+        pixel_bytes = sum(each.channels for each in self.streams.values()) * value_bytes
+        return clips_at_once(self.table, pixel_bytes, self.options.batch_size)
+
+    def __post_init__(self) -> None:
+        if self.buckets is not None and self.options.batch_size is None:
+            raise OptionError("buckets group clips into batches; give a batch_size too")
