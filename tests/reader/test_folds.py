@@ -211,6 +211,13 @@ def test_a_folds_views_have_its_clips(three_splits, opener):
         assert [each.decode() for each in read] == ids(fold, split)
 
 
+def test_a_folds_arrays_have_its_clips_and_not_its_datasets(three_splits):
+    data = clipshard.open(three_splits)
+    assert len(data.arrays.videos("val")) == 6
+    fold = data.fold(1, 3)
+    assert [clip["id"].decode() for clip in fold.arrays.videos("val")] == ids(fold, "val")
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

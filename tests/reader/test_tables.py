@@ -244,7 +244,7 @@ def test_a_subset_has_its_own_counts_and_views_and_the_same_classes(folder, open
     assert some.class_counts("val") == {"x": 0, "y": 0, "z": 0}
     windows = some.windows(size=3, keys="id")
     assert list(windows.as_numpy_iterator()) == [b"a"] * 3 + [b"d"] * 2
-    assert list(some.videos("val")) == []
+    assert list(some.videos("val")) == list(some.clips("val", shuffle=True, batch_size=2)) == []
     assert some.table("val") == data.table()[:0]
     assert ids(some.subset(some.examples(keys="id").skip(1))) == ["d"]
     assert data.splits == {"train": 4, "val": 1}

@@ -15,7 +15,7 @@ from clipshard.records.dataset import DatasetInfo, SplitInfo, load_info
 from clipshard.records.names import Names
 from clipshard.records.schema import Schema
 from clipshard.text import abridge, quote
-from .checks import share_of, whole
+from .checks import whole
 from .folds import Amounts, Units, assign_folds
 from .ids import Ids, distinct_ids
 from .merging import merge_infos
@@ -118,29 +118,14 @@ class Collection:
         frames = np.concatenate([self.table(name).frames for name in self.split_names(split)])
         return len(frames) <= _FEW_CLIPS and int(frames.sum()) <= _FEW_FRAMES
 
-    def clips(self, split: Splits, shard: tuple[int, int] | None = None) -> Iterator[ShardEntries]:
+    def clips(self, split: Splits) -> Iterator[ShardEntries]:
         """The split's clips in reading order, a shard at a time."""
-        if shard is not None:
-            return self._share(split, shard)
         wanted: Sequence[tuple[str, Ints | None]] = (
             [(path, None) for path in self._paths(split)]
             if self.narrowed is None
             else self._offsets(split)
         )
         return self.shards.fetch_each(lambda each: (each[0], self.shards.entries(*each)), wanted)
-
-    def _share(self, split: Splits, shard: tuple[int, int]) -> Iterator[ShardEntries]:
-        sizes = {path: self.shards.by_path[path].info.clips for path in self._paths(split)}
-        share = share_of(sum(sizes.values()), shard)
-        starts = itertools.accumulate(sizes.values(), initial=0)
-        wanted = {
-            path: slice(max(share.start - start, 0), share.stop - start)
-            for (path, size), start in zip(sizes.items(), starts, strict=False)
-            if max(start, share.start) < min(start + size, share.stop)
-        }
-        return self.shards.fetch_each(
-            lambda path: (path, self.shards.entries(path)[wanted[path]]), list(wanted)
-        )
 
     def table(self, split: Splits) -> ClipTable:
         names = self.split_names(split)
