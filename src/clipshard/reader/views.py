@@ -47,7 +47,7 @@ class Views(ABC, Generic[T]):
                 frames, at which each new group begins.
             dtype: `"uint8"`, or a float type for values from 0 to 1.
         """
-        view = self._view(split, dtype, keywords)
+        view = self._view(split, dtype, ReadOptions(**keywords))
         view = replace(view, sampler=Sampler(size=_fixed_length(view)), buckets=buckets)
         view.whole_clips_at_once()
         return self._read(view)
@@ -85,7 +85,7 @@ class Views(ABC, Generic[T]):
             random: Take each sample's frames and crop at random, anew in each epoch.
             dtype: `"uint8"`, or a float type for values from 0 to 1.
         """
-        view = self._view(split, dtype, keywords)
+        view = self._view(split, dtype, ReadOptions(**keywords))
         framing = _framing(resize, crop, random, checks.choice("crops", crops, (1, 3)))
         is_dense = checks.choice("sampling", sampling, ("dense", "segments")) == "dense"
         sampler = (ClipSampler if is_dense else SegmentSampler)(
@@ -139,7 +139,7 @@ class Views(ABC, Generic[T]):
             random: Take each window's crop at random, anew in each epoch.
             dtype: `"uint8"`, or a float type for values from 0 to 1.
         """
-        view = self._view(split, dtype, keywords)
+        view = self._view(split, dtype, ReadOptions(**keywords))
         if horizon is None and (target is not None or target_size is not None):
             raise OptionError("a target needs a horizon: 1 is the frame after a window, 0 its last")
         target = None if horizon is None else _checked_target(view, target)
@@ -174,11 +174,11 @@ class Views(ABC, Generic[T]):
             View(collection=self._collection, table=table, options=options, has_frames=False)
         )
 
-    def _view(self, split: Splits, dtype: Any, keywords: ReadKeywords) -> View:
+    def _view(self, split: Splits, dtype: Any, options: ReadOptions) -> View:
         collection = self._collection
         if not collection.schema.streams:
             raise OptionError("this dataset has no video; read its fields with .examples()")
-        options, table = ReadOptions(**keywords), collection.table(split)
+        table = collection.table(split)
         return View(collection=collection, table=table, options=options, dtype=_pixel_type(dtype))
 
 
