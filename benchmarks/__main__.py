@@ -2,6 +2,7 @@
 
 import argparse
 import compileall
+import os
 import shutil
 import subprocess
 import sys
@@ -47,6 +48,7 @@ def main() -> None:
         parser.error("--videos is for the building and quality benchmarks")
     if "building" in parts and not shutil.which("ffmpeg"):
         parser.error("the ffmpeg program, which one rival runs, is not on the path")
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
     # An installed package is compiled; an editable one may not be.
     for package in _ROOT.glob("*/__init__.py"):
         compileall.compile_dir(package.parent, quiet=2)
@@ -74,8 +76,7 @@ def _run(part: str, folder: Path, videos: Path | None, rounds: int, tiny: bool) 
             varied = [SAMPLES / SMALL] if tiny else videos_in(SAMPLES)
             encodings(varied, Workload("Small", small, []), folder, rounds, 0.2 if tiny else 4)
         case "reading":
-            print(flush=True)
-            flags = ["--tiny"] if tiny else []
+            flags = ["--turns", str(rounds), *(["--tiny"] if tiny else [])]
             subprocess.run(
                 [sys.executable, "-m", "benchmarks.reading", *flags], check=True, cwd=_ROOT
             )

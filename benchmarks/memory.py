@@ -6,17 +6,14 @@ import subprocess
 import time
 from pathlib import Path
 
-import av
-import cv2
 import numpy as np
 import psutil
 
 from .timing import clipshard_build, print_table
-from .workloads import HD_1080, copies, loop, whole, write_manifest
+from .workloads import HD_1080, SAMPLE_RATE, copies, loop, moving_ball, whole, write_manifest
 
 _LONG_RATE = 10  # frames a second of the long video, which keeps the hour's build to minutes
 _TENSOR_RATE, _TENSOR_FLOATS = 30, 2048
-_SAMPLE_RATE = 44_100
 
 
 def memory(folder: Path, *, tiny: bool) -> None:
@@ -27,17 +24,19 @@ def memory(folder: Path, *, tiny: bool) -> None:
 def heavy_clips(folder: Path, *, tiny: bool) -> None:
     """Clips whose sound or tensors far outweigh their pixels."""
     loops, spans = (2, 3) if tiny else (360, 300)  # of ten seconds
-    unit = _moving_ball(folder / "talk.mp4", 112, 112, 10 * _LONG_RATE, with_sound=True)
+    unit = moving_ball(
+        folder / "talk.mp4", 112, 112, 10 * _LONG_RATE, rate=_LONG_RATE, with_sound=True
+    )
     half, hour = (
         loop(unit, folder / f"talk{n}.mp4", n, with_sound=True) for n in (loops // 2, loops)
     )
-    unit = _moving_ball(folder / "track.mp4", 32, 32, 10 * _TENSOR_RATE, rate=_TENSOR_RATE)
+    unit = moving_ball(folder / "track.mp4", 32, 32, 10 * _TENSOR_RATE, rate=_TENSOR_RATE)
     loop(unit, folder / "tracked.mp4", loops)
     shape = loops * 10 * _TENSOR_RATE, _TENSOR_FLOATS
     np.lib.format.open_memmap(folder / "features.npy", "w+", np.float32, shape).flush()
     (folder / "tensor.csv").write_text("video,features\ntracked.mp4,features.npy\n")
     overlapping = [(hour, n / 5, n / 5 + 60) for n in range(spans)]
-    sound = f"--fps 1 --size 112x112 --audio {_SAMPLE_RATE}"
+    sound = f"--fps 1 --size 112x112 --audio {SAMPLE_RATE}"
     cases = {
         f"{5 * loops} s with sound": (write_manifest(folder / "half.csv", whole([half])), sound),
         f"{10 * loops} s with sound": (write_manifest(folder / "hour.csv", whole([hour])), sound),
@@ -61,11 +60,13 @@ def heavy_clips(folder: Path, *, tiny: bool) -> None:
 def growth(folder: Path, *, tiny: bool) -> None:
     videos, seconds, clips = (1, 1, 10) if tiny else (10, 360, 10_000)
     hd = whole(copies(HD_1080, 10 * videos, folder))
-    unit = _moving_ball(folder / "unit.mp4", 1080, 1920, _LONG_RATE * min(seconds, 10))
+    unit = moving_ball(
+        folder / "unit.mp4", 1080, 1920, _LONG_RATE * min(seconds, 10), rate=_LONG_RATE
+    )
     short, long = (
         whole([loop(unit, folder / f"{n}.mp4", max(1, seconds // 10) * n)]) for n in (1, 10)
     )
-    small = whole(copies(_moving_ball(folder / "tiny.mp4", 32, 32, 4), 10 * clips, folder))
+    small = whole(copies(moving_ball(folder / "tiny.mp4", 32, 32, 4), 10 * clips, folder))
     pairs = {
         f"{videos} and {10 * videos} videos of 1080p": (hd[:videos], hd),
         f"One 1080p video of {seconds} s and of {10 * seconds} s": (short, long),
@@ -100,35 +101,3 @@ def _measure(manifest: Path, *flags: str) -> tuple[float, float]:
     if job.returncode:
         raise SystemExit(f"{' '.join(map(str, command))} failed")
     return peak / 1e6, time.perf_counter() - started
-
-
-def _moving_ball(
-    path: Path,
-    height: int,
-    width: int,
-    frames: int,
-    *,
-    rate: int = _LONG_RATE,
-    with_sound: bool = False,
-) -> Path:
-    noise = np.random.default_rng(0).integers(0, 256, (height // 16, width // 16, 3), np.uint8)
-    background = cv2.resize(noise, (width, height), interpolation=cv2.INTER_CUBIC)
-    with av.open(str(path), "w") as container:
-        stream = container.add_stream("h264", rate=rate, options={"preset": "veryfast"})
-        stream.height, stream.width = height, width
-        if with_sound:
-            _add_tone(container, frames / rate)
-        for number in range(frames):
-            centre = width * number // frames, height // 2
-            frame = cv2.circle(background.copy(), centre, height // 8, (255, 255, 255), cv2.FILLED)
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
-        container.mux(stream.encode())
-    return path
-
-
-def _add_tone(container: av.container.OutputContainer, seconds: float) -> None:
-    stream = container.add_stream("aac", rate=_SAMPLE_RATE, layout="mono")
-    tone = np.sin(np.arange(round(seconds * _SAMPLE_RATE), dtype=np.float32) / 16) / 2
-    frame = av.AudioFrame.from_ndarray(tone[None], "fltp", "mono")
-    frame.sample_rate, frame.pts = _SAMPLE_RATE, 0
-    container.mux(stream.encode(frame) + stream.encode())

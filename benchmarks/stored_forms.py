@@ -7,7 +7,8 @@ from statistics import median
 
 import numpy as np
 
-from clipshard import pipeline, reader
+import clipshard
+from .reading.rates import TRAINING, measure
 from .timing import clipshard_build, print_table, take_turns
 from .workloads import Workload, whole, write_manifest
 
@@ -18,11 +19,9 @@ def encodings(
     videos: Sequence[Path], timed: Workload, folder: Path, rounds: int, seconds: float
 ) -> None:
     """Size and quality are those of `videos` together, and speeds those of the workload."""
-    from .reading import clips_per_second  # loads TensorFlow
-
     manifest = write_manifest(folder / "encodings.csv", whole(videos))
     sizes = {
-        name: pipeline.build(manifest, folder / name, encoding=name, shards=1).bytes
+        name: clipshard.build(manifest, folder / name, encoding=name, shards=1).bytes
         for name in _ENCODINGS
     }
     output = folder / "output"
@@ -30,14 +29,14 @@ def encodings(
     build_seconds = take_turns(commands, output, rounds)
 
     def row(name: str) -> list[str]:
-        built = pipeline.build(timed.manifest, output, encoding=name, overwrite=True)
+        built = clipshard.build(timed.manifest, output, encoding=name, overwrite=True)
         return [
             f"`{name}`",
             f"{sizes[name] / 1e6:,.1f}",
             f"{sizes[name] / sizes['jpeg']:.3g}",
             _psnr(folder / name, folder / "raw"),
             f"{built.frames / median(build_seconds[name]):,.0f}",
-            f"{clips_per_second(output, seconds=seconds):,.0f}",
+            f"{measure(clipshard.open(output).clips(**TRAINING), seconds).wall:,.0f}",
         ]
 
     header = ["Encoding", "MB", "Times JPEG's", "PSNR, dB", "Frames built a second"]
@@ -46,7 +45,9 @@ def encodings(
 
 def _psnr(dataset: Path, lossless: Path) -> str:
     """The mean of the clips' PSNRs."""
-    pairs = zip(reader.open_arrays(dataset), reader.open_arrays(lossless), strict=True)
+    pairs = zip(
+        *(clipshard.open(each).arrays.videos() for each in (dataset, lossless)), strict=True
+    )
     errors = [
         np.mean([
             np.mean((frame.astype(np.float32) - right) ** 2)

@@ -8,9 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import av
+import cv2
+import numpy as np
 
 SAMPLES = Path(__file__).resolve().parents[2] / "shared" / "videos"
 HD_720, HD_1080, SMALL = "video2tfrecord_720p.mp4", "sowt-with-video.mov", "R6llTwEh07w.mp4"
+SAMPLE_RATE = 44_100  # of the sound that `moving_ball` makes
 
 _VIDEO_SUFFIXES = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpg", ".ts", ".webm"}
 
@@ -108,3 +111,29 @@ def write_manifest(path: Path, spans: Iterable[Span]) -> Path:
         rows = ((number, *span) for number, span in enumerate(spans))
         csv.writer(stream).writerows([("id", "video", "start", "end"), *rows])
     return path
+
+
+def moving_ball(
+    path: Path, height: int, width: int, frames: int, *, rate: int = 10, with_sound: bool = False
+) -> Path:
+    noise = np.random.default_rng(0).integers(0, 256, (height // 16, width // 16, 3), np.uint8)
+    background = cv2.resize(noise, (width, height), interpolation=cv2.INTER_CUBIC)
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("h264", rate=rate, options={"preset": "veryfast"})
+        stream.height, stream.width = height, width
+        if with_sound:
+            _add_tone(container, frames / rate)
+        for number in range(frames):
+            centre = width * number // frames, height // 2
+            frame = cv2.circle(background.copy(), centre, height // 8, (255, 255, 255), cv2.FILLED)
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
+        container.mux(stream.encode())
+    return path
+
+
+def _add_tone(container: av.container.OutputContainer, seconds: float) -> None:
+    stream = container.add_stream("aac", rate=SAMPLE_RATE, layout="mono")
+    tone = np.sin(np.arange(round(seconds * SAMPLE_RATE), dtype=np.float32) / 16) / 2
+    frame = av.AudioFrame.from_ndarray(tone[None], "fltp", "mono")
+    frame.sample_rate, frame.pts = SAMPLE_RATE, 0
+    container.mux(stream.encode(frame) + stream.encode())

@@ -24,11 +24,18 @@ def run(module, *words):
 
 
 def test_a_tiny_run_fills_every_table(shared):
-    parts = ["building", "quality", "scaling", "encodings", "reading", "memory"]
+    parts = ["building", "quality", "scaling", "encodings", "memory"]
     printed = run("benchmarks", "--tiny", "--only", *parts)
-    for row in ("| Segments |", "| One long video |", "| `video` |", "windows", "tiny videos |"):
+    for row in ("| Segments |", "| One long video |", "| `video` |", "tiny videos |"):
         assert row in printed
     assert "floats a frame |" in printed
+
+
+def test_a_tiny_run_of_the_readers_fills_every_table(shared):
+    """The other two comparisons are run in tests/frameworks and tests/clusters."""
+    printed = run("benchmarks.reading", "--tiny", "--only", "tf_data", "views", "recording")
+    for row in ("| Windows in order |", "| Tiny `examples`, shuffled |", "\n| Pure graph |"):
+        assert row in printed
 
 
 def test_a_folder_of_your_own_can_be_timed(tmp_path):
