@@ -3,8 +3,10 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PYTEST := $(BIN)/python -m pytest
 PROJECT := pyproject.toml setup.py constraints.txt
+FRAMEWORKS := .cache/frameworks
 
-.PHONY: demo test test-lowest test-slow test-browser test-clusters lint benchmark benchmark-memory clean
+.PHONY: demo test test-lowest test-slow test-browser test-clusters test-frameworks lint \
+	benchmark benchmark-reading benchmark-memory clean
 
 demo: .venv/.installed
 	$(BIN)/clipshard demo
@@ -24,6 +26,10 @@ test-browser: .venv/.installed-browser
 test-clusters: .venv/.installed-aws .venv/.installed-gcp
 	$(PYTEST) -m cluster
 
+# Python compiles the modules that are used, which is far quicker than pip compiling all of them.
+test-frameworks: $(FRAMEWORKS)/.installed
+	PYTHONDONTWRITEBYTECODE= $(FRAMEWORKS)/bin/python -m pytest --numprocesses 2 -m frameworks tests/frameworks
+
 # mypy cannot follow setup.py's mapping of folders, so it is shown the package as links.
 lint: .venv/.installed-lint
 	$(BIN)/ruff format --check .
@@ -32,9 +38,12 @@ lint: .venv/.installed-lint
 	cd .cache/mypy-root/clipshard && ln -s ../../../src/clipshard/* ../../../pipeline ../../../transforms .
 	cd .cache/mypy-root && ../../$(BIN)/mypy --config-file ../../pyproject.toml -p clipshard
 
-# Needs the ffmpeg program. VIDEOS=folder times your own videos instead of the standard workloads.
-benchmark: .venv/.installed
+# Needs ffmpeg and micromamba. VIDEOS=folder times builds of your own videos instead.
+benchmark: .venv/.installed $(if $(VIDEOS),,.venv/.installed-aws $(FRAMEWORKS)/.installed)
 	$(BIN)/python -m benchmarks $(if $(VIDEOS),--videos "$$VIDEOS")
+
+benchmark-reading: .venv/.installed-aws $(FRAMEWORKS)/.installed
+	$(BIN)/python -m benchmarks.reading --datasets .cache/benchmark-datasets
 
 benchmark-memory: .venv/.installed
 	$(BIN)/python -m benchmarks --only memory
@@ -53,6 +62,13 @@ clean:
 	sed -nE 's/.*"([a-z][a-z0-9-]*)>=([0-9]+\.[0-9]+).*/\1==\2.*/p' pyproject.toml > $(@D)/pins.txt
 	grep -E '^(hypothesis|jedi|pytest)' constraints.txt >> $(@D)/pins.txt
 	$(@D)/bin/python -m pip install --quiet --constraint $(@D)/pins.txt --editable ".[tensorflow,test]"
+	touch $@
+
+# PyTorch and JAX are no dependencies. TensorFlow is left out, to show that they do not need it.
+$(FRAMEWORKS)/.installed: $(PROJECT)
+	test -x $(@D)/bin/pip || $(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --no-compile --constraint constraints.txt \
+		--editable ".[test]" grain jax optax torch torchcodec
 	touch $@
 
 .venv/.installed-%: .venv/.installed

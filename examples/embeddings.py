@@ -11,7 +11,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from clipshard import pipeline, reader
+import clipshard
 from clipshard.records.ingraph import serialize_example, write_records
 
 DIRECTIONS = {"down": (1, 0), "left": (0, -1), "right": (0, 1), "up": (-1, 0)}
@@ -59,7 +59,7 @@ def save_embeddings(encoder, batches, path):
 
 
 def load_embeddings(path):
-    records = reader.open_records(path)
+    records = clipshard.open_records(path)
     everything = records.examples(batch_size=len(records), keys=("embedding", "label"))
     return next(everything.as_numpy_iterator())
 
@@ -67,8 +67,8 @@ def load_embeddings(path):
 def main(folder):
     keras.utils.set_random_seed(0)
     make_videos(folder / "videos")
-    pipeline.build(folder / "videos", folder / "out", source_fps=10, split="train=0.7,val=0.3")
-    data = reader.open_dataset(folder / "out")
+    clipshard.build(folder / "videos", folder / "out", source_fps=10, split="train=0.7,val=0.3")
+    data = clipshard.open(folder / "out")
     encoder = train_encoder(data)
     for split in data.splits:
         batches = data.videos(split, batch_size=16, dtype=tf.float32)

@@ -15,7 +15,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from clipshard import pipeline, reader
+import clipshard
 
 MOUTHS = {"a": (34, 30), "e": (44, 16), "i": (48, 7), "o": (20, 28), "u": (12, 12)}  # half axes
 CLOSED = (30, 2)
@@ -92,7 +92,7 @@ def transcribe(model, clip, vocabulary):
 
 def main(folder):
     keras.utils.set_random_seed(0)
-    pipeline.build(
+    clipshard.build(
         list(make_rows(folder)),
         folder / "out",
         transform=beam.Map(crop_mouth),
@@ -100,7 +100,7 @@ def main(folder):
         tokenizer="chars",
         split="train=0.75,val=0.25",
     )
-    data = reader.open_dataset(folder / "out")
+    data = clipshard.open(folder / "out")
 
     model = make_model(len(data.vocabulary))
     train(

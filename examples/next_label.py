@@ -13,7 +13,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from clipshard import pipeline, reader
+import clipshard
 
 RATE, HEIGHT, WIDTH, WINDOW = 25, 60, 80, 10
 
@@ -63,14 +63,14 @@ def make_model(classes):
 def main(folder):
     keras.utils.set_random_seed(0)
     manifest = make_manifest(folder)
-    pipeline.build(
+    clipshard.build(
         manifest, folder / "out", timeline=True, color="gray", split="train=0.75,val=0.25"
     )
-    data = reader.open_dataset(folder / "out")
+    data = clipshard.open(folder / "out")
 
     # Each window also has the keys "timestamps" and "frame_labels", one a frame.
     windows = {"size": WINDOW, "shift": 1, "horizon": 1, "batch_size": 32, "dtype": tf.float32}
-    augment = reader.Augment(pad=24, flip_horizontal=True, flip_vertical=True, brightness=0.1)
+    augment = clipshard.Augment(pad=24, flip_horizontal=True, flip_vertical=True, brightness=0.1)
     keys = ("video", "target")
     train = data.windows("train", **windows, keys=keys, shuffle=True, seed=0, augment=augment)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import keras
 import numpy as np
 
-from clipshard import pipeline, reader
+import clipshard
 
 
 def make_rows():
@@ -21,10 +21,10 @@ def make_rows():
 
 def main(folder):
     keras.utils.set_random_seed(0)
-    pipeline.build(
+    clipshard.build(
         list(make_rows()), folder / "out", tensor=["feats", "labels"], split="train=0.8,val=0.2"
     )
-    data = reader.open_dataset(folder / "out")
+    data = clipshard.open(folder / "out")
     train = data.examples("train", keys=("feats", "labels"), batch_size=32, shuffle=True, seed=0)
     val = data.examples("val", keys=("feats", "labels"), batch_size=32)
 

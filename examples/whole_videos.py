@@ -10,7 +10,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from clipshard import pipeline, reader
+import clipshard
 
 DRIFTS = {"down": (1, 1), "up": (1, -1), "right": (2, 1), "left": (2, -1)}  # axis and sign
 SIDE = 16
@@ -30,7 +30,7 @@ def make_rows(folder):
 
 def main(folder):
     keras.utils.set_random_seed(0)
-    pipeline.build(
+    clipshard.build(
         list(make_rows(folder)),
         folder / "out",
         source_fps=10,
@@ -38,7 +38,7 @@ def main(folder):
         size="source",
         split="train=0.75,val=0.25",
     )
-    data = reader.open_dataset(folder / "out")
+    data = clipshard.open(folder / "out")
     batches = {"keys": ("video", "label"), "batch_size": 8, "dtype": tf.float32}
 
     model = keras.Sequential(

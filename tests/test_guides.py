@@ -44,3 +44,16 @@ def test_cross_validation_holds_out_each_chosen_subject_once(tmp_path):
         "p2",
         "p3",
     ]
+
+
+@pytest.mark.slow
+def test_evaluating_scores_every_sample_of_every_clip(tmp_path):
+    printed = follow("evaluating.md", tmp_path)
+    assert re.search(r"5 x 3 views: top-1 [\d.]+ on 3 clips, from 45 samples", printed)
+    assert re.search(r"8 segments: top-1 [\d.]+ on 3 clips, from 3 samples", printed)
+
+
+@pytest.mark.slow
+def test_each_way_of_resuming_gives_the_unbroken_run(tmp_path):
+    printed = follow("resuming.md", tmp_path)
+    assert re.findall(r": (True|False)$", printed, re.MULTILINE) == ["True"] * 6

@@ -16,6 +16,9 @@ import psutil
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
+# Runs the command after it in a network of its own, which has only loopback.
+ISOLATED = ["unshare", "--net", "--map-root-user", sys.executable, "-P"]
+ISOLATED += [Path(__file__).with_name("isolated.py")]
 
 
 def run_script(name, *args, env=None):
@@ -102,10 +105,14 @@ class QuietHandler(BaseHTTPRequestHandler):
         pass
 
 
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 128  # a reader opens many connections at once
+
+
 @contextlib.contextmanager
 def serving(handler):
     """An HTTP server in a thread, on which the handler may keep its state."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+    with _Server(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
             yield server

@@ -7,12 +7,11 @@ from pathlib import Path
 import pytest
 
 from .builds import CLIPS, FRAMES, assert_same_dataset, build_command, files_in, run
-from .servers import run_script
+from .servers import ISOLATED, run_script
 
 pytestmark = [pytest.mark.cluster, pytest.mark.timeout(1200)]  # the first also builds Prism
 
 HERE = Path(__file__).parent
-ISOLATED = ["unshare", "--net", "--map-root-user", sys.executable, "-P", HERE / "isolated.py"]
 
 # Runs "$@" against a Prism of its own, and then saves that Prism's page for the job.
 WITH_WEB_PAGE = """

@@ -13,8 +13,12 @@ from tests.support.videos import write_video
 ROOT = Path(__file__).resolve().parents[2]
 
 
-def follow(name, folder, **environment):
-    """All that the guide prints. Each video that it names is 4.2 s long, and a warning fails it."""
+def follow(name, folder, *, launcher=(), **environment):
+    """All that the guide prints. Each video that it names is 4.2 s long, and a warning fails it.
+
+    Code whose first line is `# NAME.py` is saved under that name, and not run. `launcher` is a
+    command that each program is run by.
+    """
     page = (ROOT / "docs" / "guides" / name).read_text()
     blocks = re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL)
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
@@ -26,10 +30,13 @@ def follow(name, folder, **environment):
             for row in csv.DictReader(text.splitlines()):
                 write_video(folder / row["video"], 105)
             continue
+        if script := re.match(r"# (\w+\.py)\n", text):
+            (folder / script[1]).write_text(text)
+            continue
         (folder / "block").write_text(text)
         program = {"sh": ["bash", "-e"], "python": [sys.executable, "-W", "error::UserWarning"]}
         done = subprocess.run(
-            [*program[language], "block"],
+            [*launcher, *program[language], "block"],
             cwd=folder,
             env={**os.environ, "PATH": path, **environment},
             capture_output=True,
