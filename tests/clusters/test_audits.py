@@ -1,8 +1,10 @@
-"""verify, preview, inspect and open_arrays on a dataset in S3."""
+"""verify, preview, inspect, tables and open_arrays on a dataset in S3."""
 
 import pytest
 
+import clipshard
 from clipshard import reader
+from tests.reader.test_tables import write_features
 from tests.support.rich import write_rich_dataset
 from tests.support.videos import frame_numbers
 from .builds import CLIPSHARD, run
@@ -41,3 +43,10 @@ def test_inspect_takes_a_glob_and_a_folder(bucket, dataset):
 
 def test_arrays_are_read_in_place(dataset):
     assert frame_numbers(reader.open_arrays(dataset)[3]["video"]) == list(range(30, 39))
+
+
+def test_a_table_is_that_of_a_local_copy(bucket, tmp_path):
+    local = clipshard.open(write_features(tmp_path / "out"))
+    data = clipshard.open(bucket.upload(tmp_path / "out", "out"))
+    assert data.table() == local.table()
+    assert data.fold(1, 2).table() == local.fold(1, 2).table()
