@@ -4,8 +4,9 @@ from collections.abc import Iterable
 
 from clipshard.lazy import tf
 from .arrays.view import ArrayView
-from .core.collection import STORAGE, Collection, Folder
+from .core.collection import Collection, Folder
 from .core.described import Described
+from .core.shards import STORAGE
 from .core.view import View
 from .tf.gfiles import GFILES
 from .tf.pure import pure_dataset

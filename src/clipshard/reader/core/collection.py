@@ -22,8 +22,6 @@ from .merging import merge_infos
 from .shards import STORAGE, FileAccess, ShardSet
 from .table import ClipTable, Ints, ShardEntries
 
-__all__ = ["STORAGE", "Collection", "FileAccess", "Folder", "NamedIndices", "Splits"]
-
 Folder = str | os.PathLike[str]
 Splits = str | Sequence[str]  # a list means those splits as one, in its order
 

@@ -130,11 +130,8 @@ class View:
     @property
     def draws(self) -> bool:
         """Whether a sample may depend on its clip's draw. Where not, a graph can spare the work."""
-        return (
-            self.framing.random
-            or self.options.is_augmented
-            or (self.options.shuffle and self.has_frames)
-        )
+        mixes = self.options.shuffle and not self.sampler.is_single
+        return self.framing.random or self.options.is_augmented or mixes
 
     @cached_property
     def is_remote(self) -> bool:

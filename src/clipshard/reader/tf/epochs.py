@@ -40,7 +40,9 @@ class Epoch:
         if not self.options.shuffle or count < 2:
             return elements
         if self.key is None:
-            return elements.shuffle(count)
+            # Under tf.data service, a later `interleave` or `group_by_window` would keep a shuffle
+            # from learning its worker's share, and all would read everything. `zip` hands it on.
+            return tf.data.Dataset.zip(elements.shuffle(count))
         specs = tf.nest.flatten(elements.element_spec)
         shuffled = tf.raw_ops.ShuffleDataset(  # `shuffle` takes no tensor if the global seed is 0
             input_dataset=tf.data.experimental.to_variant(elements),

@@ -63,8 +63,8 @@ class ExcerptReader:
     def excerpts(self, epoch: Epoch, buffer_bytes: int) -> tf.data.Dataset:
         """In file order; or shuffled, through a buffer of at most `buffer_bytes`."""
         plan, options = self.plan, self.view.options
-        tasks = tf.data.Dataset.from_tensor_slices(np.stack(plan.tasks, 1))
-        tasks = tf.data.Dataset.zip(epoch.mix(tasks, len(plan.tasks.file), "tasks"), epoch.keys())
+        tasks = epoch.mix(self._tasks(), len(plan.tasks.file), "tasks")
+        tasks = tf.data.Dataset.zip(tasks, epoch.keys())
         largest = max(plan.record_bytes, plan.held_bytes.max(initial=0))
         at_once = min(options.buffer_bytes // (_RECORDS_A_TASK * largest), _MAX_OPEN_TASKS)
         if options.shuffle and at_once > 1:
@@ -72,6 +72,17 @@ class ExcerptReader:
         else:
             excerpts = tasks.flat_map(no_autograph(self._read))
         return epoch.mix(excerpts, fitting(plan.held_bytes, buffer_bytes), "excerpts")
+
+    def _tasks(self) -> tf.data.Dataset:
+        tasks, slices = self.plan.tasks, tf.data.Dataset.from_tensor_slices
+        rows = tf.constant(np.stack(tasks, 1))
+        if not self.view.slides:
+            return slices(rows)
+        # A clip's excerpts hand frames on, so tf.data service must give them all to one worker.
+        edges = np.append(np.flatnonzero(tasks.first == tasks.opening), len(tasks.file))
+        return slices((edges[:-1], edges[1:])).flat_map(
+            no_autograph(lambda a, b: slices(rows[a:b]))
+        )
 
     def _read(self, row: tf.Tensor, key: tf.Tensor) -> tf.data.Dataset:
         task = Task(*tf.unstack(row))
@@ -93,20 +104,21 @@ class ExcerptReader:
         """Each record's share of the frames that the task's samples take."""
         path = tf.gather(tf.constant(self.plan.paths, tf.string), task.file)
 
+        sampler, has_excerpts = self.view.sampler, not self.plan.tasks.records.all()
+        is_cut = has_excerpts or (isinstance(sampler, ClipSampler) and sampler.is_single)
+
         def of_run(in_run: Any, in_excerpt: Any) -> Any:
-            has_excerpts = not self.plan.tasks.records.all()
             return tf.where(task.records > 0, in_run, in_excerpt) if has_excerpts else in_run
 
         def share(number: tf.Tensor, data: tf.Tensor) -> Excerpt:
             draw = epoch.at(of_run(task.clip + number, task.clip)) if self.view.draws else epoch
-            record = self._parse(checked(data, path), draw.key)
-            if not self.view.has_frames:
-                return record
-            own = record.first, record.last, record.length
-            first, last, length = map(of_run, own, (task.first, task.last, task.length))
-            piece = _cut(record, *self._bounds(first, last, length, draw))
-            frames = piece.origin + tf.range(tf.size(piece.frames["timestamps"], tf.int64))
-            is_taken = self._is_taken(frames, first, last, length, draw)
+            piece, is_taken = self._parse(checked(data, path), draw.key), True
+            if is_cut:
+                own = piece.first, piece.last, piece.length
+                first, last, length = map(of_run, own, (task.first, task.last, task.length))
+                piece = _cut(piece, *self._bounds(first, last, length, draw))
+                frames = piece.origin + arange(tf.size(piece.frames["timestamps"], tf.int64))
+                is_taken = self._is_taken(frames, first, last, length, draw)
             images = {
                 key: each.stream.codec.graph_fetch(data, piece.frames[key], is_taken)
                 for key, each in self.streams.items()
@@ -137,15 +149,20 @@ class ExcerptReader:
         sampler = self.view.sampler
         if isinstance(sampler, WindowSampler):
             return first * sampler.shift, (last - 1) * sampler.shift + sampler.reach
-        start, is_one = sampler.start(first, length, draw), last - first == 1
+        start = sampler.start(first, length, draw)
+        if sampler.is_single:
+            return start, start + sampler.reach
+        is_one = last - first == 1
         return start * tf.cast(is_one, tf.int64), tf.where(is_one, start + sampler.reach, length)
 
     def _is_taken(self, frames: tf.Tensor, first: Any, last: Any, length: Any, draw: Draw) -> Any:
         """Which of these frames' images to keep: at least those that the samples take."""
         sampler = self.view.sampler
         if isinstance(sampler, ClipSampler):
-            taken = sampler.frames(first, tf.maximum(length, 1), draw, arange)
-            return tf.reduce_any(frames[:, None] == taken, 1) | (last - first > 1)
+            is_taken = tf.reduce_any(
+                frames[:, None] == sampler.frames(first, length, draw, arange), 1
+            )
+            return is_taken if sampler.is_single else is_taken | (last - first > 1)
         if isinstance(sampler, WindowSampler) and TARGET not in self.streams:
             return frames % sampler.step == 0
         return True

@@ -9,7 +9,7 @@ from typing import BinaryIO
 from clipshard import storage
 from clipshard.errors import DatasetError
 from clipshard.lazy import tf
-from clipshard.reader.core.collection import FileAccess
+from clipshard.reader.core.shards import FileAccess
 
 
 @contextmanager

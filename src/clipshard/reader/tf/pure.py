@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from clipshard.lazy import tf
@@ -11,6 +12,7 @@ from clipshard.reader.core.sampling import WindowSampler
 from clipshard.reader.core.view import View
 from clipshard.reader.finishing import Finishing
 from .delivery import Delivery, check_pure
+from .epochs import Epoch
 from .excerpts import ExcerptReader
 from .samples import Samples, excerpt_limit
 
@@ -19,13 +21,7 @@ _LONG_RUN_BYTES = 256_000_000  # from object storage TensorFlow fetches 64 MiB a
 
 
 def pure_dataset(view: View) -> tf.data.Dataset:
-    options = view.options
-    check_pure(options, "open the dataset with clipshard.open, and without pure_graph")
-    if not view.has_frames:
-        view = replace(view, table=view.table.first_parts())
-    mixes_windows = options.shuffle and isinstance(view.sampler, WindowSampler)
-    limit = excerpt_limit(options) if mixes_windows else None
-    plan = make_plan(view.table, view.sampler, options.shard, limit, _least_run_bytes(view))
+    check_pure(view.options, "open the dataset with clipshard.open, and without pure_graph")
     order = Order(view)
     delivery = Delivery(
         finishing=Finishing.of(view),
@@ -34,7 +30,17 @@ def pure_dataset(view: View) -> tf.data.Dataset:
         buckets=order.buckets,
         has_short_strings=True,
     )
-    return delivery.dataset(Samples(ExcerptReader(view=view, plan=plan)).stream)
+    return delivery.dataset(streamed_samples(view))
+
+
+def streamed_samples(view: View) -> Callable[[Epoch], tf.data.Dataset]:
+    options = view.options
+    if not view.has_frames:
+        view = replace(view, table=view.table.first_parts())
+    mixes_windows = options.shuffle and isinstance(view.sampler, WindowSampler)
+    limit = excerpt_limit(options) if mixes_windows else None
+    plan = make_plan(view.table, view.sampler, options.shard, limit, _least_run_bytes(view))
+    return Samples(ExcerptReader(view=view, plan=plan)).stream
 
 
 def _least_run_bytes(view: View) -> int:

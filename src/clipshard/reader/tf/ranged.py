@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -23,9 +23,10 @@ from .columns import specs_of
 from .delivery import DRAW, Delivery
 from .epochs import Epoch
 from .pixels import StreamReader, decode_padded
+from .pure import streamed_samples
 from .sliding import Block, Sliding
 
-_LOCAL_LOADS = 2
+_SMALL_SAMPLE_BYTES = 8192  # about what reading by range takes at the least
 _PLACE = "/place"  # after a stream's key: its stored size, and the corner of its crop
 
 
@@ -40,6 +41,8 @@ def ranged_dataset(view: View) -> tf.data.Dataset:
         has_short_strings=True,
         threads=REQUESTS + (os.cpu_count() or 1) if view.is_remote else None,
     )
+    if source.streams_well:
+        return delivery.dataset(streamed_samples(view))
     return delivery.dataset(source.windows if view.slides else source.samples)
 
 
@@ -53,11 +56,25 @@ class _Source:
         self._readers = {key: StreamReader(it, view.framing) for key, it in view.streams.items()}
         self._encoded = [key for key in view.streams if self._stays_encoded(key)]
         self._at_once = view.whole_clips_at_once()
-        self._specs = specs_of(view)
-        if "view" in view.wanted:
-            self._specs["view"] = tf.TensorSpec([], tf.int32)
-        if view.options.is_augmented:
-            self._specs[DRAW] = tf.TensorSpec([], tf.int64)
+
+    @property
+    def streams_well(self) -> bool:
+        """Whether streaming whole records gives the same samples, and reads no more.
+
+        That is so for small samples in order, which a graph cuts out faster than Python does.
+        """
+        view = self._view
+        if view.options.is_random or view.options.start_step or view.is_remote or not view.streams:
+            return False
+        is_small = view.table.bytes.sum() <= _SMALL_SAMPLE_BYTES * self.order.counts.sum()
+        return bool(is_small) and len(self._encoded) == len(view.streams)
+
+    @cached_property
+    def _specs(self) -> dict[str, tf.TensorSpec]:
+        """Of all that Python gives for a sample, but its streams."""
+        view, specs = self._view, specs_of(self._view)
+        specs |= {"view": tf.TensorSpec([], tf.int32)} if "view" in view.wanted else {}
+        return specs | ({DRAW: tf.TensorSpec([], tf.int64)} if view.options.is_augmented else {})
 
     def samples(self, epoch: Epoch) -> tf.data.Dataset:
         view, order = self._view, self.order
@@ -79,7 +96,7 @@ class _Source:
             return self._decode(stacking.trim(sample) if group > 1 else sample)
 
         starts = tf.data.Dataset.range(self._start(epoch), order.samples, group)
-        samples = starts.map(no_autograph(fetch), self._loads(decodes=not is_encoded))
+        samples = starts.map(no_autograph(fetch), self._loads(is_brief=group > 1 and is_encoded))
         samples = samples.unbatch() if group > 1 else samples
         if self._encoded:
             return samples.map(no_autograph(decode), self._at_once or tf.data.AUTOTUNE)
@@ -123,7 +140,7 @@ class _Source:
 
         opening = self._start(epoch)
         blocks = self._block_edges(opening, sliding.block_windows)
-        return sliding.windows(blocks.map(no_autograph(block), self._loads(decodes=True)), values)
+        return sliding.windows(blocks.map(no_autograph(block), self._loads(is_brief=False)), values)
 
     def _block_edges(self, opening: tf.Tensor, size: int) -> tf.data.Dataset:
         """The start and stop of up to `size` positions at a time, all of one clip."""
@@ -144,11 +161,11 @@ class _Source:
 
         return from_python(position, [epoch.key, epoch.first_step], tf.TensorSpec([], tf.int64))
 
-    def _loads(self, *, decodes: bool) -> int:
-        """How many to have under way. Mere reading mostly holds the interpreter's lock."""
+    def _loads(self, *, is_brief: bool) -> int:
+        """How many to have under way. Those of brief reads would only fight for Python's lock."""
         if self._view.is_remote:
             return self._at_once or REQUESTS
-        return self._at_once or ((os.cpu_count() or 1) if decodes else _LOCAL_LOADS)
+        return 1 if is_brief else self._at_once or os.cpu_count() or 1
 
     def _stays_encoded(self, key: str) -> bool:
         stream, table, scaled = self._view.streams[key], self._view.table, self._view.framing.scaled

@@ -54,27 +54,29 @@ class Audio(Field):
         return np.fromiter(values, np.float32, len(values))  # np.array would make a list first
 
     def fetch(self, record: StoredRecord, numbers: Sequence[int]) -> NDArray[np.float32]:
-        start, stop = (self._edge(record, number) for number in (numbers[0], numbers[-1] + 1))
-        return record.floats(keys.AUDIO, start, stop)
-
-    def _edge(self, record: StoredRecord, number: int) -> int:
-        """One of `_sample_edges`, from only the timestamps around it."""
+        """Cuts at `_sample_edges`, which it works out from only the timestamps around the ends."""
         frames, count = record.place.frames, record.count_floats(keys.AUDIO)
-        if number == frames:
-            return count
+        ends = numbers[0], numbers[-1] + 1
+        near = sorted(
+            {0, *(n for end in ends for n in range(max(end - 1, 0), min(end + 2, frames)))}
+        )
+        times = dict(zip(near, record.timestamps(near), strict=True))
 
         def start_of(frame: int) -> int:
-            return int(sample_at(record.timestamps([frame])[0], self.sample_rate))
+            time = times[frame] if frame in times else record.timestamps([frame])[0]
+            return int(sample_at(time, self.sample_rate))
 
-        origin, start = start_of(0), start_of(number)
-        first, stop = number, number + 1
-        while first > 0 and start_of(first - 1) == start:
-            first -= 1
-        while stop < frames and start_of(stop) == start:
-            stop += 1
-        low = min(start - origin, count)
-        high = min(start_of(stop) - origin, count) if stop < frames else count
-        return low + (high - low) * (number - first) // (stop - first)
+        def edge(number: int) -> int:
+            origin, start, first, stop = start_of(0), start_of(number), number, number + 1
+            while first > 0 and start_of(first - 1) == start:
+                first -= 1
+            while stop < frames and start_of(stop) == start:
+                stop += 1
+            low = min(start - origin, count)
+            high = min(start_of(stop) - origin, count) if stop < frames else count
+            return low + (high - low) * (number - first) // (stop - first)
+
+        return record.floats(keys.AUDIO, *(edge(end) if end < frames else count for end in ends))
 
     def check(self, value: NDArray[np.float32], frames: int) -> None:
         """It has a step a sample, and not a frame."""
