@@ -52,6 +52,13 @@ def test_among_frames_of_many_sizes_only_the_small_ones_are_enlarged(tmp_path):
     assert len(np.unique(small)) > 3
 
 
+def test_frames_that_share_only_their_width_are_resized(tmp_path):
+    clips = [Clip("low", 2, 5), Clip("high", 2, 9, height=26)]
+    data = reader.open_dataset(write_dataset(tmp_path, clips, encoding="raw"))
+    videos = read(data.clips(num_frames=2, resize=(20, 96), keys="video"))
+    assert list(map(frame_numbers, videos)) == [[5, 6], [9, 10]]
+
+
 def test_shrinking_is_antialiased(tmp_path):
     stripes = np.zeros((1, 30, 60, 3), np.uint8)
     stripes[:, :, ::2] = 255

@@ -63,8 +63,11 @@ class StreamReader:
 
         if self.framing.resize is None and self.framing.crop is None:
             return as_stored()
-        if all(isinstance(side, int) for side in (*size, *scaled)):
-            return as_stored() if scaled == size else resized()
+        pairs = [it for it in zip(size, scaled, strict=True) if not any(map(tf.is_tensor, it))]
+        if any(old != new for old, new in pairs):  # which is known while tracing
+            return resized()
+        if len(pairs) == 2:
+            return as_stored()
         is_same = (scaled[0] == size[0]) & (scaled[1] == size[1])
         return tf.cond(is_same, as_stored, resized)
 
