@@ -196,7 +196,8 @@ def read_feature(proto: Any) -> Feature:
 
 # TensorFlow's messages as (field, type, repeated), numbered from 1. Its maps are declared as
 # repeated entries, which is what they are on the wire, and keeps their order. The `Keyed` messages
-# have real maps, for finding one key quickly.
+# have real maps, for finding one key quickly. A `MergedList` is a `FeatureList` whose steps the
+# parser merges into one, which is far quicker than visiting each.
 _MESSAGES = {
     "BytesList": [("value", "bytes", True)],
     "FloatList": [("value", "float", True)],
@@ -212,6 +213,7 @@ _MESSAGES = {
     "FeatureListEntry": [("key", "string", False), ("value", "FeatureList", False)],
     "FeatureLists": [("feature_list", "FeatureListEntry", True)],
     "SequenceExample": [("context", "Features", False), ("feature_lists", "FeatureLists", False)],
+    "MergedList": [("feature", "Feature", False)],
     "KeyedFeatures": [("feature", "KeyedFeatures.FeatureEntry", True)],
     "KeyedLists": [("feature_list", "KeyedLists.FeatureListEntry", True)],
     "KeyedExample": [("context", "KeyedFeatures", False), ("feature_lists", "KeyedLists", False)],

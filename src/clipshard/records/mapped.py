@@ -45,8 +45,7 @@ class MappedRecord(StoredRecord):
     def __init__(self, place: RecordPlace, head: RecordHead, at_hand: HeldBytes) -> None:
         self.place, self._head, self._at_hand = place, head, at_hand
         self._entries: Any = None
-        self._timestamps: dict[int, Any] = {}  # parsed blocks, as sound asks for them one by one
-        self._blocks: dict[str, dict[int, bytes]] = {}  # of the sections that are cut by bytes
+        self._blocks: dict[str, dict[int, bytes]] = {}
 
     def feature(self, key: str) -> Feature:
         if section := self._head.features.get(key):
@@ -60,21 +59,40 @@ class MappedRecord(StoredRecord):
         section = self._head.lists[key]
         if section.kind == SectionKind.FLOATS:
             return [Feature("float", self.floats(key, 0, self.count_floats(key)).data)]
+        data, places, _ = self._around(section, numbers)
+        steps = parse_message("FeatureList", data).feature
+        return [read_feature(steps[place]) for place in places]
+
+    def values(self, key: str, numbers: Sequence[int]) -> list[Any]:
+        data, places, count = self._around(self._head.lists[key], numbers)
+        values = read_feature(parse_message("MergedList", data).feature).values
+        if len(values) != count:
+            raise ValueError(f"{key} does not have one value a step")
+        return [values[place] for place in places]
+
+    def _around(self, section: Section, numbers: Sequence[int]) -> tuple[bytes, list[int], int]:
+        """The blocks that have these steps, as one list; their places in it; and its length."""
         firsts = section.firsts
         if len(numbers) and not 0 <= numbers[0] <= numbers[-1] < firsts[-1]:
-            raise IndexError(f"{key} has {firsts[-1]} steps")
-        parsed = self._timestamps if key == keys.TIMESTAMPS else {}
-        runs, taken = [], 0  # a block, and the numbers in it
-        while taken < len(numbers):
-            block = bisect_right(firsts, numbers[taken]) - 1
-            stop = bisect_left(numbers, firsts[block + 1], taken + 1)
-            runs.append((block, numbers[taken:stop]))
-            taken = stop
-        if wanted := [block for block, _ in runs if block not in parsed]:
+            raise IndexError(f"{section.key} has {firsts[-1]} steps")
+        blocks, places, count, stop = [], [], 0, 0
+        for number in numbers:
+            if number >= stop:
+                blocks.append(block := bisect_right(firsts, number) - 1)
+                stop = firsts[block + 1]
+                count += stop - firsts[block]
+            places.append(count - stop + number)
+        if section.key == keys.TIMESTAMPS:  # which each window's sound asks for again
+            return b"".join(map(self._held(section, blocks).__getitem__, blocks)), places, count
+        return b"".join(_read_blocks(self.place, section, blocks, self._at_hand)), places, count
+
+    def _held(self, section: Section, blocks: Iterable[int]) -> dict[int, bytes]:
+        """At least those blocks, which are kept for as long as the record is."""
+        held = self._blocks.setdefault(section.key, {})
+        if wanted := sorted(set(blocks) - held.keys()):
             found = _read_blocks(self.place, section, wanted, self._at_hand)
-            for block, data in zip(wanted, found, strict=True):
-                parsed[block] = parse_message("FeatureList", data).feature
-        return [read_feature(parsed[block][n - firsts[block]]) for block, run in runs for n in run]
+            held.update(zip(wanted, found, strict=True))
+        return held
 
     def count_bytes(self, key: str) -> int:
         if key not in self._head.features:
@@ -114,11 +132,9 @@ class MappedRecord(StoredRecord):
 
     def _slices(self, section: Section, spans: Sequence[tuple[int, int]]) -> list[bytes]:
         """Slices of a section that is cut by bytes."""
-        firsts, held = section.firsts, self._blocks.setdefault(section.key, {})
+        firsts = section.firsts
         runs = [range(bisect_right(firsts, a) - 1, bisect_left(firsts, b)) for a, b in spans]
-        wanted = sorted({block for run in runs for block in run} - held.keys())
-        found = _read_blocks(self.place, section, wanted, self._at_hand)
-        held.update(zip(wanted, found, strict=True))
+        held = self._held(section, (block for run in runs for block in run))
         return [
             b"".join([held[block] for block in run])[a - firsts[run.start] : b - firsts[run.start]]
             for run, (a, b) in zip(runs, spans, strict=True)

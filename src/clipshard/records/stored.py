@@ -69,8 +69,12 @@ class StoredRecord(ABC):
     @abstractmethod
     def count_steps(self, key: str) -> int: ...
 
+    def values(self, key: str, numbers: Sequence[int]) -> list[Any]:
+        """Those of some steps of a list that has one value a step."""
+        return [step.values[0] for step in self.steps(key, numbers)]
+
     def timestamps(self, numbers: Sequence[int]) -> list[int]:
-        return [step.values[0] for step in self.steps(keys.TIMESTAMPS, numbers)]
+        return self.values(keys.TIMESTAMPS, numbers)
 
     def count_floats(self, key: str) -> int:
         """How many floats the only step of a list has."""

@@ -15,6 +15,7 @@ from clipshard.reader.arrays import pixels
 from clipshard.reader.core.draws import Draw
 from clipshard.reader.core.loading import Footprint, Loaded, Loader, Values
 from clipshard.reader.core.order import Order
+from clipshard.reader.core.sampling import Sampler
 from clipshard.reader.core.view import REQUESTS, View
 from clipshard.reader.finishing import Finishing
 from clipshard.records.codecs.base import ImageCodec
@@ -61,13 +62,17 @@ class _Source:
     def streams_well(self) -> bool:
         """Whether streaming whole records gives the same samples, and reads no more.
 
-        That is so for small samples in order, which a graph cuts out faster than Python does.
+        It does for samples in order that are small or use all there is, and it is quicker then.
         """
         view = self._view
         if view.options.is_random or view.options.start_step or view.is_remote or not view.streams:
             return False
         is_small = view.table.bytes.sum() <= _SMALL_SAMPLE_BYTES * self.order.counts.sum()
-        return bool(is_small) and len(self._encoded) == len(view.streams)
+        has_every_frame = type(view.sampler) is Sampler or (
+            view.slides and Sliding(view).sampler.step == 1
+        )
+        has_all = has_every_frame and {*view.all_fields, *view.all_streams} <= set(view.wanted)
+        return (bool(is_small) or has_all) and len(self._encoded) == len(view.streams)
 
     @cached_property
     def _specs(self) -> dict[str, tf.TensorSpec]:

@@ -122,12 +122,9 @@ class Codec(ABC):
         self, record: StoredRecord, numbers: Sequence[int], prefix: str
     ) -> tuple[EncodedFrames, Sequence[int]]:
         """Frames, and the indices among them of the `numbers`. No others need be decodable."""
-        return self._fetch(record, range(record.place.frames), prefix), numbers
-
-    def _fetch(self, record: StoredRecord, numbers: Sequence[int], prefix: str) -> EncodedFrames:
-        example = record.example(numbers)
-        shape = read_shape(example, prefix)
-        return EncodedFrames(self, self.read_data(example, prefix), len(numbers), shape)
+        example = record.example(range(record.place.frames))
+        data, shape = self.read_data(example, prefix), read_shape(example, prefix)
+        return EncodedFrames(self, data, record.place.frames, shape), numbers
 
     @abstractmethod
     def write_data(self, data: Sequence[bytes], example: SequenceExample, prefix: str) -> None: ...
@@ -194,7 +191,11 @@ class ImageCodec(Codec):
         self, record: StoredRecord, numbers: Sequence[int], prefix: str
     ) -> tuple[EncodedFrames, Sequence[int]]:
         """Exactly the images that are asked for."""
-        return self._fetch(record, numbers, prefix), range(len(numbers))
+        images, shape = (
+            record.values(prefix + keys.FRAMES, numbers),
+            read_shape(record.example(()), prefix),
+        )
+        return EncodedFrames(self, images, len(images), shape), range(len(images))
 
     def check(self, example: SequenceExample, prefix: str, record: bytes) -> Iterator[str]:
         images, count = self.read_data(example, prefix), len(example.lists[keys.TIMESTAMPS])

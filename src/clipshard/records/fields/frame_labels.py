@@ -18,6 +18,7 @@ from clipshard.records.example import SequenceExample, ints
 from clipshard.records.names import Names
 from clipshard.records.parts import CLAMPED, DecodedPart
 from clipshard.records.spans import MICROSECONDS, Span
+from clipshard.records.stored import StoredRecord
 from .base import Field, take_frames
 
 Steps = list[tuple[int, ...]]
@@ -85,6 +86,11 @@ class FrameLabels(Field):
 
     def read(self, example: SequenceExample) -> Steps:
         return [tuple(step.values) for step in example.lists[keys.FRAME_LABELS]]
+
+    def fetch(self, record: StoredRecord, numbers: Sequence[int]) -> Any:
+        if self.multi_label:
+            return super().fetch(record, numbers)
+        return [(label,) for label in record.values(keys.FRAME_LABELS, numbers)]
 
     def join(self, parts: Sequence[Steps]) -> Steps:
         return [labels for part in parts for labels in part]

@@ -1,6 +1,7 @@
 """An array `[T, *shape]`, from a `--frame-tensor` column, stored as one step a frame."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,7 @@ from clipshard.records.example import SequenceExample, ints
 from clipshard.records.names import Names
 from clipshard.records.numbers import array_type, fit_array, graph_unpack, pack_array, unpack_array
 from clipshard.records.parts import DecodedPart
+from clipshard.records.stored import StoredRecord
 from clipshard.storage.npy import LARGEST_READ, ArrayFile
 from .base import Field, ManifestColumn, take_frames
 
@@ -60,7 +62,12 @@ class FrameTensor(Field):
         example.context[keys.named(self.name, "dimensions", per_frame=True)] = ints(*self.shape)
 
     def read(self, example: SequenceExample) -> NDArray[Any]:
-        steps = example.steps(self.key)
+        return self._unpack(example.steps(self.key))
+
+    def fetch(self, record: StoredRecord, numbers: Sequence[int]) -> NDArray[Any]:
+        return self._unpack(record.values(self.key, numbers))
+
+    def _unpack(self, steps: list[bytes]) -> NDArray[Any]:
         return unpack_array(b"".join(steps), self.dtype, (len(steps), *self.shape))
 
     @property
