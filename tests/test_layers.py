@@ -152,4 +152,11 @@ def test_building_needs_no_tensorflow_and_reading_no_beam(tmp_path, monkeypatch)
     read = (
         "from clipshard import reader; print(len(list(reader.open_dataset('out').videos('train'))))"
     )
-    assert run_without(["apache_beam"], read, tmp_path, monkeypatch) == "2\n"
+    read += "; import clipshard; print(len(list(clipshard.open('out').clips(shuffle=True))))"
+    assert run_without(["apache_beam"], read, tmp_path, monkeypatch) == "2\n2\n"
+    arrays = (
+        "import clipshard; augment = clipshard.Augment(resized_crop=8, flip_horizontal=True); "
+        "views = clipshard.open('out').arrays; "
+        "print(len(list(views.clips(resize=9, augment=augment, normalize='imagenet'))))"
+    )
+    assert run_without(["apache_beam", "tensorflow"], arrays, tmp_path, monkeypatch) == "2\n"

@@ -1,6 +1,6 @@
 """Picks to samples: every value as NumPy gives it, and the frames still encoded."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -63,7 +63,7 @@ class Loader:
         wanted = [
             (group[0].clip, self._reach(own)) for group, own in zip(groups, taken, strict=True)
         ]
-        stretches = [Stretch(frames, {}) for _, frames in wanted]
+        stretches: Iterable[Stretch] = (Stretch(frames, {}) for _, frames in wanted)
         if self._reads:
             stretches = open_stretches(self._records, self.view.table, wanted)
         return [

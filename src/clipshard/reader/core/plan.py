@@ -71,7 +71,7 @@ def make_plan(
     """Windows are read in excerpts of a record's frames, or of about `excerpt_bytes` if less."""
     counts = sampler.count(table.frames)
     mine, first, last = _deal(counts, shard, by_sample=isinstance(sampler, WindowSampler))
-    limit = excerpt_bytes or int(table.part_bytes.max(initial=1))
+    limit = excerpt_bytes or table.largest_part
     is_whole = mine & (table.parts == 1) & (table.bytes <= limit) & (last - first == counts)
     long = np.flatnonzero(~is_whole & (last > first))
     run_bytes = max(int(table.bytes[mine].sum()) // _RUNS, least_run_bytes)
@@ -85,7 +85,7 @@ def make_plan(
         tasks=_in_file_order(batches),
         part_map=_part_map(table, long),
         held_bytes=np.concatenate([table.bytes[is_whole], excerpt_sizes]),
-        record_bytes=int(table.part_bytes.max(initial=1)),
+        record_bytes=table.largest_part,
     )
 
 

@@ -14,14 +14,17 @@ from clipshard.records.codecs.base import EncodedFrames
 from clipshard.records.fields.base import Field
 from clipshard.records.ranged import RecordReader, StoredRecord
 from clipshard.records.schema import Stream
+from clipshard.records.stored import Checking, RecordPlace
 from .table import ClipTable
+
+_OPEN_BYTES = 16_000_000
 
 
 @dataclass(frozen=True)
 class Footage:
     """Encoded frames of one stream. `where` has each one's piece and its index there."""
 
-    pieces: list[tuple[StoredRecord, EncodedFrames]]
+    pieces: list[tuple[RecordPlace, EncodedFrames]]
     where: dict[int, tuple[int, int]]
 
     @property
@@ -37,7 +40,7 @@ class Footage:
         decoded = []
         for piece, places in groupby(map(self.where.__getitem__, frames), lambda place: place[0]):
             record, encoded = self.pieces[piece]
-            with record.checking():
+            with Checking(record):
                 decoded.append(encoded.decode([at for _, at in places], box))
         return decoded[0] if len(decoded) == 1 else np.concatenate(decoded)
 
@@ -72,7 +75,7 @@ class Stretch(NamedTuple):
         for piece, (record, first, numbers) in enumerate(self._shares()):
             with record.checking():
                 encoded, indices = stream.codec.fetch(record, numbers, stream.prefix)
-            footage.pieces.append((record, encoded))
+            footage.pieces.append((record.place, encoded))
             footage.where.update(
                 (first + n, (piece, at)) for n, at in zip(numbers, indices, strict=True)
             )
@@ -91,19 +94,19 @@ class Stretch(NamedTuple):
 
 def open_stretches(
     reader: RecordReader, table: ClipTable, wanted: Sequence[tuple[int, Sequence[int]]]
-) -> list[Stretch]:
-    """For each clip and its frames. With no frames, the clip's first record is opened."""
-    parts = [_parts_with(table, clip, frames) for clip, frames in wanted]
-    places = [
-        table.place(clip, part)
-        for (clip, _), own in zip(wanted, parts, strict=True)
-        for part in own
-    ]
-    records = iter(reader.open(places))
-    return [
-        Stretch(frames, dict(zip(own.values(), islice(records, len(own)), strict=True)))
-        for (_, frames), own in zip(wanted, parts, strict=True)
-    ]
+) -> Iterator[Stretch]:
+    """For each clip and its frames. With no frames, the clip's first record is opened.
+
+    Few are opened at a time, since an open record that has no block map holds all its bytes.
+    """
+    at_once = max(1, _OPEN_BYTES // table.largest_part)
+    for first in range(0, len(wanted), at_once):
+        some = [
+            (clip, it, _parts_with(table, clip, it)) for clip, it in wanted[first : first + at_once]
+        ]
+        records = iter(reader.open([table.place(clip, n) for clip, _, own in some for n in own]))
+        for _, frames, own in some:
+            yield Stretch(frames, dict(zip(own.values(), islice(records, len(own)), strict=True)))
 
 
 def _parts_with(table: ClipTable, clip: int, frames: Sequence[int]) -> dict[int, int]:

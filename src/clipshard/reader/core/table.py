@@ -98,6 +98,11 @@ class ClipTable:
         return np.add.reduceat(self.part_frames, self.first_part)
 
     @cached_property
+    def largest_part(self) -> int:
+        """The bytes of the largest record."""
+        return int(self.part_bytes.max(initial=1))
+
+    @cached_property
     def first_label(self) -> Ints:
         return starts_of(self.label_counts)
 

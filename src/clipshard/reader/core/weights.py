@@ -109,10 +109,15 @@ def _runs(view: View, counts: Ints) -> list[_Run]:
 
     def of_clip(clip: int) -> list[_Run]:
         frames = np.arange(counts[clip]) * sampler.shift + offset
-        frames = np.minimum(frames, table.frames[clip] - 1).tolist()
-        (stretch,) = open_stretches(records, table, [(clip, sorted(set(frames)))])
-        labels = dict(zip(stretch.frames, stretch.value(field), strict=True))
-        return [(len(list(run)), key) for key, run in groupby(labels[n] for n in frames)]
+        frames = np.minimum(frames, table.frames[clip] - 1)
+        distinct, firsts = np.unique(frames), table.part_first_frames[table.first_part[clip] :]
+        by_part = np.split(distinct, distinct.searchsorted(firsts[: table.parts[clip]]))
+        labels: dict[int, tuple[int, ...]] = {}
+        for each in open_stretches(
+            records, table, [(clip, it.tolist()) for it in by_part if len(it)]
+        ):
+            labels.update(zip(each.frames, each.value(field), strict=True))
+        return [(len(list(run)), key) for key, run in groupby(labels[n] for n in frames.tolist())]
 
     clips = np.flatnonzero(counts).tolist()
     found = (
