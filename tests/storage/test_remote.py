@@ -1,6 +1,7 @@
 """What needs no server. `tests/clusters/test_storage.py` has the rest."""
 
 import io
+import multiprocessing
 import random
 import sys
 
@@ -67,3 +68,17 @@ def test_a_missing_extra_is_named(monkeypatch, scheme, module, extra):
     monkeypatch.setitem(sys.modules, f"clipshard.storage.remote.{module}", None)
     with pytest.raises(StorageError, match=f"install the {extra} extra"):
         remote.file_system(f"{scheme}://bucket/video.mp4")
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_fork_while_a_thread_looks_up_its_client_still_connects(monkeypatch):
+    monkeypatch.setattr(remote, "_connect", lambda scheme, path: None)
+    fork = multiprocessing.get_context("fork")
+    child = fork.Process(target=remote.file_system, args=["s3://bucket/file"])
+    with remote._lock:
+        child.start()
+    child.join(10)
+    status = child.exitcode
+    child.kill()
+    assert status == 0

@@ -38,6 +38,16 @@ _options: dict[str, object] = {}
 _systems: dict[tuple[int, str], "RemoteFileSystem"] = {}
 
 
+def _renew_lock() -> None:
+    """A loader may fork its workers while a thread that reads ahead holds the lock."""
+    global _lock
+    _lock = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):  # which Windows lacks
+    os.register_at_fork(after_in_child=_renew_lock)
+
+
 def select_options(pipeline_options: Mapping[str, object]) -> dict[str, object]:
     """Those of Beam's options that are set and say how to reach storage."""
     names = (n for n in pipeline_options if n.startswith(_STORAGE_PREFIXES) or n == "project")
