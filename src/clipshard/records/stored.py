@@ -36,7 +36,9 @@ class RecordPlace(NamedTuple):
         )
 
 
-class _Checking(AbstractContextManager[None]):
+class Checking(AbstractContextManager[None]):
+    """Turns a `ValueError`, `KeyError` or `IndexError` into a `DatasetError` of that record."""
+
     def __init__(self, place: RecordPlace) -> None:
         self._place = place
 
@@ -99,8 +101,7 @@ class StoredRecord(ABC):
         return SequenceExample(cast(Any, self.context), cast(Any, lists))
 
     def checking(self) -> AbstractContextManager[None]:
-        """Turns a `ValueError`, `KeyError` or `IndexError` into a `DatasetError` of this record."""
-        return _Checking(self.place)
+        return Checking(self.place)
 
     @abstractmethod
     def _context_keys(self) -> Collection[str]: ...
