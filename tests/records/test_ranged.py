@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from clipshard.errors import DatasetError
+from clipshard.pictures.geometry import Box
 from clipshard.records import keys
 from clipshard.records.clips import read_parts
 from clipshard.records.codecs import codec_of
@@ -333,10 +334,19 @@ def test_a_large_mp4_is_read_only_where_the_frames_need_it(tmp_path, either_way,
 
 
 @pytest.mark.parametrize("encoding", ["jpeg", "png", "raw", "video"])
-def test_a_window_is_a_crop_of_the_whole_frames(tmp_path, encoding):
+def test_a_box_is_a_crop_of_the_whole_frames(tmp_path, encoding):
     (record,) = RecordReader(0).open(write(tmp_path, [clip_of("a", 6, 33, 47)], encoding, ()))
     frames, indices = codec_of(encoding).fetch(record, [1, 4], "")
     twice = [*indices, indices[0]]
-    assert np.array_equal(frames.decode(twice, (3, 5, 30, 20)), frames.decode(twice)[:, 3:, 5:25])
-    with pytest.raises(IndexError, match=r"the window \(4, 5, 30, 20\) is not within"):
-        frames.decode(indices, (4, 5, 30, 20))
+    cropped = frames.decode(twice, Box(3, 5, 30, 20))
+    assert np.array_equal(cropped, frames.decode(twice)[:, 3:, 5:25])
+    with pytest.raises(IndexError, match=r"top=4, left=5, height=30, width=20\) is not within"):
+        frames.decode(indices, Box(4, 5, 30, 20))
+
+
+def test_a_list_without_one_value_a_step_is_an_error(tmp_path):
+    clip = clip_of("a", 40)
+    clip.values["frame_labels"][3] = ()
+    (record,) = RecordReader(0).open(write(tmp_path, [clip]))
+    with pytest.raises(DatasetError, match="does not have one value a step"), record.checking():
+        FrameLabels().fetch(record, [5])

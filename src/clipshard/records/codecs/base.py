@@ -1,4 +1,4 @@
-"""What a codec is. The `graph_` methods run while the tf.data reader is traced."""
+"""What a codec is. The `graph_` methods run while a tf.data view is traced."""
 
 import math
 from abc import ABC, abstractmethod
@@ -18,7 +18,6 @@ from clipshard.records.example import Feature, SequenceExample, ints
 from clipshard.records.stored import StoredRecord
 
 Tick = Callable[[], None]
-Window = tuple[int, int, int, int]  # top, left, height and width
 _PLACE_KEYS = (keys.IMAGE_STARTS, keys.IMAGE_SIZES)
 _MAX_UNROLLED = 32  # frames; an op a frame is faster than a loop, and slower to trace
 _BATCH_BYTES = 32_000_000
@@ -37,16 +36,16 @@ class EncodedFrames:
     def nbytes(self) -> int:
         return sum(map(len, self.data))
 
-    def decode(self, indices: Sequence[int] | None = None, window: Window | None = None) -> Pixels:
+    def decode(self, indices: Sequence[int] | None = None, box: Box | None = None) -> Pixels:
         """uint8 `[T, H, W, C]`: all the frames, or those at `indices`, in any order.
 
-        Only what those frames need is decoded. A `window` gives only those pixels of each. Raises
-        `ValueError` if the frames are damaged, and `IndexError` for an index or a window that they
+        Only what those frames need is decoded. A `box` gives only those pixels of each. Raises
+        `ValueError` if the frames are damaged, and `IndexError` for an index or a box that they
         do not have. Safe to call from several threads.
         """
-        top, left, height, width = window or (0, 0, *self.shape[:2])
+        top, left, height, width = box or (0, 0, *self.shape[:2])
         if not (0 <= top <= self.shape[0] - height and 0 <= left <= self.shape[1] - width):
-            raise IndexError(f"the window {window} is not within frames of {list(self.shape)}")
+            raise IndexError(f"{box} is not within frames of {list(self.shape)}")
         shape = height, width, *self.shape[2:]
         places: dict[int, list[int]] = {}
         chosen = range(self.count) if indices is None else indices
@@ -191,10 +190,8 @@ class ImageCodec(Codec):
         self, record: StoredRecord, numbers: Sequence[int], prefix: str
     ) -> tuple[EncodedFrames, Sequence[int]]:
         """Exactly the images that are asked for."""
-        images, shape = (
-            record.values(prefix + keys.FRAMES, numbers),
-            read_shape(record.example(()), prefix),
-        )
+        images = record.values(prefix + keys.FRAMES, numbers)
+        shape = read_shape(record.example(()), prefix)
         return EncodedFrames(self, images, len(images), shape), range(len(images))
 
     def check(self, example: SequenceExample, prefix: str, record: bytes) -> Iterator[str]:
