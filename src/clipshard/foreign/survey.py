@@ -82,9 +82,7 @@ class Survey:
         return [guess for key in self.keys if (guess := self.guess(key))]
 
     def _add_example(self, example: SequenceExample, place: str) -> None:
-        example.context.pop(
-            BLOCKS, None
-        )  # it describes the record's bytes, and is none of its data
+        example.context.pop(BLOCKS, None)  # a block map is not data
         for name, feature in example.context.items():
             self._key(name, is_list=False).add([feature], example.context, place)
         for name, steps in example.lists.items():

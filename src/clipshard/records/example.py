@@ -67,12 +67,15 @@ class SequenceExample:
         return _map(1, context.values()) + _map(2, lists.values())
 
     def to_mapped_chunks(self) -> Chunks:
-        """`to_chunks`, but a large example starts with its block map, and what most reads need."""
+        """`to_chunks`, but a large example gets a block map.
+
+        The map comes first, the context's small entries next, and the timestamps before the other
+        lists, so that one short read has what every sample needs.
+        """
         context, lists = self._entries()
         chunks = _map(1, context.values()) + _map(2, lists.values())
         if _size(chunks) <= blocks.LARGEST_UNMAPPED:
             return chunks
-        context.pop(keys.BLOCKS, None)
         entries = sorted(context.values(), key=lambda e: _size(e) > blocks.LARGEST_SMALL_ENTRY)
         rest = _map(2, [lists[k] for k in sorted(lists, key=lambda k: k != keys.TIMESTAMPS)])
         chunks = _map(1, entries) + rest

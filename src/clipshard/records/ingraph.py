@@ -1,6 +1,6 @@
 """Writes `tf.train.Example`s from inside a TensorFlow graph: no `py_function`, no `.numpy()`.
 
-`clipshard.reader.open_records` reads them back. Importing this module imports TensorFlow.
+`clipshard.open_records` reads them back. Importing this module imports TensorFlow.
 """
 
 import os

@@ -45,7 +45,7 @@ class MappedRecord(StoredRecord):
     def __init__(self, place: RecordPlace, head: RecordHead, at_hand: HeldBytes) -> None:
         self.place, self._head, self._at_hand = place, head, at_hand
         self._entries: Any = None
-        self._blocks: dict[str, dict[int, bytes]] = {}
+        self._blocks: dict[str, dict[int, bytes]] = {}  # checked, by key and number
 
     def feature(self, key: str) -> Feature:
         if section := self._head.features.get(key):

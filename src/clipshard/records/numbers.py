@@ -122,7 +122,7 @@ def graph_unpack(name: str, data: Any, dtype: str) -> Any:
     except TypeError:
         raise OptionError(
             f"{name} is {dtype}, which TensorFlow lacks; leave it out with keys=, "
-            "or read it with reader.open_arrays"
+            "or read it through clipshard.open(...).arrays"
         ) from None
     signed = {tf.uint32: tf.int32, tf.uint64: tf.int64}.get(wanted)  # decode_raw lacks these two
     if signed is None:

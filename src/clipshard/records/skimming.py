@@ -1,6 +1,7 @@
 """A few keys of each record in a shard, read by seeking past its pixels, sound and tensors.
 
-Nothing is checked: `ranged` would read all of a record that has no block map, to check it.
+No checksum is checked, since that takes all the bytes of a record that has no block map. For
+checked values, use `ranged.RecordReader`.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator

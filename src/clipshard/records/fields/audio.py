@@ -54,7 +54,7 @@ class Audio(Field):
         return np.fromiter(values, np.float32, len(values))  # np.array would make a list first
 
     def fetch(self, record: StoredRecord, numbers: Sequence[int]) -> NDArray[np.float32]:
-        """Cuts at `_sample_edges`, which it works out from only the timestamps around the ends."""
+        """Cuts where `_sample_edges` does, but reads only the timestamps near the two ends."""
         frames, count = record.place.frames, record.count_floats(keys.AUDIO)
         ends = numbers[0], numbers[-1] + 1
         near = sorted(
