@@ -183,7 +183,14 @@ def test_tf_data_service_gives_each_sample_once(tmp_path):
 
 
 LEAVING = """
-import sys, clipshard
+import sys, time, clipshard
+from clipshard import storage
+
+def read_slowly(*arguments, read=storage.read_ranges):
+    time.sleep(0.1)
+    return read(*arguments)
+
+storage.read_ranges = read_slowly
 data = clipshard.open(sys.argv[1])
 batches = iter(data.clips(num_frames=8, resize=600, shuffle=True, repeat=True))
 print(next(batches)["video"].shape)

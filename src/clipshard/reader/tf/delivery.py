@@ -15,6 +15,7 @@ from clipshard.reader.core.draws import Draw
 from clipshard.reader.core.options import ReadOptions
 from clipshard.reader.finishing import Finishing
 from .batching import batch, batch_by_length
+from .ending import settle_at_exit
 from .epochs import Epoch, seeded_epochs, with_global_seed
 from .ops import TensorOps
 
@@ -47,6 +48,7 @@ class Delivery:
         return self.finishing.options
 
     def dataset(self, samples: Callable[[Epoch], tf.data.Dataset]) -> tf.data.Dataset:
+        settle_at_exit()
         options = with_global_seed(self.options)
 
         def epoch(each: Epoch) -> tf.data.Dataset:
