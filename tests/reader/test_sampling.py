@@ -114,8 +114,8 @@ def test_a_target_is_any_per_frame_key(arrays):
 
 def test_normalizing_follows_augmenting_and_leaves_padding_zero(arrays):
     plain = arrays.clips(num_frames=4)[0]["video"]
-    video = arrays.clips(num_frames=4, normalize="imagenet", augment=np.invert)[0]["video"]
-    expected = ((255 - plain[:3]) / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+    video = arrays.clips(num_frames=4, normalize="imagenet", augment=lambda it: it // 2)[0]["video"]
+    expected = (plain[:3] // 2 / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
     np.testing.assert_allclose(video[:3], expected, atol=1e-5)
     assert video.dtype == np.float32
     assert not video[3].any()
@@ -157,6 +157,16 @@ def test_a_function_can_change_the_whole_sample_and_add_keys(data):
     np.testing.assert_equal(read(data.clips(**options)), pairs)
     with pytest.raises(reader.OptionError, match=r"no key 'video'.*there are first, seed"):
         data.clips(**options | {"keys": "video"})
+
+
+@pytest.mark.parametrize("step", [-1, 2])
+def test_normalizing_keeps_the_frames_that_a_function_has_moved(data, step):
+    one, options = data.subset("0"), {"num_frames": 4, "keys": "video"}
+    moved = one.arrays.clips(**options)[0][::step]
+    options |= {"augment": lambda video: video[::step], "normalize": (0.5, 0.5)}
+    is_real = moved.any((1, 2, 3))
+    for (video,) in (one.arrays.clips(**options), read(one.clips(**options))):
+        np.testing.assert_allclose(video[is_real], moved[is_real] / 127.5 - 1, atol=1e-5)
 
 
 def test_augment_gives_the_same_on_an_array_and_on_a_tensor():

@@ -122,8 +122,8 @@ class Finishing:
 
         def change(key: str, video: Any) -> Any:
             varies = key in self.varying
-            video, geometries[key] = augment._apply(video, draw, ops, varies=varies)
-            return _blank(key, video, sample, ops) if augment.brightness else video
+            new, geometries[key] = augment._apply(video, draw, ops, varies=varies)
+            return _blank(key, new, video, sample, ops) if augment.brightness else new
 
         changed = self._each_image(sample, change)
         for key, move in self.movers.items():
@@ -151,7 +151,7 @@ class Finishing:
             assert self.options.mean_and_std is not None
             _check_channels(self.options, video.shape[-1])
             floats = ops.to_floats(video, self.dtype or "float32")
-            return _blank(key, ops.normalize(floats, self.options.mean_and_std), sample, ops)
+            return _blank(key, ops.normalize(floats, self.options.mean_and_std), video, sample, ops)
 
         return self._each_image(sample, change)
 
@@ -193,8 +193,8 @@ def _takes_seed(function: Change) -> bool:
     return parameter is not None and not isinstance(parameter.default, int | None)
 
 
-def _blank(key: str, video: Any, sample: Sample, ops: PixelOps) -> Any:
-    return ops.blank(video, sample["mask"]) if "mask" in sample and key != TARGET else video
+def _blank(key: str, video: Any, before: Any, sample: Sample, ops: PixelOps) -> Any:
+    return ops.blank(video, before, sample["mask"]) if "mask" in sample and key != TARGET else video
 
 
 def _check_channels(options: ReadOptions, channels: int | None) -> None:

@@ -79,9 +79,10 @@ class ArrayOps:
         rows *= 1 / std
         return np.asarray(rows, video.dtype).reshape(video.shape)
 
-    def blank(self, video: Video, mask: Video) -> Video:
+    def blank(self, video: Video, before: Video, mask: Video) -> Video:
         if mask.shape == video.shape[:1] and not mask.all():
-            video[~mask] = 0  # it is the result of `tone` or `normalize`, and so not shared
+            is_kept = mask | before.reshape(len(mask), -1).any(1)
+            video[~is_kept] = 0  # it is the result of `tone` or `normalize`, and so not shared
         return video
 
     def relabel(self, labels: Any, new: Sequence[int], is_multi_hot: bool, flag: int) -> Any:

@@ -40,8 +40,11 @@ class PixelOps(Protocol):
 
     def normalize(self, video: Any, mean_and_std: NDArray[np.float32]) -> Any: ...
 
-    def blank(self, video: Any, mask: Any) -> Any:
-        """Zeroes the frames that are padding, if `mask` is a bool for each frame."""
+    def blank(self, video: Any, before: Any, mask: Any) -> Any:
+        """Zeroes the frames that are padding, if `mask` is a bool for each frame.
+
+        They must have been black `before`, as a user's function may have moved real frames there.
+        """
 
     def relabel(self, labels: Any, new: Sequence[int], is_multi_hot: bool, flag: Any) -> Any:
         """Swaps label `i` for `new[i]`, and leaves -1."""

@@ -90,12 +90,16 @@ class TensorOps:
         rows = tf.reshape(tf.cast(video, exact), [-1, row[0] * row[1]])
         return _like(video, (rows - tf.cast(mean, exact)) * tf.cast(scale, exact))
 
-    def blank(self, video: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
-        if (video.shape.rank, mask.shape.rank, mask.dtype) != (4, 1, tf.bool):  # some other mask
+    def blank(self, video: tf.Tensor, before: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+        def blanked() -> tf.Tensor:
+            is_lit = tf.reduce_any(tf.reshape(before, [tf.size(mask), -1]) != 0, 1)
+            return video * tf.cast(mask | is_lit, video.dtype)[:, None, None, None]
+
+        fits = mask.dtype == tf.bool and mask.shape.is_compatible_with(video.shape[:1])
+        if not fits or (video.shape.rank, mask.shape.rank) != (4, 1):  # some other mask
             return video
         is_right = tf.reduce_all(mask) | (tf.size(mask) != tf.shape(video)[0])
-        keep = tf.cast(mask, video.dtype)[:, None, None, None]
-        return tf.ensure_shape(tf.cond(is_right, lambda: video, lambda: video * keep), video.shape)
+        return tf.ensure_shape(tf.cond(is_right, lambda: video, blanked), video.shape)
 
     def relabel(self, labels: tf.Tensor, new: Sequence[int], is_multi_hot: bool, flag: Any) -> Any:
         if is_multi_hot:
