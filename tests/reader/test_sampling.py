@@ -169,6 +169,16 @@ def test_normalizing_keeps_the_frames_that_a_function_has_moved(data, step):
         np.testing.assert_allclose(video[is_real], moved[is_real] / 127.5 - 1, atol=1e-5)
 
 
+def test_buckets_go_by_stored_lengths_whatever_a_function_makes_of_them(data):
+    def change(sample):
+        return {"id": sample["id"], "length": sample["length"] * 0}
+
+    options = {"buckets": [6], "batch_size": 3, "augment_sample": change}
+    batches = read(data.videos(**options))
+    assert [sorted(batch["id"]) for batch in batches] == [[b"1", b"2", b"4"], [b"0", b"3", b"5"]]
+    np.testing.assert_equal(batches, list(data.arrays.videos(**options)))
+
+
 def test_augment_gives_the_same_on_an_array_and_on_a_tensor():
     video = np.random.default_rng(0).integers(256, size=(2, 9, 12, 3), dtype=np.uint8)
     augment = Augment(pad=2, flip_horizontal=True, flip_vertical=True, brightness=0.2, contrast=0.3)

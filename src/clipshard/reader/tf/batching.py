@@ -11,6 +11,10 @@ from clipshard.graphs import Tensors, no_autograph, size_of
 from clipshard.lazy import tf
 from clipshard.reader.core.buckets import Buckets
 
+LENGTH = (
+    "clipshard/length"  # the key of a clip's stored length, which `augment_sample` cannot change
+)
+
 _MAX_PADDED_RANK = 5  # of what tf.data can pad
 
 
@@ -20,11 +24,17 @@ def batch_by_length(
     """Has `stack` make batches of each group's samples, in the order of `Buckets.batches`."""
 
     def group(sample: Tensors) -> tf.Tensor:
-        is_past = sample["length"] >= tf.constant(buckets.boundaries, tf.int32)
+        is_past = sample[LENGTH if LENGTH in sample else "length"] >= tf.constant(
+            buckets.boundaries, tf.int32
+        )
         return tf.reduce_sum(tf.cast(is_past, tf.int64))
 
+    def own(batched: Tensors) -> Tensors:
+        return {key: value for key, value in batched.items() if key != LENGTH}
+
     each = no_autograph(lambda _, members: stack(members))
-    return samples.group_by_window(no_autograph(group), each, window_size=size)
+    batches = samples.group_by_window(no_autograph(group), each, window_size=size)
+    return batches.map(no_autograph(own), synchronous=True)
 
 
 def batch(

@@ -14,7 +14,7 @@ from clipshard.reader.core.buckets import Buckets
 from clipshard.reader.core.draws import Draw
 from clipshard.reader.core.options import ReadOptions
 from clipshard.reader.finishing import Finishing
-from .batching import batch, batch_by_length
+from .batching import LENGTH, batch, batch_by_length
 from .ending import settle_at_exit
 from .epochs import Epoch, seeded_epochs, with_global_seed
 from .ops import TensorOps
@@ -86,7 +86,8 @@ class Delivery:
 
     def _finish(self, sample: Tensors) -> Any:
         rest = {key: value for key, value in sample.items() if key != DRAW}
-        return self.finishing(rest, Draw(sample.get(DRAW, 0)), TensorOps(self.is_pure))
+        finished = self.finishing(rest, Draw(sample.get(DRAW, 0)), TensorOps(self.is_pure))
+        return finished | {LENGTH: sample["length"]} if self.buckets else finished
 
     def _prefetch(self, elements: tf.data.Dataset) -> tf.data.Dataset:
         """A tuned buffer may grow to half of the machine's memory, so this one is fixed."""
