@@ -179,6 +179,20 @@ def test_buckets_go_by_stored_lengths_whatever_a_function_makes_of_them(data):
     np.testing.assert_equal(batches, list(data.arrays.videos(**options)))
 
 
+@pytest.mark.parametrize(("dtype", "bits"), [(float, 32), (np.float64, 64), (tf.half, 16)])
+def test_a_dtype_means_what_it_does_to_tensorflow(arrays, dtype, bits):
+    assert arrays.clips(dtype=dtype)[0]["video"].dtype == f"float{bits}"
+
+
+def test_a_subclass_of_augment_is_called(arrays):
+    class Halving(Augment):
+        def __call__(self, video, seed):
+            return super().__call__(video, seed) // 2
+
+    video = arrays.clips(augment=Halving(), keys="video")[0]
+    np.testing.assert_array_equal(video, arrays.clips(keys="video")[0] // 2)
+
+
 def test_augment_gives_the_same_on_an_array_and_on_a_tensor():
     video = np.random.default_rng(0).integers(256, size=(2, 9, 12, 3), dtype=np.uint8)
     augment = Augment(pad=2, flip_horizontal=True, flip_vertical=True, brightness=0.2, contrast=0.3)

@@ -96,7 +96,8 @@ class Finishing:
         options, is_touched = self.options, False
         for number, change in enumerate(options.changes):
             own = draw.at("augment").at(number)
-            if isinstance(change, Augment):
+            if type(change).__call__ is Augment.__call__:  # a subclass's own makes it a function
+                assert isinstance(change, Augment)
                 sample = self._augmented(sample, change, own, ops)
             elif self.images:
                 sample, is_touched = self._changed(self._typed(sample, ops), change, own, ops), True

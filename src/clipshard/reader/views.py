@@ -217,6 +217,7 @@ def _checked_target(view: View, target: str | None) -> str:
 def _pixel_type(dtype: Any) -> str:
     """The name of a type of NumPy, TensorFlow, JAX or PyTorch."""
     name = np.dtype(dtype).name if isinstance(dtype, type) else getattr(dtype, "name", dtype)
+    name = "float" if dtype is float else name  # which has 32 bits in TensorFlow, and 64 in NumPy
     name = {"float": "float32", "half": "float16", "double": "float64"}.get(str(name), name)
     if (name := str(name).removeprefix("torch.")) not in _PIXEL_TYPES:
         raise OptionError(f"dtype is {dtype!r}; give one of {', '.join(_PIXEL_TYPES)}")
