@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+import clipshard
 from clipshard import reader
 from clipshard.reader.core.collection import Collection
 from clipshard.records.fields.scalar import Scalar
@@ -78,6 +79,12 @@ def test_any_file_system_of_tensorflow_is_read(folder):
             copy.write(file.read_bytes())
     view = reader.open_dataset("ram://opened/").examples(keys="id")
     assert read(view) == [b"0", b"1", b"2", b"3"]
+
+
+def test_a_folder_whose_name_is_not_utf8_is_streamed(folder):
+    moved = Path(folder).rename(f"{folder}\udce9")
+    data = clipshard.open(moved)
+    np.testing.assert_equal(read(data.videos()), list(data.arrays.videos()))
 
 
 def test_a_file_system_that_tensorflow_lacks_gets_advice():

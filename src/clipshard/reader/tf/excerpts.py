@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -102,7 +103,7 @@ class ExcerptReader:
         self, task: Task, offset: tf.Tensor, count: tf.Tensor, epoch: Draw
     ) -> tf.data.Dataset:
         """Each record's share of the frames that the task's samples take."""
-        path = tf.gather(tf.constant(self.plan.paths, tf.string), task.file)
+        path = tf.gather(tf.constant(list(map(os.fsencode, self.plan.paths)), tf.string), task.file)
 
         sampler, has_excerpts = self.view.sampler, not self.plan.tasks.records.all()
         is_cut = has_excerpts or (isinstance(sampler, ClipSampler) and sampler.is_single)
