@@ -1,5 +1,6 @@
 """A sample costs only its own bytes, and those are checked."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -99,3 +100,21 @@ def test_windows_in_order_decode_each_frame_once(
     windows = [frame_numbers(np.asarray(each)) for each in view]
     assert windows == expected_windows(clips, 6, stride=stride)[start_step:]
     assert sorted(decoded) == [*range(start_step, 30), *range(100, 114)]
+
+
+def test_a_damaged_frame_label_is_not_counted_in_a_subset(tmp_path):
+    write_numbered(tmp_path, numbered_clips([9, 9], height=64), encoding="raw")
+    info = json.loads((tmp_path / "dataset.json").read_text())
+    info["splits"]["train"]["frame_class_counts"] = [2, 3, 3, 3, 3, 2, 2]
+    (tmp_path / "dataset.json").write_text(json.dumps(info))
+
+    def counts():
+        return clipshard.open(tmp_path).subset("0")._collection.frame_class_counts("train")
+
+    assert counts() == [1, 2, 2, 1, 1, 1, 1]
+    (shard,) = tmp_path.glob("*.tfrecord")
+    step = b"\n\x05\x1a\x03\n\x01"  # of one small number
+    content = shard.read_bytes()
+    shard.write_bytes(content.replace(step + b"\x05", step + b"\x06", 1))
+    with pytest.raises(reader.DatasetError, match="is damaged"):
+        counts()

@@ -264,6 +264,11 @@ def test_windows_are_balanced_by_their_target_or_middle_frame(tmp_path, horizon)
         ("clips", {"weights": "even"}, "weights is 'even'"),
         ("clips", {"weights": [1, 1, -1, 1, 1, 1]}, r"weights\[2\] is -1"),
         ("clips", {"weights": [0] * 6}, "0 for every clip"),
+        (
+            "videos",
+            {"weights": [0.1, 1, 1, 0, 1, 1], "buckets": [4], "batch_size": 2},
+            "fewer buckets",
+        ),
         ("clips", {"epoch": 3, "repeat": 2}, "past the end"),
         ("clips", {"start_step": 7}, "has 6 steps.*give repeat"),
         ("clips", {"augment": [Augment(), 3]}, "or a list of those"),

@@ -70,10 +70,10 @@ class Finishing:
 
     def __post_init__(self) -> None:
         augments = [each for each in self.options.changes if isinstance(each, Augment)]
-        if not self.images and (augments or self.options.mean_and_std is not None):
+        normalizes = self.options.mean_and_std is not None
+        if not self.images and (augments or normalizes):
             subject = "Augment" if augments else "normalize"
             raise OptionError(f"{subject} changes frames, and this view has none; leave it out")
-        self.options.mean_and_std  # noqa: B018 (checks it)
         for each in augments:
             self._check_flips(each)
         if self.movers and len(augments) < len(self.options.changes):

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from clipshard.reader.core.loading import Loaded, Loader
 from clipshard.reader.core.order import Pick
-from clipshard.reader.core.view import REQUESTS
+from clipshard.reader.core.shards import REQUESTS
 
 
 class ReadAhead:
@@ -41,7 +41,8 @@ class ReadAhead:
                     self._begun[step] = self._begin(picks(step))
             mine = {step: self._begun.pop(step) for step in set(steps)}
             for stale in list(self._begun)[: -2 * len(steps) * len(turns)]:
-                del self._begun[stale]
+                for future in self._begun.pop(stale):
+                    future.cancel()
         return [[each for future in mine[step] for each in future.result()] for step in steps]
 
     def _begin(self, picks: list[Pick]) -> list[Future[list[Loaded]]]:

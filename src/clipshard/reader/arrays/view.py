@@ -46,8 +46,8 @@ class ArrayView(NamedIndices):
     def __repr__(self) -> str:
         order, unit = self._order, "batches" if self._asked.batch_size else "samples"
         length = "endless" if order.length is None else f"{order.length:,}"
-        keys = ", ".join(order.view.wanted)
-        return f"<ArrayView of {length} {unit}, {order.steps:,} an epoch: {keys}>"
+        keys, seed = ", ".join(order.view.wanted), self._asked.seed
+        return f"<ArrayView of {length} {unit}, {order.steps:,} an epoch, seed {seed}: {keys}>"
 
     def set_epoch(self, epoch: int) -> None:
         """Makes this the view that begins at `epoch`. `start_step` holds only for its own epoch.

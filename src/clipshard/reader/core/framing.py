@@ -8,7 +8,7 @@ from clipshard.pictures.geometry import Box, Geometry
 from .draws import Draw, least, most
 
 # Makes two whole numbers the float32s that a `Geometry` takes.
-Floats = Callable[[Any, Any], tuple[Any, Any]]
+AsFloats = Callable[[Any, Any], tuple[Any, Any]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +56,9 @@ class Framing:
         own = draw.at("crop").at(number)
         return Box(own.below(above + 1), own.at("left").below(beside + 1), rows, columns)
 
-    def geometry(self, size: tuple[Any, Any], number: Any, draw: Draw, floats: Floats) -> Geometry:
+    def geometry(
+        self, size: tuple[Any, Any], number: Any, draw: Draw, floats: AsFloats
+    ) -> Geometry:
         """From the stored picture of that `size` to the sample's."""
         scaled = self.scaled(*size)
         corner = self.box(*scaled, number, draw)[:2]

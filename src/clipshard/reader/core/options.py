@@ -35,7 +35,7 @@ class ReadKeywords(TypedDict, total=False):
     shuffle: bool
     """Mix clips and windows, differently in each epoch."""
     shuffle_buffer_mb: int
-    """The encoded megabytes that a pure graph shuffles through; 256 by default."""
+    """The encoded megabytes to shuffle through in a pure graph, or to read ahead in `arrays`."""
     weights: Weights | None
     """Draw at random: `"balanced"` for each class equally often, or a number for each clip."""
     seed: int | None

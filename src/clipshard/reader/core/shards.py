@@ -16,17 +16,18 @@ from clipshard.records.dataset import (
     reading,
     refuse_pointer,
 )
-from clipshard.records.fields.frame_labels import FrameLabels
+from clipshard.records.fields.frame_labels import FrameLabels, Steps
 from clipshard.records.index import IndexEntry
+from clipshard.records.ranged import RecordPlace, RecordReader
 from clipshard.records.skimming import OpenFile, skim_clips
 from clipshard.storage import map_threaded
 from clipshard.storage.pointers import HEAD_BYTES
-from .table import Ints
+from .table import ClipTable, Ints
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-_REMOTE_REQUESTS = 32  # at once
+REQUESTS = 32  # at once, where each waits for a network
 
 
 class FileAccess(NamedTuple):
@@ -62,12 +63,18 @@ class ShardSet:
             if shard.clips
         }
         self._is_remote = any(map(storage.is_remote, infos))
+        # A dataset that states no counts may have no block maps, and checking would read it all.
+        self._mapped = {
+            folder
+            for folder, info in infos.items()
+            if files == STORAGE and any(each.frame_class_counts for each in info.splits.values())
+        }
         self._counted: dict[tuple[str, int], Counter[int]] = {}  # by path and offset
 
     def fetch_each(self, fetch: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
         """`map`, with many requests under way at once where each one waits for a network."""
         if self._is_remote:
-            return map_threaded(fetch, items, _REMOTE_REQUESTS)
+            return map_threaded(fetch, items, REQUESTS)
         return map(fetch, items)
 
     def check_sizes(self) -> None:
@@ -75,7 +82,7 @@ class ShardSet:
         paths = list(self.by_path)
         for path, size in zip(paths, self.fetch_each(self.files.size, paths), strict=True):
             if size is None:
-                raise DatasetError(f"{path} is missing; copy the dataset's whole folder")
+                raise layout.unreadable(path, FileNotFoundError())
             if size != (stated := self.by_path[path].info.bytes):
                 with reading(path), self.files.open(path) as stream:
                     refuse_pointer(path, stream.read(HEAD_BYTES))
@@ -97,8 +104,26 @@ class ShardSet:
         is_unread = [(path, offset) not in self._counted for offset in offsets.tolist()]
         if any(is_unread):
             entries = self.entries(path, offsets[is_unread])
-            clips = skim_clips(path, entries, [keys.FRAME_LABELS], self.files.open)
-            for entry, parts in zip(entries, clips, strict=True):
-                frames = (each or (-1,) for part in parts for each in FrameLabels().read(part))
+            for entry, parts in zip(entries, self._frame_labels(path, entries), strict=True):
+                frames = (each or (-1,) for part in parts for each in part)
                 self._counted[path, entry.offset] = Counter(chain.from_iterable(frames))
         return [self._counted[path, offset] for offset in offsets.tolist()]
+
+    def _frame_labels(self, path: str, entries: list[IndexEntry]) -> Iterator[list[Steps]]:
+        """Those of each clip's records."""
+        field, reader = FrameLabels(multi_label=True), RecordReader(cache_bytes=0)
+
+        def fetch(place: RecordPlace) -> Steps:
+            (record,) = reader.open([place])
+            with record.checking():
+                steps: Steps = field.fetch(record, range(place.frames))
+            return steps
+
+        if self.by_path[path].folder not in self._mapped:
+            clips = skim_clips(path, entries, [keys.FRAME_LABELS], self.files.open)
+            return (list(map(field.read, parts)) for parts in clips)
+        table = ClipTable.of([(path, entries)])
+        return (
+            [fetch(table.place(clip, part)) for part in range(count)]
+            for clip, count in enumerate(table.parts.tolist())
+        )

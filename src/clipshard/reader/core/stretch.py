@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, islice
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,10 +39,10 @@ class Footage:
 
     def decode(self, frames: Sequence[int], box: Box | None = None) -> Pixels:
         decoded = []
-        for piece, places in groupby(map(self.where.__getitem__, frames), lambda place: place[0]):
-            record, encoded = self.pieces[piece]
-            with Checking(record):
-                decoded.append(encoded.decode([at for _, at in places], box))
+        for piece, indices in groupby(map(self.where.__getitem__, frames), itemgetter(0)):
+            place, encoded = self.pieces[piece]
+            with Checking(place):
+                decoded.append(encoded.decode([at for _, at in indices], box))
         return decoded[0] if len(decoded) == 1 else np.concatenate(decoded)
 
 

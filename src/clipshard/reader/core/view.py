@@ -19,7 +19,6 @@ from .sampling import Sampler, WindowSampler
 from .table import ClipTable
 
 TARGET = "target"
-REQUESTS = 32  # at once, where each waits for a network
 
 _GROUP_BYTES = 1_000_000
 _LARGEST_GROUP = 256

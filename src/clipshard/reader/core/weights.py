@@ -2,20 +2,19 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clipshard import storage
 from clipshard.errors import OptionError
 from clipshard.records.fields.frame_labels import FrameLabels
 from clipshard.records.ranged import RecordReader
 from .sampling import WindowSampler
 from .stretch import open_stretches
 from .table import Ints, starts_of
-from .view import REQUESTS, View
+from .view import View
 
 Floats = NDArray[np.float64]
 _Run = tuple[int, tuple[int, ...]]  # so many samples in a row that have these labels
@@ -42,8 +41,12 @@ class Lottery:
             return replace(self, slot_edges=(0, slots), line_edges=(0, 1))
         own, weights = groups[self.first], np.diff(self.ends, prepend=0)
         order, line = np.argsort(own, kind="stable"), (0, *np.bincount(own, weights).cumsum())
+        if any(0 < (high - low) * slots < 1 - 1e-9 for low, high in pairwise(line)):
+            raise OptionError(
+                "the weights give a bucket less than a sample an epoch; give fewer buckets"
+            )
         lined = self.first[order], self.count[order], weights[order].cumsum()
-        return type(self)(*lined, tuple(round(edge * slots) for edge in line), line)
+        return type(self)(*lined, tuple(int(edge * slots + 0.5) for edge in line), line)
 
     def samples(self, tickets: Floats) -> Ints:
         """The sample for each ticket, which is a slot's number plus a random fraction."""
@@ -120,7 +123,5 @@ def _runs(view: View, counts: Ints) -> list[_Run]:
         return [(len(list(run)), key) for key, run in groupby(labels[n] for n in frames.tolist())]
 
     clips = np.flatnonzero(counts).tolist()
-    found = (
-        storage.map_threaded(of_clip, clips, REQUESTS) if view.is_remote else map(of_clip, clips)
-    )
+    found = view.collection.shards.fetch_each(of_clip, clips)
     return [run for runs in found for run in runs]

@@ -132,7 +132,10 @@ def check_pure(options: ReadOptions, instead: str) -> None:
     """Raises `OptionError` for the options that need to reach any sample at once."""
     given = {"start_step": options.start_step > 0, "weights": options.weights is not None}
     if name := next(filter(given.get, given), None):
-        raise OptionError(f"a pure graph streams its records, so it cannot take {name}; {instead}")
+        raise OptionError(
+            f"this view is a pure graph that streams its records, so it cannot take {name}; "
+            + instead
+        )
 
 
 def _declared(elements: tf.data.Dataset, length: int | None) -> tf.data.Dataset:

@@ -16,7 +16,8 @@ from clipshard.reader.core.draws import Draw
 from clipshard.reader.core.loading import Footprint, Loaded, Loader, Values
 from clipshard.reader.core.order import Order
 from clipshard.reader.core.sampling import Sampler
-from clipshard.reader.core.view import REQUESTS, View
+from clipshard.reader.core.shards import REQUESTS
+from clipshard.reader.core.view import View
 from clipshard.reader.finishing import Finishing
 from clipshard.records.codecs.base import ImageCodec
 from .bridge import Stacking, from_python
