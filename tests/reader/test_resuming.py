@@ -183,16 +183,10 @@ def test_tf_data_service_gives_each_sample_once(tmp_path):
 
 
 LEAVING = """
-import sys, time, clipshard
-from clipshard import storage
-
-def read_slowly(*arguments, read=storage.read_ranges):
-    time.sleep(0.1)
-    return read(*arguments)
-
-storage.read_ranges = read_slowly
+import sys, clipshard
 data = clipshard.open(sys.argv[1])
-batches = iter(data.clips(num_frames=8, resize=600, shuffle=True, repeat=True))
+slow = [clipshard.Augment(resized_crop=size) for size in (1200, 900)]
+batches = iter(data.clips(num_frames=8, shuffle=True, repeat=True, augment=slow))
 print(next(batches)["video"].shape)
 """
 
@@ -203,4 +197,4 @@ def test_a_program_can_end_in_mid_epoch(folder):
         done = subprocess.run(
             [sys.executable, "-c", LEAVING, folder], capture_output=True, text=True, timeout=60
         )
-        assert (done.returncode, done.stdout) == (0, "(8, 600, 1800, 3)\n"), done.stderr
+        assert (done.returncode, done.stdout) == (0, "(8, 900, 900, 3)\n"), done.stderr
