@@ -9,6 +9,7 @@ import tensorflow as tf
 
 import clipshard
 from clipshard import reader, storage
+from clipshard.reader.core import stretch
 from clipshard.records import blocks
 from clipshard.records.codecs.base import EncodedFrames
 from tests.reader.numbered import expected_windows, numbered_clips, read, taken, write_numbered
@@ -118,3 +119,22 @@ def test_a_damaged_frame_label_is_not_counted_in_a_subset(tmp_path):
     shard.write_bytes(content.replace(step + b"\x05", step + b"\x06", 1))
     with pytest.raises(reader.DatasetError, match="is damaged"):
         counts()
+
+
+@pytest.mark.parametrize(
+    ("view", "options", "parts"),
+    [
+        ("windows", {"size": 2, "shift": 9, "shuffle": True}, 1),
+        ("clips", {"num_frames": 2, "views": 2}, 2),
+    ],
+)
+def test_samples_with_sound_open_only_their_own_records(
+    tmp_path, monkeypatch, view, options, parts
+):
+    folder = write_numbered(tmp_path, numbered_clips([90]), part_frames=9)
+    parts_with, opened = stretch._parts_with, []
+    monkeypatch.setattr(
+        stretch, "_parts_with", lambda *it: opened.append(parts_with(*it)) or opened[-1]
+    )
+    getattr(clipshard.open(folder).arrays, view)(**options, batch_size=10)[0]
+    assert set(map(len, opened)) == {parts}

@@ -57,8 +57,10 @@ class Loader:
         self._reads = bool(view.fields or view.streams or self._times)
 
     def load(self, picks: Sequence[Pick], *, with_streams: bool = True) -> list[Loaded]:
-        """Neighbours that are of one clip share their reading. Raises `DatasetError`."""
-        groups = [list(group) for _, group in groupby(picks, lambda pick: pick.clip)]
+        """In order, the samples of one clip share their reading. Raises `DatasetError`."""
+        groups = [[pick] for pick in picks]
+        if not self.view.options.is_random:
+            groups = [list(group) for _, group in groupby(picks, lambda pick: pick.clip)]
         taken = [[self._frames(pick) for pick in group] for group in groups]
         wanted = [
             (group[0].clip, self._reach(own)) for group, own in zip(groups, taken, strict=True)
@@ -89,8 +91,10 @@ class Loader:
 
     def _reach(self, taken: list["_Taken"]) -> Sequence[int]:
         """The frames whose records are to be opened."""
-        frames = sorted({frame for own, target in taken for frame in (*own, *target)})
-        return range(frames[0], frames[-1] + 1) if self._is_unbroken else frames
+        frames: set[int] = set()
+        for own, target in taken:
+            frames.update(range(min(own), max(own) + 1) if self._is_unbroken else own, target)
+        return sorted(frames)
 
     def _of_clip(
         self, picks: list[Pick], taken: list["_Taken"], stretch: Stretch, *, with_streams: bool
@@ -107,9 +111,8 @@ class Loader:
                 for sample, own, pick in zip(samples, frames, picks, strict=True):
                     sample.footprints[key] = self._framed(footage, own, pick)
             elif key not in shared and key not in view.streams and key not in view.length_keys:
-                for sample, value in zip(
-                    samples, self._column(key, stretch, frames, picks), strict=True
-                ):
+                column = self._column(key, stretch, frames, picks)
+                for sample, value in zip(samples, column, strict=True):
                     sample.values[key] = value
         for sample, pick in zip(samples, picks, strict=True):
             self._derive(sample.values, pick)
@@ -125,10 +128,8 @@ class Loader:
         if "id" in view.wanted:
             values["id"] = bytes_of(view.table.ids[clip])
         if "label" in view.wanted:
-            is_multi = view.collection.schema.multi_label
-            values["label"] = label_array(
-                [view.table.labels_of(clip)], len(names.classes), is_multi
-            )[0]
+            labels, is_multi = view.table.labels_of(clip), view.collection.schema.multi_label
+            values["label"] = label_array([labels], len(names.classes), is_multi)[0]
         return values | self._lengths(values)
 
     def _column(
@@ -155,9 +156,8 @@ class Loader:
             extents = (stretch._replace(frames=range(min(own), max(own) + 1)) for own in frames)
             return [field.to_array(each.value(field), names) for each in extents]
         own = _only(stretch, frames)
-        return self._cut(
-            key, field.to_array(own.value(field), names), own, frames, field.padding or 0
-        )
+        values = field.to_array(own.value(field), names)
+        return self._cut(key, values, own, frames, field.padding or 0)
 
     def _cut(
         self, key: str, values: NDArray[Any], stretch: Stretch, frames: list[list[int]], fill: int

@@ -11,9 +11,8 @@ from clipshard.graphs import Tensors, no_autograph, size_of
 from clipshard.lazy import tf
 from clipshard.reader.core.buckets import Buckets
 
-LENGTH = (
-    "clipshard/length"  # the key of a clip's stored length, which `augment_sample` cannot change
-)
+# The key of a clip's stored length, which `augment_sample` cannot change.
+LENGTH = "clipshard/length"
 
 _MAX_PADDED_RANK = 5  # of what tf.data can pad
 
@@ -24,9 +23,8 @@ def batch_by_length(
     """Has `stack` make batches of each group's samples, in the order of `Buckets.batches`."""
 
     def group(sample: Tensors) -> tf.Tensor:
-        is_past = sample[LENGTH if LENGTH in sample else "length"] >= tf.constant(
-            buckets.boundaries, tf.int32
-        )
+        length = sample[LENGTH if LENGTH in sample else "length"]
+        is_past = length >= tf.constant(buckets.boundaries, tf.int32)
         return tf.reduce_sum(tf.cast(is_past, tf.int64))
 
     def own(batched: Tensors) -> Tensors:

@@ -57,9 +57,8 @@ class Delivery:
 
         if self.is_pure and options.seed is None:  # tf.data service can divide such an epoch
             elements = epoch(Epoch(options))
-            elements = (
-                elements.repeat(options.epochs if self.steps else 0) if options.repeat else elements
-            )
+            if options.repeat:
+                elements = elements.repeat(options.epochs if self.steps else 0)
         else:
             elements = seeded_epochs(options, self.steps, epoch)
         elements = self._prefetch(elements) if options.repeat else elements
@@ -70,14 +69,12 @@ class Delivery:
         if self.finishing.is_needed:
             samples = samples.map(no_autograph(self._finish), tf.data.AUTOTUNE)
         if (size := options.batch_size) is not None:
-            stack = partial(
-                batch, size=size, drop_remainder=options.drop_remainder, padding=self.padding
-            )
-            samples = (
-                batch_by_length(samples, self.buckets, size, stack)
-                if self.buckets
-                else stack(samples)
-            )
+            drops = options.drop_remainder
+            stack = partial(batch, size=size, drop_remainder=drops, padding=self.padding)
+            if self.buckets:
+                samples = batch_by_length(samples, self.buckets, size, stack)
+            else:
+                samples = stack(samples)
         if options.shard and options.drop_remainder:
             samples = samples.take(self.steps)
         if options.keys is None:
@@ -91,10 +88,8 @@ class Delivery:
 
     def _prefetch(self, elements: tf.data.Dataset) -> tf.data.Dataset:
         """A tuned buffer may grow to half of the machine's memory, so this one is fixed."""
-        is_sized = self.has_short_strings
-        return elements.prefetch(
-            _prefetched(elements.element_spec) if is_sized else _MIN_PREFETCHED
-        )
+        depth = _prefetched(elements.element_spec) if self.has_short_strings else _MIN_PREFETCHED
+        return elements.prefetch(depth)
 
     def _counted(self, elements: tf.data.Dataset) -> tf.data.Dataset:
         """Gives the dataset its cardinality and its options."""
@@ -107,9 +102,8 @@ class Delivery:
         if self.is_pure:
             return _declared(elements, length).with_options(self._options())
         length = tf.data.INFINITE_CARDINALITY if length is None else length
-        return elements.apply(tf.data.experimental.assert_cardinality(length)).with_options(
-            self._options()
-        )
+        counted = elements.apply(tf.data.experimental.assert_cardinality(length))
+        return counted.with_options(self._options())
 
     def _options(self) -> tf.data.Options:
         options, experimental = tf.data.Options(), tf.data.experimental
@@ -145,12 +139,12 @@ def _declared(elements: tf.data.Dataset, length: int | None) -> tf.data.Dataset:
     that has an endless dataset to choose from counts as endless, and `take` counts what it is told.
     """
     spec, datasets = elements.element_spec, tf.data.Dataset
-    nothing = no_autograph(
-        lambda _: tf.data.experimental.from_variant(
-            tf.data.experimental.to_variant(datasets.range(0)), spec
-        )
-    )
-    never = datasets.range(1).flat_map(nothing).repeat()
+
+    def nothing(_: tf.Tensor) -> tf.data.Dataset:
+        empty = tf.data.experimental.to_variant(datasets.range(0))
+        return tf.data.experimental.from_variant(empty, spec)
+
+    never = datasets.range(1).flat_map(no_autograph(nothing)).repeat()
     endless = datasets.choose_from_datasets([elements, never], datasets.range(1).repeat())
     return endless if length is None else endless.take(length)
 

@@ -29,6 +29,7 @@ from .pure import streamed_samples
 from .sliding import Block, Sliding
 
 _SMALL_SAMPLE_BYTES = 8192  # about what reading by range takes at the least
+_BRIEF_BYTES = 64_000  # for a sample of less, Python takes longer than a disk does
 _PLACE = "/place"  # after a stream's key: its stored size, and the corner of its crop
 
 
@@ -101,8 +102,9 @@ class _Source:
         def decode(sample: Tensors) -> Tensors:
             return self._decode(stacking.trim(sample) if group > 1 else sample)
 
+        is_brief = is_encoded and view.sample_bytes <= _BRIEF_BYTES
         starts = tf.data.Dataset.range(self._start(epoch), order.samples, group)
-        samples = starts.map(no_autograph(fetch), self._loads(is_brief=group > 1 and is_encoded))
+        samples = starts.map(no_autograph(fetch), self._loads(is_brief=is_brief))
         samples = samples.unbatch() if group > 1 else samples
         if self._encoded:
             return samples.map(no_autograph(decode), self._at_once or tf.data.AUTOTUNE)
