@@ -9,8 +9,9 @@ import numpy as np
 
 from tests.support.videos import numbered_frame
 
-X264 = {"x264-params": "bframes=3:b-adapt=0:scenecut=0"}
-OPEN_X264 = {"x264-params": "bframes=3:b-adapt=0:scenecut=0:open-gop=1"}
+# Without `cpu-independent`, the bytes differ from run to run, and so does what damage hits.
+X264 = {"x264-params": "bframes=3:b-adapt=0:scenecut=0:cpu-independent=1"}
+OPEN_X264 = {"x264-params": X264["x264-params"] + ":open-gop=1"}
 X265 = {"x265-params": "log-level=none:pools=none:frame-threads=1:keyint=12", "preset": "ultrafast"}
 VPX = {"auto-alt-ref": "1", "lag-in-frames": "16", "cpu-used": "5", "b": "200k"}
 
