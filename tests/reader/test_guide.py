@@ -2,6 +2,7 @@
 
 import re
 import runpy
+from collections import Counter
 from pathlib import Path
 
 import keras
@@ -51,5 +52,7 @@ def test_the_distributed_and_the_augmenting_example_run():
     batches = run("strategy", data=data, strategy=tf.distribute.OneDeviceStrategy("CPU"))["batches"]
     assert next(iter(batches))["video"].shape == (2, 16, 224, 224, 3)
     negative = run("sometimes_negative", data=data, tf=tf)["sometimes_negative"]
-    videos = data.videos(augment=negative, seed=0, repeat=40, keys="video")
-    assert {frame_numbers(video)[0] for video in videos} == {7, 20, 4095 - 7, 4095 - 20}
+    videos = data.videos(augment=negative, seed=0, repeat=200, keys="video")
+    firsts = Counter(frame_numbers(video)[0] for video in videos)
+    assert firsts.keys() == {7, 20, 4095 - 7, 4095 - 20}
+    assert all(8 <= firsts[4095 - first] <= 35 for first in (7, 20))  # a tenth, give or take
