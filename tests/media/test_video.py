@@ -7,7 +7,8 @@ import pytest
 
 from clipshard import storage
 from clipshard.media.decode import frames as frame_decoding
-from clipshard.media.decode.runs import probe_video
+from clipshard.media.decode.questions import answer_question
+from clipshard.media.messages import ProbeRequest
 from clipshard.options import Options
 from tests.media.making import KINDS, X264, Kind, numbered, packet_places, remux, write
 from tests.media.running import decode, decode_all, frames, local_files, seconds
@@ -57,7 +58,9 @@ def test_sampling_keeps_the_same_bytes_as_decoding_every_frame(video_of, name):
 
 @every_kind
 def test_probing_gives_the_size_rate_and_length(video_of, name):
-    facts = probe_video(storage.stat(str(video_of(name))), Options(), local_files())
+    facts = answer_question(
+        ProbeRequest(storage.stat(str(video_of(name))), Options()), local_files()
+    )
     assert (facts.height, facts.width, facts.frame_rate, facts.has_audio) == (48, 96, 25, False)
     assert facts.seconds == pytest.approx(10, abs=1)
 

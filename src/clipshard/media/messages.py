@@ -16,8 +16,7 @@ class DecodeRequest:
 
     With `encode` the frames come back as `options.encoding`; without, as `Pictures`. With
     `number_frames` each part says which of the video's frames it holds, which costs a pass over
-    the whole file. `field_bytes` is what the per-frame fields add to each frame of a part. With no
-    spans, it asks only for the `VideoFacts`.
+    the whole file. `field_bytes` is what the per-frame fields add to each frame of a part.
     """
 
     video: File
@@ -39,6 +38,22 @@ Answer = tuple[int, DecodedPart | Fault]
 
 def is_final(result: DecodedPart | Fault) -> bool:
     return isinstance(result, Fault) or result.is_last
+
+
+@dataclass(frozen=True)
+class Question:
+    """A request that has one answer, or a fault. Each subclass says which answer it wants."""
+
+    video: File
+    options: Options
+
+
+class ProbeRequest(Question):
+    """For the `VideoFacts`."""
+
+
+class TimingRequest(Question):
+    """For the `VideoTiming`."""
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 from clipshard.errors import Fault
 from clipshard.pictures.ycbcr import Pixels
 from .sizes import Display
-
-FOREVER = 1 << 62  # later than any time
+from .timing import FrameTable
 
 DecodedImage = av.VideoFrame | Pixels  # an array is gray `[H, W]` or RGB `[H, W, 3]`
 
@@ -34,19 +33,6 @@ class TimedFrame:
     is_local: bool = False
     is_gap: bool = False
     is_last: bool = False
-
-
-@dataclass(frozen=True)
-class FrameTable:
-    """The time of every frame. From `lost_us` on some are missing, for the reason in `loss`.
-
-    `length` counts the missing frames too, where the file says how many they are.
-    """
-
-    times_us: NDArray[np.int64]
-    length: int
-    lost_us: int = FOREVER
-    loss: Fault | None = None
 
 
 class Demand(Protocol):

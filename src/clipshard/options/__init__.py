@@ -5,22 +5,24 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from fractions import Fraction
 from functools import partial
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 from clipshard.errors import OptionError
 from clipshard.records.codecs import ENCODINGS
 from clipshard.storage import redact
 from . import values as parse
 
-# "input" and "records" options are stored with a dataset and compared on resume; `like` takes
-# over the "records" ones. "run" options change no byte of the output.
-Scope = Literal["input", "records", "run"]
+# "run" options change no byte of the output. The others are stored with a dataset, and compared on
+# resume. `reuse` takes over the "records" and "frames" ones, and `like` the "division" ones too.
+# A clip's pictures and sound follow from its video, its span and the "frames" options.
+Scope = Literal["input", "division", "records", "frames", "run"]
 
 SHORT_SIDE = 256  # by default
 # Each topic runs from this option up to the next topic's.
 TOPICS = {
     "video_root": "manifests",
     "classes": "labels and splits",
+    "cut": "cutting",
     "fps": "frames",
     "tokenizer": "other fields",
     "shards": "shards",
@@ -46,7 +48,7 @@ class Declaration:
 
     @property
     def repeats(self) -> bool:
-        return self.parse in (parse.names, parse.pairs)
+        return self.parse in (parse.names, parse.texts, parse.pairs)
 
 
 def _option(*declared: Any) -> Any:
@@ -55,11 +57,11 @@ def _option(*declared: Any) -> Any:
     return field(default_factory=lambda: declaration.default, metadata={"declared": declaration})
 
 
-_input, _records, _run = (partial(_option, scope) for scope in ("input", "records", "run"))
+_input, _division, _records, _frames, _run = (partial(_option, each) for each in get_args(Scope))
 
 
-def _choice(choices: str, help: str, default: str | None) -> Any:
-    return _records(parse.one_of(*choices.split("|")), choices, help, default)
+def _choice(scope: Scope, choices: str, help: str, default: str | None) -> Any:
+    return _option(scope, parse.one_of(*choices.split("|")), choices, help, default)
 
 
 def _columns(help: str) -> Any:
@@ -82,6 +84,9 @@ class Options:
     format: str | None = _input(
         parse.text, "NAME", f"the manifest's layout, where it cannot be told: {_FORMATS}"
     )
+    tier: tuple[str, ...] = _input(
+        parse.texts, "NAME", "the ELAN tier, BORIS subject or Label Studio control to take", ()
+    )
     text_encoding: str | None = _input(
         parse.codec, "NAME", "of text files that are not Unicode (default: cp1252)"
     )
@@ -89,7 +94,7 @@ class Options:
         parse.text, "FILE", "class names in index order (default: sorted names)"
     )
     multi_label: Literal["auto", "yes", "no"] = _choice(
-        "auto|yes|no", "keep several labels on a clip; no makes a clip of each", "auto"
+        "records", "auto|yes|no", "keep several labels on a clip; no makes a clip of each", "auto"
     )
     timeline: bool = _records(
         parse.flag, None, "make each video one clip, with its spans as frame labels", False
@@ -97,41 +102,58 @@ class Options:
     background: str | None = _records(
         parse.text, "NAME", "with --timeline, the label of frames in no span"
     )
-    split: Mapping[str, Fraction] | None = _records(
+    split: Mapping[str, Fraction] | None = _division(
         parse.shares, "train=0.8,val=0.2", "divide the rows, keeping groups together"
     )
     split_seed: int = _records(parse.whole(0), "N", "seed of --split", 0)
+    group_duplicates: bool = _division(
+        parse.flag, None, "keep videos that show the same footage in one split", False
+    )
     like: str | None = _input(
         parse.text, "DIR", "extend that dataset: take its options and skip its ids"
     )
-    fps: Fraction | None = _records(
+    reuse: tuple[str, ...] = _input(
+        parse.texts, "DIR", "correct that dataset: take its options and copy its frames", ()
+    )
+    cut: Fraction | Literal["shots"] | None = _division(
+        parse.cut, "SECONDS|shots", "divide each row into clips of this length, or at its cuts"
+    )
+    cut_shift: Fraction | None = _division(
+        parse.positive(1_000_000),
+        "SECONDS",
+        "start those clips this far apart (default: end to end)",
+    )
+    min_seconds: Fraction | None = _division(
+        parse.positive(1_000_000), "S", "with --cut shots, drop the clips that are shorter"
+    )
+    fps: Fraction | None = _frames(
         parse.positive(1000), "F", "sample at this rate (default: every frame)"
     )
-    num_frames: int | None = _records(
+    num_frames: int | None = _frames(
         parse.whole(1, 1_000_000), "N", "exactly N evenly spaced frames a clip"
     )
-    source_fps: Fraction | None = _records(
+    source_fps: Fraction | None = _frames(
         parse.positive(100_000), "F", "the rate of images, .npy cubes and videos that state none"
     )
-    series: str | None = _records(
+    series: str | None = _frames(
         parse.text,
         "PREFIX",
         "which images of a folder to take, such as img_, if it has several series",
     )
-    short_side: int = _records(
+    short_side: int = _frames(
         parse.whole(1, 16384), "N", "shrink to this, keeping the aspect; never enlarges", SHORT_SIDE
     )
-    size: tuple[int, int] | Literal["source"] | None = _records(
+    size: tuple[int, int] | Literal["source"] | None = _frames(
         parse.frame_size, "HxW|source", "this exact size, or the displayed size"
     )
     fit: Literal["crop", "pad", "stretch"] = _choice(
-        "crop|pad|stretch", "how a frame of another shape meets --size", "crop"
+        "frames", "crop|pad|stretch", "how a frame of another shape meets --size", "crop"
     )
-    color: Literal["rgb", "gray"] = _choice("rgb|gray", "stored channels", "rgb")
-    encoding: str = _choice("|".join(ENCODINGS), "how frames are stored", "jpeg")
-    quality: int = _records(parse.whole(1, 100), "Q", "of jpeg and video, from 1 to 100", 90)
+    color: Literal["rgb", "gray"] = _choice("frames", "rgb|gray", "stored channels", "rgb")
+    encoding: str = _choice("frames", "|".join(ENCODINGS), "how frames are stored", "jpeg")
+    quality: int = _frames(parse.whole(1, 100), "Q", "of jpeg and video, from 1 to 100", 90)
     tokenizer: Literal["chars", "words"] | None = _choice(
-        "chars|words", "turn text into tokens", None
+        "records", "chars|words", "turn text into tokens", None
     )
     vocabulary: str | None = _input(
         parse.text, "FILE", "the tokens, one a line (default: those in the text)"
@@ -139,10 +161,10 @@ class Options:
     feature: tuple[str, ...] = _columns("keep a column as a number or a string")
     tensor: tuple[str, ...] = _columns("a column of .npy paths or nested lists, one array a clip")
     frame_tensor: tuple[str, ...] = _columns("like --tensor, with one slice a source frame")
-    audio: int | None = _records(
+    audio: int | None = _frames(
         parse.whole(1000, 384_000), "RATE", "keep mono audio at this sample rate"
     )
-    fill_silence: bool = _records(
+    fill_silence: bool = _frames(
         parse.flag, None, "with --audio, store silence for a video that has no sound", False
     )
     shards: int | None = _input(
@@ -182,6 +204,10 @@ class Options:
             raise OptionError("--background labels the frames between spans; add --timeline")
         if self.fill_silence and self.audio is None:
             raise OptionError("--fill-silence needs a sample rate; add --audio RATE")
+        if self.cut_shift is not None and not isinstance(self.cut, Fraction):
+            raise OptionError("--cut-shift spaces clips of one length; add --cut SECONDS")
+        if self.min_seconds is not None and self.cut != "shots":
+            raise OptionError("--min-seconds drops short shots; add --cut shots")
         if self.vocabulary is not None and self.tokenizer is None:
             raise OptionError("--vocabulary needs --tokenizer chars or --tokenizer words")
 
@@ -237,6 +263,10 @@ def parse_option(name: str, value: object, subject: str = "") -> Any:
         raise OptionError(f"{subject or f'{flag_of(name)} is {value!r}'}; {error}") from None
 
 
+def names_in(*scopes: Scope) -> list[str]:
+    return [name for name, declared in DECLARATIONS.items() if declared.scope in scopes]
+
+
 def flag_of(name: str) -> str:
     return "--" + name.replace("_", "-")
 
@@ -248,7 +278,7 @@ def _to_json(value: object) -> object:
         case Mapping():
             return {key: _to_json(item) for key, item in value.items()}
         case tuple():
-            return list(value)
+            return list(map(_to_json, value))
         case str():
             return redact(value)
     return value

@@ -11,7 +11,7 @@ Columns: TypeAlias = str | Sequence[str]
 
 
 class BuildKeywords(TypedDict, total=False):
-    """`None` leaves the choice to `config`, then to `like`, then to the default."""
+    """`None` leaves the choice to `config`, then to `reuse` or `like`, then to the default."""
 
     video_root: Path | None
     """Where relative paths start; by default, the manifest's folder."""
@@ -21,6 +21,8 @@ class BuildKeywords(TypedDict, total=False):
     """Takes fields from columns of other names, as in `{"label": "verb"}`."""
     format: str | None
     """The manifest's layout, such as `"list"` or `"kinetics"`, where it cannot be told."""
+    tier: Columns | None
+    """The ELAN tiers, BORIS subjects or Label Studio controls to take, where there are several."""
     text_encoding: str | None
     """The encoding of text files that are not Unicode; by default, `"cp1252"`."""
     classes: Path | None
@@ -35,8 +37,18 @@ class BuildKeywords(TypedDict, total=False):
     """Divides the rows, as in `{"train": 0.8, "val": 0.2}`, keeping groups and videos whole."""
     split_seed: int | None
     """Gives another division; by default, 0."""
+    group_duplicates: bool | None
+    """Keeps videos that show the same footage in one split."""
     like: Path | None
     """A dataset to extend: takes its options, and skips its ids."""
+    reuse: Path | Sequence[Path] | None
+    """Datasets to correct or join: takes the first one's options, and copies their frames."""
+    cut: Number | Literal["shots"] | None
+    """Divides each row's span into clips of this many seconds, or with `"shots"` at its cuts."""
+    cut_shift: Number | None
+    """Starts those clips this many seconds apart; by default they lie end to end."""
+    min_seconds: Number | None
+    """With `cut="shots"`, drops the clips that are shorter."""
     fps: Number | None
     """Samples at this rate; by default every frame is kept."""
     num_frames: int | None

@@ -93,6 +93,19 @@ def frame_size(value: object) -> tuple[int, int] | Literal["source"]:
     return height, width
 
 
+def cut(value: object) -> Fraction | Literal["shots"]:
+    if isinstance(value, str) and value.strip().lower() == "shots":
+        return "shots"
+    try:
+        return positive(1_000_000)(value)
+    except ValueError:
+        raise ValueError("give a length in seconds, such as 10 or 2.5, or shots") from None
+
+
+def texts(value: object) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(text, _items(value))))
+
+
 def names(value: object) -> tuple[str, ...]:
     return tuple(dict.fromkeys(text(item).strip() for item in _items(value)))
 

@@ -10,7 +10,7 @@ from clipshard import storage
 from clipshard.errors import DatasetError, ManifestError, OptionError
 from clipshard.manifests.finder import resolve
 from clipshard.manifests.text import TOO_DEEP, TextReader
-from clipshard.options import DECLARATIONS, Options, parse_option
+from clipshard.options import DECLARATIONS, Options, Scope, names_in, parse_option
 from clipshard.records.dataset import load_info
 
 _PATHS = ("video_root", "classes", "vocabulary", "like", "config")
@@ -20,11 +20,12 @@ _RIVALS = {
     "num_frames": ("fps",),
     "size": ("short_side",),
     "short_side": ("size", "fit"),
+    "cut": ("cut_shift", "min_seconds"),
 }
 
 
 def resolve_options(values: Mapping[str, object]) -> Options:
-    """The options of `like`'s records, under those in `config`, under `values`.
+    """The options of the datasets in `like` and `reuse`, under those in `config`, under `values`.
 
     `None` in `values` means not given. Paths come back absolute; those in a config file are
     relative to that file. Raises `OptionError`, or `ManifestError` for a file that cannot be read.
@@ -35,10 +36,15 @@ def resolve_options(values: Mapping[str, object]) -> Options:
     texts = TextReader(parse_option("text_encoding", given.get("text_encoding")))
     if config := _path(given, "config"):
         given = _overlay(_read_config(config, texts.read(config)), given)
-    if like := _path(given, "like"):
-        given = _overlay(_inherited(like), given)
+    reuse = tuple(
+        dict.fromkeys(map(storage.absolute, parse_option("reuse", given.get("reuse")) or ()))
+    )
+    if reuse:
+        given = _overlay(_inherited("reuse", reuse[0], "records", "frames"), given)
+    elif like := _path(given, "like"):
+        given = _overlay(_inherited("like", like, "division", "records", "frames"), given)
     options = Options.parse(given)
-    paths: dict[str, Any] = {name: _path(given, name) for name in _PATHS}
+    paths: dict[str, Any] = {name: _path(given, name) for name in _PATHS} | {"reuse": reuse}
     return replace(options, notes=tuple(texts.notes()), **paths)
 
 
@@ -56,13 +62,12 @@ def _overlay(lower: Mapping[str, object], upper: Mapping[str, object]) -> dict[s
     return {name: value for name, value in lower.items() if name not in displaced} | dict(upper)
 
 
-def _inherited(folder: str) -> dict[str, object]:
+def _inherited(option: str, folder: str, *scopes: Scope) -> dict[str, object]:
     try:
         stored = load_info(folder).options
     except DatasetError as error:
-        raise OptionError(f"--like needs a dataset: {error}") from None
-    shared = (name for name, declared in DECLARATIONS.items() if declared.scope == "records")
-    return {name: stored[name] for name in shared if stored.get(name) is not None}
+        raise OptionError(f"--{option} needs a dataset: {error}") from None
+    return {name: stored[name] for name in names_in(*scopes) if stored.get(name) is not None}
 
 
 def _read_config(path: str, text: str) -> dict[str, object]:
@@ -72,8 +77,8 @@ def _read_config(path: str, text: str) -> dict[str, object]:
     values: dict[str, object] = {}
     for key, value in (document or {}).items():
         name = _option_name(key)
-        if name in _PATHS and isinstance(value, str):
-            value = resolve(storage.parent(path), value.replace("\\", "/"))
+        if name in (*_PATHS, "reuse"):
+            value = _beside(path, value)
         if name == "config":
             raise OptionError(f"{path} names another config file; put all the options in one")
         if value is not None:
@@ -83,6 +88,14 @@ def _read_config(path: str, text: str) -> dict[str, object]:
         except OptionError as error:
             raise OptionError(f"{path}: {error}") from None
     return values
+
+
+def _beside(config: str, value: object) -> object:
+    """A path, or a list of them, from the folder of the config file."""
+    if isinstance(value, list):
+        return [_beside(config, each) for each in value]
+    is_path = isinstance(value, str)
+    return resolve(storage.parent(config), str(value).replace("\\", "/")) if is_path else value
 
 
 def _option_name(key: object) -> str:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from clipshard.errors import Fault, FaultError
 from clipshard.media.demux.container import Container
-from clipshard.media.sources import FOREVER
+from clipshard.media.timing import FOREVER
 
 Samples = NDArray[np.float32]
 

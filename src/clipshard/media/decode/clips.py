@@ -4,15 +4,13 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from clipshard.errors import Fault, FaultError
 from clipshard.media.convert.shrinking import Shrinker
 from clipshard.media.limits import MAX_PAUSE_US
 from clipshard.media.messages import Answer, DecodeRequest
 from clipshard.media.sizes import stored_size
-from clipshard.media.sources import FOREVER, FrameTable, TimedFrame, VideoSource
+from clipshard.media.sources import TimedFrame, VideoSource
+from clipshard.media.timing import FOREVER, FrameTable
 from clipshard.pictures import Pictures
 from clipshard.records.codecs import codec_of
 from clipshard.records.codecs.base import EncodedFrames, Tick
@@ -178,7 +176,7 @@ class ClipCollector:
             audio=self._sound.read(self._samples) if self._sound else None,
             streams={FIRST_STREAM: encoder.pack(self._frames, frame_rate)},
             geometry=encoder.geometry,
-            source_frames=None if table is None else _numbers(table, self._times_us),
+            source_frames=None if table is None else table.numbers_at(self._times_us),
             source_length=None if table is None else table.length,
             is_clamped=is_clamped,
             slack_us=slack_us(source.frame_rate),
@@ -193,8 +191,3 @@ class ClipCollector:
             return Fault("empty_span", "no frame of the video starts within the span")
         seconds = video_end_us / MICROSECONDS
         return Fault("empty_span", f"the span starts past the video's end, at {seconds:.2f} s")
-
-
-def _numbers(table: FrameTable, times_us: list[int]) -> NDArray[np.int64]:
-    places = np.searchsorted(table.times_us, times_us, side="right") - 1
-    return np.asarray(places.clip(0), np.int64)

@@ -17,7 +17,7 @@ from clipshard.media.demux.container import Packet, count_errors
 from clipshard.media.demux.slots import REORDER_REACH, Slot, Trouble
 from clipshard.media.demux.track import Track
 from clipshard.media.limits import MAX_PIXELS
-from clipshard.media.sources import FOREVER
+from clipshard.media.timing import FOREVER
 
 _MAX_DELAY = REORDER_REACH + 8  # packets; a frame that has not come out by then is lost
 # These decoders report damage only with `err_detect=explode`. Others flag the frames that they

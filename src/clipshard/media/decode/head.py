@@ -13,7 +13,7 @@ from clipshard.media.demux.slots import NANOSECONDS
 from clipshard.media.demux.structure import is_cut_short
 from clipshard.media.demux.track import Track
 from clipshard.media.sizes import Display
-from clipshard.media.sources import FOREVER
+from clipshard.media.timing import FOREVER
 from .frames import Frame
 
 _BOTTOM_FIELD_FIRST = (3, 5)  # as an AVFieldOrder

@@ -8,10 +8,10 @@ from contextlib import closing
 
 from clipshard.errors import Fault, FaultError
 from clipshard.media.files import Files
-from clipshard.media.messages import Answer, DecodeRequest, VideoFacts, is_final
-from clipshard.media.sources import FOREVER, FrameTable, TimedFrame, VideoSource
-from clipshard.options import Options
-from clipshard.records.spans import MICROSECONDS, Span
+from clipshard.media.messages import Answer, DecodeRequest, is_final
+from clipshard.media.sources import TimedFrame, VideoSource
+from clipshard.media.timing import FOREVER, FrameTable
+from clipshard.records.spans import Span
 from clipshard.storage import File
 from .clips import ClipCollector, FrameEncoder
 from .opening import open_source
@@ -38,15 +38,6 @@ def decode_run(request: DecodeRequest, files: Files) -> Iterator[Answer]:
         yield from ((span, error.fault) for span in request.in_order_of_end(unfinished))
 
 
-def probe_video(file: File, options: Options, files: Files) -> VideoFacts | Fault:
-    try:
-        with closing(open_source(file, options, files)) as source:
-            seconds, rate = source.estimate_end_us() / MICROSECONDS, float(source.frame_rate)
-            return VideoFacts(seconds, rate, *source.display.size, source.has_audio, source.remarks)
-    except FaultError as error:
-        return error.fault
-
-
 class _Run:
     """Offers each frame to the clips that it concerns, and is the `Demand` of their source."""
 
@@ -54,7 +45,7 @@ class _Run:
         self._source = source
         options = request.options
         needs_table = request.number_frames or any(span.unit == "frames" for span in request.spans)
-        table = _table_of(request, source) if needs_table else None
+        table = table_of(request.video, source) if needs_table else None
         video_end_us = FOREVER if options.num_frames is None else source.end_us()
         encoder = FrameEncoder(request, source, table, files.beat)
         self._sound = encoder.sound
@@ -118,14 +109,13 @@ class _Run:
             yield from clip.finish(video_end_us)
 
 
-def _table_of(request: DecodeRequest, source: VideoSource) -> FrameTable:
+def table_of(video: File, source: VideoSource) -> FrameTable:
     if not isinstance(source, VideoFile):
         return source.table()
-    key = request.video
-    if key not in _last_table:
+    if video not in _last_table:
         _last_table.clear()
-        _last_table[key] = source.table()
-    return _last_table[key]
+        _last_table[video] = source.table()
+    return _last_table[video]
 
 
 def _numbering_fault(

@@ -3,7 +3,7 @@
 from fractions import Fraction
 from typing import Self
 
-from clipshard.media.sources import FOREVER, FrameTable
+from clipshard.media.timing import FOREVER, FrameTable
 from clipshard.options import Options
 from clipshard.records.spans import MICROSECONDS, Span, slack_us, to_microseconds
 

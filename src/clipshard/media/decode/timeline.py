@@ -8,7 +8,8 @@ import numpy as np
 from clipshard.errors import Fault
 from clipshard.media.demux.slots import Slot, Trouble
 from clipshard.media.demux.track import Track
-from clipshard.media.sources import FOREVER, FrameTable, TimedFrame
+from clipshard.media.sources import TimedFrame
+from clipshard.media.timing import FOREVER, FrameTable
 from clipshard.records.spans import MICROSECONDS
 from .frames import Frame
 

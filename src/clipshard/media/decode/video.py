@@ -18,7 +18,8 @@ from clipshard.media.demux.structure import has_palette_changes, is_cut_short
 from clipshard.media.demux.track import Track
 from clipshard.media.files import Files
 from clipshard.media.limits import check_frame_size
-from clipshard.media.sources import FOREVER, Demand, FrameTable, TimedFrame
+from clipshard.media.sources import Demand, TimedFrame
+from clipshard.media.timing import FOREVER, FrameTable
 from clipshard.storage import File
 from .audio import FileSoundtrack
 from .frames import Frame, FrameDecoder

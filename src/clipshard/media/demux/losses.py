@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import av
 
-from clipshard.media.sources import FOREVER
+from clipshard.media.timing import FOREVER
 from .chains import is_transport_broken
 from .container import Container
 from .slots import REORDER_REACH, Slot, Trouble

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from clipshard.media.sources import FOREVER
+from clipshard.media.timing import FOREVER
 from .container import Packet
 
 NANOSECONDS = 10**9

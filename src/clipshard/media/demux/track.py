@@ -8,7 +8,7 @@ from typing import Final
 import av
 from av.packet import PacketSideData
 
-from clipshard.media.sources import FOREVER
+from clipshard.media.timing import FOREVER
 from clipshard.records.codecs.base import Tick
 from .bitstream import Bitstream
 from .chains import AviChain

@@ -10,9 +10,10 @@ import av
 import cv2
 
 from clipshard.errors import BuildError, StorageError
-from clipshard.media.decode.runs import decode_run, probe_video
+from clipshard.media.decode.questions import answer_question
+from clipshard.media.decode.runs import decode_run
 from clipshard.media.files import Files
-from clipshard.media.messages import DecodeRequest, Heartbeat
+from clipshard.media.messages import DecodeRequest, Heartbeat, Question
 from clipshard.storage import redact
 from .process import Link
 
@@ -42,10 +43,10 @@ def main(link: Link) -> None:
         gc.collect()
 
 
-def _answers(work: DecodeRequest, files: Files) -> Iterator[object]:
+def _answers(work: DecodeRequest | Question, files: Files) -> Iterator[object]:
     try:
-        if not work.spans:
-            yield probe_video(work.video, work.options, files)
+        if isinstance(work, Question):
+            yield answer_question(work, files)
         else:
             yield from decode_run(work, files)
     except StorageError as error:

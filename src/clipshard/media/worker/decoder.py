@@ -16,6 +16,8 @@ from clipshard.media.messages import (
     DecodeRequest,
     Heartbeat,
     ListFolder,
+    ProbeRequest,
+    Question,
     ReadRange,
     StatFile,
     VideoFacts,
@@ -88,16 +90,19 @@ class Decoder:
         self, file: storage.File, options: Options, tick: Tick = lambda: None
     ) -> VideoFacts | Fault:
         """A quick look at a video, which decodes only its first frame."""
-        request = DecodeRequest(file, (), options)
+        facts: VideoFacts | Fault = self.ask(ProbeRequest(file, options), tick)
+        return facts
+
+    def ask(self, question: Question, tick: Tick = lambda: None) -> Any:
+        """What the question asks for, or the video's `Fault`."""
         try:
             for is_retry in (False, True):
-                with self._surviving(is_retry), self._asking(request, tick) as answers:
-                    facts: VideoFacts | Fault = next(answers)
+                with self._surviving(is_retry), self._asking(question, tick) as answers:
+                    answer = next(answers)
                     self._is_busy = False
-                    break
+                    return answer
         except FaultError as error:
             return error.fault
-        return facts
 
     def _decode_rest(
         self, request: DecodeRequest, parts_had: dict[int, int], tick: Tick
@@ -133,7 +138,7 @@ class Decoder:
                 raise BuildError(f"the decoder process does not start: {error}") from None
 
     @contextlib.contextmanager
-    def _asking(self, work: DecodeRequest, tick: Tick) -> Iterator[Iterator[Any]]:
+    def _asking(self, work: DecodeRequest | Question, tick: Tick) -> Iterator[Iterator[Any]]:
         """The child's answers. A child that is left in the middle of its work is killed."""
         self.start()
         child = self._child

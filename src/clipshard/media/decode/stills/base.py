@@ -10,7 +10,8 @@ import numpy as np
 from clipshard.errors import FaultError
 from clipshard.media.limits import check_frame_size
 from clipshard.media.sizes import Display
-from clipshard.media.sources import FOREVER, Demand, FrameTable, TimedFrame
+from clipshard.media.sources import Demand, TimedFrame
+from clipshard.media.timing import FOREVER, FrameTable
 from clipshard.pictures.ycbcr import Pixels
 from clipshard.records.spans import to_microseconds
 

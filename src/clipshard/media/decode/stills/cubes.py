@@ -8,7 +8,8 @@ import numpy as np
 
 from clipshard.errors import Fault, FaultError
 from clipshard.media.files import OpenFile
-from clipshard.media.sources import FOREVER, Demand, FrameTable, TimedFrame
+from clipshard.media.sources import Demand, TimedFrame
+from clipshard.media.timing import FOREVER, FrameTable
 from clipshard.pictures.stills import is_cube
 from clipshard.pictures.ycbcr import Pixels
 from clipshard.storage import npy

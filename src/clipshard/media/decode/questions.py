@@ -1,0 +1,31 @@
+"""Answers the requests that have one answer. Plain functions, which the decoder's child calls."""
+
+from contextlib import closing
+
+from clipshard.errors import FaultError
+from clipshard.media.files import Files
+from clipshard.media.messages import ProbeRequest, Question, TimingRequest, VideoFacts
+from clipshard.media.sources import VideoSource
+from clipshard.media.timing import VideoTiming
+from clipshard.records.spans import MICROSECONDS
+from .opening import open_source
+from .runs import table_of
+
+
+def answer_question(question: Question, files: Files) -> object:
+    """What the question asks for, or the video's `Fault`."""
+    try:
+        with closing(open_source(question.video, question.options, files)) as source:
+            return _answer(question, source)
+    except FaultError as error:
+        return error.fault
+
+
+def _answer(question: Question, source: VideoSource) -> object:
+    match question:
+        case ProbeRequest():
+            seconds, rate = source.estimate_end_us() / MICROSECONDS, float(source.frame_rate)
+            return VideoFacts(seconds, rate, *source.display.size, source.has_audio, source.remarks)
+        case TimingRequest():
+            return VideoTiming(table_of(question.video, source), source.end_us(), source.frame_rate)
+    raise TypeError(f"there is no answer to a {type(question).__name__}")
