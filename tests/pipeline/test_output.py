@@ -64,8 +64,9 @@ def test_overwrite_removes_only_our_own_files(corpus, tmp_path):
     pipeline.build(corpus, tmp_path, shards=3, overwrite=True)
     pipeline.build(corpus, tmp_path, shards=1, overwrite=True)
     assert [path.read_text() for path in theirs] == ["mine"] * 3
-    assert sorted(path.name for path in tmp_path.rglob("train-*")) == [
-        "train-00000-of-00001.jsonl",
+    assert sorted(path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("train-*")) == [
+        "index/train-00000-of-00001.jsonl",
+        "sources/train-00000-of-00001.jsonl",
         "train-00000-of-00001.tfrecord",
     ]
 

@@ -13,6 +13,7 @@ import unicodedata
 from collections.abc import Mapping
 from contextlib import suppress
 from decimal import Decimal
+from enum import StrEnum
 from fractions import Fraction
 from numbers import Real
 from typing import Any
@@ -36,6 +37,12 @@ _DECIMAL_COMMA = re.compile(r"[-+]?(\d+|[1-9]\d{0,2}([. ]\d{3})+),\d+([eE][-+]?\
 # Lone surrogates, except those that `surrogateescape` makes of a file name that is not UTF-8.
 _HALF_CHARACTER = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 _LIST_SEPARATORS = re.compile(r"[\s,;|]+")
+
+
+class Marker(StrEnum):
+    """`STORED` stands for the tensor or frame labels that a `--reuse` dataset has for the clip."""
+
+    STORED = "(stored)"
 
 
 class Untyped(str):

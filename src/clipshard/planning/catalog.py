@@ -1,7 +1,7 @@
 """Rows to the clips, names and schema of a dataset."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
 
@@ -11,6 +11,7 @@ from clipshard.manifests.cells import Untyped
 from clipshard.manifests.rows import WHOLE, Manifest, Row
 from clipshard.manifests.text import TextReader
 from clipshard.options import Options, flag_of
+from clipshard.records.dataset import History
 from clipshard.records.fields import field_for
 from clipshard.records.fields.audio import Audio
 from clipshard.records.fields.base import Field, ManifestColumn
@@ -46,6 +47,7 @@ class Catalog:
     names: Names
     notes: tuple[str, ...] = ()
     leaks: Sequence[Leak] = ()
+    history: History = field(default_factory=History)
 
     @property
     def rows(self) -> int:

@@ -1,9 +1,9 @@
 """`dataset.json`: all that a reader needs to know of a dataset. It is written last."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Self
 
 from clipshard import storage
@@ -66,6 +66,42 @@ class SplitInfo:
 
 
 @dataclass(frozen=True, kw_only=True)
+class History:
+    """How a dataset came to be, as far as a build that reuses it must know.
+
+    Attributes:
+        step: The `resume_key` of the user's step that made its frames, which may have run in a
+            dataset that this one reused; empty if it had none, and `None` without a step.
+        has_fixed_classes: Whether a file or an earlier dataset chose their indices, and not the
+            manifest. `has_fixed_vocabulary` is the same for the tokens.
+        divides_train: Whether `--split` divided rows that name the split train.
+        sample: The videos that the plan looked at to guess the shards' sizes, with what it saw.
+        reused: With `--reuse`, the clips that were copied, decoded, relabelled and dropped.
+        source_checksums: Those of the files of provenance, by shard.
+    """
+
+    step: str | None = None
+    has_fixed_classes: bool = False
+    has_fixed_vocabulary: bool = False
+    divides_train: bool = False
+    sample: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    reused: Mapping[str, int] = field(default_factory=dict)
+    source_checksums: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of_dataset(cls, data: dict[str, Any]) -> Self:
+        """From `dataset.json`. Where that has no history, its options and inputs tell some."""
+        options, inputs = data["options"], data["inputs"]
+        told = {
+            "step": (inputs.get("resume_key") or "") if inputs.get("has_transform") else None,
+            "has_fixed_classes": bool(options.get("classes") or options.get("like")),
+            "has_fixed_vocabulary": bool(options.get("vocabulary") or options.get("like")),
+            "divides_train": bool(options.get("split")),
+        } | data.get("history", {})
+        return cls(**{each.name: told[each.name] for each in fields(cls) if each.name in told})
+
+
+@dataclass(frozen=True, kw_only=True)
 class DatasetInfo:
     """A finished dataset.
 
@@ -80,6 +116,7 @@ class DatasetInfo:
     inputs: Mapping[str, Any] = field(default_factory=dict)
     rejected: Mapping[str, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    history: History = field(default_factory=History)
 
     @property
     def shards(self) -> list[ShardInfo]:
@@ -95,6 +132,7 @@ class DatasetInfo:
             "rejected": self.rejected,
             "notes": self.notes,
             "splits": {name: split.to_json() for name, split in self.splits.items()},
+            "history": asdict(self.history),
         }
 
     @classmethod
@@ -114,6 +152,7 @@ class DatasetInfo:
             inputs=data["inputs"],
             rejected=data["rejected"],
             notes=tuple(data["notes"]),
+            history=History.of_dataset(data),
         )
 
     def save(self, folder: str) -> None:
@@ -183,9 +222,14 @@ def load_index(
 ) -> list[IndexEntry]:
     """Raises `DatasetError` if the index is missing or is not the one that was written."""
     path = layout.index_path(folder, shard.name)
+    return decode_index(read_checked(path, shard.index_checksum, read))
+
+
+def read_checked(path: str, checksum: str, read: ReadFile = storage.read_bytes) -> bytes:
+    """Raises `DatasetError` if that file of a dataset is missing, or has another checksum."""
     with reading(path):
         data = read(path)
-    if str(Checksum(data)) != shard.index_checksum:
+    if str(Checksum(data)) != checksum:
         refuse_pointer(path, data)
         raise DatasetError(f"{path} is damaged: it fails its checksum in {layout.INFO_FILE}")
-    return decode_index(data)
+    return data

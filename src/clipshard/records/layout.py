@@ -8,6 +8,7 @@ from clipshard.errors import DatasetError
 INFO_FILE = "dataset.json"
 REJECTED_FILE = "rejected.jsonl"
 INDEX_FOLDER = "index"
+SOURCES_FOLDER = "sources"
 
 # The work folder exists only while a build is unfinished.
 WORK_FOLDER = ".clipshard"
@@ -26,7 +27,15 @@ def shard_name(split: str, index: int, count: int) -> str:
 
 
 def index_path(folder: str, shard: str) -> str:
-    return storage.join(folder, INDEX_FOLDER, shard.removesuffix(".tfrecord") + ".jsonl")
+    return storage.join(folder, INDEX_FOLDER, _lines_name(shard))
+
+
+def sources_path(folder: str, shard: str) -> str:
+    return storage.join(folder, SOURCES_FOLDER, _lines_name(shard))
+
+
+def _lines_name(shard: str) -> str:
+    return shard.removesuffix(".tfrecord") + ".jsonl"
 
 
 def work_path(folder: str, *name: str) -> str:

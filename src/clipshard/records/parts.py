@@ -46,7 +46,8 @@ class DecodedPart(Part):
         slack_us: How long before a span's boundary a frame still counts as on it.
         remarks: What the summary should say of the video.
         geometry: From the picture that a player shows to the one that is stored.
-        source_frames: The frames' numbers among the video's `source_length`, if asked for.
+        source_frames: The frames' numbers among the video's `source_length`. Both are known
+            if asked for; otherwise only at times, and the length only in a last part.
         audio: The sound, if it was asked for and the video has any.
     """
 

@@ -20,6 +20,7 @@ from clipshard.records.example import SequenceExample
 from clipshard.records.fields.frame_labels import FrameLabels
 from clipshard.records.framing import Checksum, unframe
 from clipshard.records.index import IndexEntry
+from clipshard.records.provenance import read_provenance
 from clipshard.storage.pointers import HEAD_BYTES, describe_pointer
 from clipshard.text import plural
 from .record import check_decoding, check_map, check_record
@@ -107,6 +108,10 @@ class _Verifier:
             findings.labels = Counter(label for entry in entries for label in set(entry.labels))
             findings.id_hashes = array("q", (hash(entry.id) for entry in entries))
             findings.problems += (f"{shard.name}: {each}" for each in _check_index(shard, entries))
+        try:
+            read_provenance(self._folder, self._info, shard)
+        except (DatasetError, StorageError) as error:
+            findings.problems.append(str(error))
         try:
             with storage.open_read(storage.join(self._folder, shard.name)) as stream:
                 problems = self._check_file(stream, shard, entries, findings)

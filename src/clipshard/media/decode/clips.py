@@ -2,7 +2,11 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from clipshard.errors import Fault, FaultError
 from clipshard.media.convert.shrinking import Shrinker
@@ -31,7 +35,7 @@ class FrameEncoder:
         self, request: DecodeRequest, source: VideoSource, table: FrameTable | None, beat: Tick
     ) -> None:
         self.options, self.source, self._beat = request.options, source, beat
-        self.table = table if request.number_frames else None
+        self.table = table
         self._shrinker = Shrinker(source.display, self.options)
         self.geometry = self._shrinker.geometry
         self._codec = codec_of(self.options.encoding) if request.encode else None
@@ -60,6 +64,22 @@ class FrameEncoder:
         return EncodedFrames(self._codec, data, len(frames), self._shape)
 
 
+@dataclass
+class FrameCounter:
+    """Numbers a video's frames for as long as they all go by, from the first. That is free."""
+
+    is_counting: bool
+    seen: int = 0
+    length: int | None = None
+    _reached_us: int = 0
+
+    def count(self, timed: TimedFrame) -> None:
+        self.is_counting &= timed.time_us == self._reached_us and timed.fault is None
+        self.seen, self._reached_us = self.seen + 1, timed.end_us
+        if self.is_counting and timed.is_last:
+            self.length = self.seen
+
+
 class ClipCollector:
     """The clip of span number `index`. Once it has a `fault` it takes nothing more."""
 
@@ -68,14 +88,17 @@ class ClipCollector:
         self.fault: Fault | None = None
         self._cutter = PartCutter(encoder.options.part_bytes, encoder.frame_bytes)
         self._taken = self._shown_until_us = 0
+        self._counter = FrameCounter(is_counting=not selection.is_sparse)
         self._sound: SoundReader | None = None
         # The latest frame joins a part once the next one says how much sound goes with it.
         self._latest: TakenFrame | None = None
+        self._latest_number = 0
         # The part in hand:
         self._number = self._first_frame = self._samples = 0
         self._start_us = selection.start_us
         self._frames: list[Any] = []
         self._times_us: list[int] = []
+        self._numbers: list[int] = []
 
     def next_needed_us(self) -> int:
         selection = self.selection
@@ -83,11 +106,13 @@ class ClipCollector:
 
     def offer(self, timed: TimedFrame) -> Iterator[Answer]:
         """Takes the frame as often as it should, and yields each part that is full."""
+        self._counter.count(timed)
         try:
             if (copies := self._count(timed)) <= 0:
                 return
             yield from self._place_latest(timed.time_us)
             self._latest = TakenFrame(self._encoder.prepare(timed), timed.time_us, copies)
+            self._latest_number = self._counter.seen - 1
             if self._encoder.sound and not self._taken:
                 self._sound = self._encoder.sound.reader(self.selection, timed.time_us)
             self._taken += copies
@@ -159,10 +184,12 @@ class ClipCollector:
                 yield self.index, self._cut(frame.time_us, is_last=False)
             self._frames += [frame.prepared] * share.copies
             self._times_us += [frame.time_us] * share.copies
+            self._numbers += [self._latest_number] * share.copies
             self._samples += share.samples
 
     def _cut(self, end_us: int, *, is_last: bool, is_clamped: bool = False) -> DecodedPart:
-        encoder, table, source = self._encoder, self._encoder.table, self._encoder.source
+        encoder, source = self._encoder, self._encoder.source
+        numbers, length = self._source_frames()
         frame_rate = float(self.selection.rate or source.frame_rate)
         is_filled = self._sound is not None and not source.has_audio
         part = DecodedPart(
@@ -176,15 +203,24 @@ class ClipCollector:
             audio=self._sound.read(self._samples) if self._sound else None,
             streams={FIRST_STREAM: encoder.pack(self._frames, frame_rate)},
             geometry=encoder.geometry,
-            source_frames=None if table is None else table.numbers_at(self._times_us),
-            source_length=None if table is None else table.length,
+            source_frames=numbers,
+            source_length=length,
             is_clamped=is_clamped,
             slack_us=slack_us(source.frame_rate),
             remarks=source.remarks | {_SILENCE} if is_filled else source.remarks,
         )
         self._number, self._first_frame = part.number + 1, part.first_frame + len(self._frames)
         self._frames, self._times_us, self._samples, self._start_us = [], [], 0, part.end_us
+        self._numbers = []
         return part
+
+    def _source_frames(self) -> tuple[NDArray[np.int64] | None, int | None]:
+        """The numbers of the part's frames, and the video's length, where they are known."""
+        table, counter = self._encoder.table, self._counter
+        if table is not None:
+            return table.numbers_at(self._times_us), table.length
+        numbers = np.array(self._numbers, np.int64) if counter.is_counting else None
+        return numbers, counter.length
 
     def _explain_emptiness(self, video_end_us: int) -> Fault:
         if self.selection.start_us + self.selection.slack_us < video_end_us:

@@ -20,6 +20,7 @@ from clipshard.records.codecs.base import EncodedFrames
 from clipshard.records.fields.frame_labels import FrameLabels
 from clipshard.records.framing import OVERHEAD_BYTES
 from clipshard.records.parts import CLAMPED, DecodedPart
+from clipshard.records.provenance import SourceFacts
 from clipshard.records.record import Record
 from clipshard.records.schema import Schema, Stream
 from .events import tick
@@ -38,6 +39,7 @@ class DraftRecord:
     streams: dict[str, EncodedFrames | Pictures | Pixels]
     is_last: bool
     remarks: list[str]
+    source: SourceFacts | None
 
     def serialize(self, position: int, quality: int) -> tuple[list[bytes], RecordInfo]:
         """The record's bytes, and their description as those of the clip at `position`."""
@@ -53,7 +55,7 @@ class DraftRecord:
         )
         steps = record.values[FrameLabels.name] if self.schema.has_frame_labels else ()
         labels = Counter(label for step in steps for label in step)
-        return chunks, info._replace(frame_labels=sorted(labels.items()))
+        return chunks, info._replace(frame_labels=sorted(labels.items()), source=self.source)
 
     def _encoded(self, stream: Stream, quality: int) -> EncodedFrames:
         frames = self.streams[stream.name]
@@ -83,7 +85,8 @@ class RecordAssembler:
             values={f.name: f.move(f.cut(it, part), part.geometry) for f, it in self._loaded},
         )
         remarks = self._remarks(part) if part.is_last else []
-        return DraftRecord(record, self._schema, dict(part.streams), part.is_last, remarks)
+        source = SourceFacts.of(part) if part.streams else None
+        return DraftRecord(record, self._schema, dict(part.streams), part.is_last, remarks, source)
 
     def _remarks(self, last: DecodedPart) -> list[str]:
         remarks = {each.remark(it, last) for each, it in self._loaded} | last.remarks

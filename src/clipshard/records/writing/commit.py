@@ -1,4 +1,4 @@
-"""Makes a shard's file and index from its pieces. Safe to repeat, and to run twice at once."""
+"""Makes a shard's three files from its pieces. Safe to repeat, and to run twice at once."""
 
 import hashlib
 from collections import Counter
@@ -14,6 +14,7 @@ from clipshard.records import layout
 from clipshard.records.dataset import ShardInfo
 from clipshard.records.framing import Checksum
 from clipshard.records.index import IndexEntry, PartSize, encode_index
+from clipshard.records.provenance import Provenance, SourceFacts, encode_provenance
 from clipshard.records.rejections import Rejection
 from clipshard.records.schema import Schema
 from .events import tick
@@ -38,6 +39,7 @@ class Committed:
 
     split: str
     info: ShardInfo
+    source_checksum: str
     labels: Counter[int]
     frame_labels: Counter[int]
     shapes: set[tuple[str, tuple[int, ...]]]
@@ -59,6 +61,8 @@ def commit_shard(
     discard_pieces(folder, [other.piece for other in receipts if other.piece != receipt.piece])
     _rename_piece(folder, receipt)
     storage.write_bytes(layout.index_path(folder, plan.name), [index])
+    sources = encode_provenance((clip.id, _provenance(clip, parts)) for clip, parts in kept)
+    storage.write_bytes(layout.sources_path(folder, plan.name), [sources])
     shard = ShardInfo(
         name=plan.name,
         clips=len(whole),
@@ -77,6 +81,7 @@ def commit_shard(
     return Committed(
         split=plan.split,
         info=shard,
+        source_checksum=str(Checksum(sources)),
         labels=Counter(label for clip, _ in kept for label in set(clip.labels)),
         frame_labels=frame_labels,
         shapes={(name, tuple(s)) for info in receipt.records for name, s in info.shapes.items()},
@@ -173,6 +178,11 @@ def _index(
         )
         offset += indexed.bytes
         yield indexed
+
+
+def _provenance(clip: PlannedClip, parts: list[RecordInfo]) -> Provenance:
+    facts = [SourceFacts(*part.source) for part in parts if part.source]
+    return Provenance(clip.span, clip.file, SourceFacts.joined(facts) if facts else None)
 
 
 def _frame_shape(clip: PlannedClip, parts: list[RecordInfo], stream: str) -> tuple[int, ...]:

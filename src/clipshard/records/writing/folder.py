@@ -125,7 +125,9 @@ def remove_leftovers(folder: str) -> None:
 
 
 def index_files(folder: str) -> list[storage.File]:
-    return storage.list_folder(storage.join(folder, layout.INDEX_FOLDER))
+    """The indexes, and the files of provenance that are named like them."""
+    names = layout.INDEX_FOLDER, layout.SOURCES_FOLDER
+    return [file for name in names for file in storage.list_folder(storage.join(folder, name))]
 
 
 def _work_files(folder: str) -> list[str]:

@@ -43,6 +43,10 @@ def publish_dataset(job: Job, plan: DatasetPlan, shards: Iterable[Committed]) ->
         inputs=job.inputs,
         rejected=dict(Counter(rejection.kind for rejection in rejections).most_common()),
         notes=(*catalog.notes, *describe_remarks(remarks)),
+        history=replace(
+            catalog.history,
+            source_checksums={shard.info.name: shard.source_checksum for shard in shards},
+        ),
     )
     info.save(folder)
     remove_work(folder)

@@ -8,7 +8,7 @@ import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from clipshard import storage
 from clipshard.records import layout
@@ -31,7 +31,8 @@ class RecordInfo(NamedTuple):
     """One record of the clip at `position`. `bytes` includes the framing.
 
     `shapes` are those of its streams' frames, and of the fields that tell theirs.
-    `frame_labels` are pairs of a class index and its number of frames.
+    `frame_labels` are pairs of a class index and its number of frames. `source` has the values of
+    its `SourceFacts`, if it has a video.
     """
 
     position: int
@@ -42,6 +43,7 @@ class RecordInfo(NamedTuple):
     shapes: Mapping[str, Sequence[int]]
     remarks: Sequence[str]
     frame_labels: Sequence[tuple[int, int]] = ()
+    source: Sequence[Any] | None = None
 
 
 @dataclass(frozen=True)

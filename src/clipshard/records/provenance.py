@@ -1,0 +1,162 @@
+"""Where a shard's clips came from: what a correction needs to know without their videos.
+
+It lies in a file of its own for each shard, with a line of JSON for each clip of the index.
+"""
+
+import base64
+import json
+import re
+import zlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clipshard import storage
+from clipshard.storage import File
+from . import keys, layout
+from .dataset import DatasetInfo, ShardInfo, load_index, read_checked
+from .index import IndexEntry
+from .parts import DecodedPart
+from .skimming import skim_clips
+from .spans import MICROSECONDS, Span, to_microseconds
+
+_DEFAULT_ID = re.compile(r"(?:@(f?)(\d+)-\1?(\d*))?(?:#\d+)?")
+
+
+class SourceFacts(NamedTuple):
+    """What the decoder knew of a part or a clip, and its records lack. See `DecodedPart`.
+
+    `frames` has the packed `source_frames` of each part, if those of all are known.
+    """
+
+    slack_us: int
+    is_clamped: bool
+    remarks: Sequence[str]
+    geometry: Sequence[float]
+    length: int | None
+    frames: Sequence[str] | None
+
+    @classmethod
+    def of(cls, part: DecodedPart) -> Self:
+        frames = None if part.source_frames is None else [_pack(part.source_frames)]
+        remarks, geometry = sorted(part.remarks), list(map(float, part.geometry))
+        return cls(part.slack_us, part.is_clamped, remarks, geometry, part.source_length, frames)
+
+    @classmethod
+    def joined(cls, parts: Sequence["SourceFacts"]) -> "SourceFacts":
+        """A clip's, from those of its parts."""
+        frames = [packed for part in parts for packed in part.frames or ()]
+        return parts[-1]._replace(frames=frames if len(frames) == len(parts) else None)
+
+    def source_frames(self) -> NDArray[np.int64] | None:
+        return None if self.frames is None else np.concatenate(list(map(_unpack, self.frames)))
+
+
+@dataclass(frozen=True, slots=True)
+class Provenance:
+    """A clip's `span` as its row asked for it, and its video as the build found it.
+
+    A dataset that keeps no provenance gives no `file` or `facts`, and gives `times_us`: the start
+    and end that the clip's records cover. Its `span` is then the one in the clip's default id, or
+    else those times, and only in the second case is it a guess.
+    """
+
+    span: Span
+    file: File | None = None
+    facts: SourceFacts | None = None
+    times_us: tuple[int, int] | None = None
+    is_span_guessed: bool = False
+
+
+class SourcedClip(NamedTuple):
+    """A clip of the shard at `path`."""
+
+    path: str
+    split: str
+    entry: IndexEntry
+    provenance: Provenance
+
+
+def encode_provenance(clips: Iterable[tuple[str, Provenance]]) -> bytes:
+    """Takes each clip's id with its provenance."""
+
+    def line(name: str, each: Provenance) -> dict[str, Any]:
+        span, file = each.span, each.file
+        end = None if span.end is None else str(span.end)
+        return {
+            "id": name,
+            "span": [str(span.start), end, span.unit],
+            "file": file and [storage.redact(file.path), file.size, file.modified, file.is_folder],
+            "facts": each.facts and each.facts._asdict(),
+        }
+
+    return "".join(json.dumps(line(*clip)) + "\n" for clip in clips).encode()
+
+
+def read_provenance(folder: str, info: DatasetInfo, shard: ShardInfo) -> list[Provenance] | None:
+    """In the index's order, if the dataset keeps it. Raises `DatasetError`."""
+    if (checksum := info.history.source_checksums.get(shard.name)) is None:
+        return None
+
+    def parse(line: dict[str, Any]) -> Provenance:
+        start, end, unit = line["span"]
+        span = Span(Fraction(start), None if end is None else Fraction(end), unit)
+        file, facts = line["file"], line["facts"]
+        return Provenance(span, file and File(*file), facts and SourceFacts(**facts))
+
+    data = read_checked(layout.sources_path(folder, shard.name), checksum)
+    return [parse(json.loads(line)) for line in data.splitlines()]
+
+
+def load_clips(folder: str, info: DatasetInfo) -> list[SourcedClip]:
+    """All of a dataset's clips, shard by shard. Raises `DatasetError`."""
+
+    def load(place: tuple[str, ShardInfo]) -> list[SourcedClip]:
+        split, shard = place
+        path, entries = storage.join(folder, shard.name), load_index(folder, shard)
+        found = read_provenance(folder, info, shard) or _infer(path, entries, info)
+        return [SourcedClip(path, split, *clip) for clip in zip(entries, found, strict=True)]
+
+    shards = [(name, shard) for name, split in info.splits.items() for shard in split.shards]
+    return [clip for clips in storage.map_threaded(load, shards) for clip in clips]
+
+
+def _infer(path: str, entries: list[IndexEntry], info: DatasetInfo) -> list[Provenance]:
+    if not info.schema.streams or not entries:
+        return [Provenance(Span())] * len(entries)
+    found = []
+    skimmed = skim_clips(path, entries, (keys.START, keys.END))
+    for entry, parts in zip(entries, skimmed, strict=True):
+        times = parts[0].one(keys.START), parts[-1].one(keys.END)
+        named = Span() if info.options.get("timeline") else _span_in_id(entry, times[0])
+        timed = Span(*(Fraction(time, MICROSECONDS) for time in times))
+        found.append(Provenance(named or timed, times_us=times, is_span_guessed=named is None))
+    return found
+
+
+def _span_in_id(entry: IndexEntry, start_us: int) -> Span | None:
+    """The span of which the clip has the default id, unless the clip starts elsewhere."""
+    video = entry.video or ""
+    match = entry.id.startswith(video) and _DEFAULT_ID.fullmatch(entry.id, len(video))
+    if not match:
+        return None
+    scale = 1 if match[1] else MICROSECONDS
+    start, end = (Fraction(int(time), scale) if time else None for time in match.group(2, 3))
+    span = Span(start or Fraction(0), end)
+    if match[1]:
+        return replace(span, unit="frames")
+    return span if to_microseconds(span.start) == start_us else None
+
+
+def _pack(numbers: NDArray[np.int64]) -> str:
+    """The steps between frame numbers repeat, so an hour of them takes a few hundred bytes."""
+    steps = np.diff(numbers, prepend=0).astype("<i8")
+    return base64.b64encode(zlib.compress(steps.tobytes())).decode()
+
+
+def _unpack(packed: str) -> NDArray[np.int64]:
+    return np.frombuffer(zlib.decompress(base64.b64decode(packed)), "<i8").cumsum(dtype=np.int64)
