@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import io
-import math
 import os
 from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
@@ -149,9 +148,7 @@ def _is_only_redated(folder: storage.File, found: storage.File | None) -> bool:
 def _check_version(expected: storage.File, found: storage.File | None) -> None:
     if found is None:
         raise FileNotFoundError
-    # Some stores and mounts give a time in whole seconds by one request, and finer by another.
-    earlier, later = sorted((expected.modified, found.modified))
-    if found.size != expected.size or earlier not in (later, math.floor(later)):
+    if not found.is_same_version(expected):
         raise FaultError(
             "mismatch",
             "its size or time of change is not what it was when the build began; "

@@ -133,7 +133,7 @@ def _infer(path: str, entries: list[IndexEntry], info: DatasetInfo) -> list[Prov
     for entry, parts in zip(entries, skimmed, strict=True):
         times = parts[0].one(keys.START), parts[-1].one(keys.END)
         named = Span() if info.options.get("timeline") else _span_in_id(entry, times[0])
-        timed = Span(*(Fraction(time, MICROSECONDS) for time in times))
+        timed = Span(Fraction(times[0], MICROSECONDS), Fraction(times[1], MICROSECONDS))
         found.append(Provenance(named or timed, times_us=times, is_span_guessed=named is None))
     return found
 

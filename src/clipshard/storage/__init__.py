@@ -10,13 +10,23 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, BinaryIO, TypeVar
 
-from .filesystem import FILE_FAULTS, File, LocalFileSystem, Upload
+from .filesystem import FILE_FAULTS, File, GoneFile, LocalFileSystem, Upload
 from .paths import absolute, is_remote, join, name_of, parent, redact
 
 if TYPE_CHECKING:
     from .remote import RemoteFileSystem
 
-__all__ = ["FILE_FAULTS", "File", "absolute", "is_remote", "join", "name_of", "parent", "redact"]
+__all__ = [
+    "FILE_FAULTS",
+    "File",
+    "GoneFile",
+    "absolute",
+    "is_remote",
+    "join",
+    "name_of",
+    "parent",
+    "redact",
+]
 
 T = TypeVar("T")
 R = TypeVar("R")

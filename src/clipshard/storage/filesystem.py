@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import io
+import math
 import os
 import stat
 import time
@@ -31,7 +32,18 @@ class File:
     is_folder: bool = False
 
     def __reduce__(self) -> tuple[object, ...]:  # far quicker than a dataclass's own pickling
-        return File, (self.path, self.size, self.modified, self.is_folder)
+        return type(self), (self.path, self.size, self.modified, self.is_folder)
+
+    def is_same_version(self, other: "File") -> bool:
+        """Some stores give a time in whole seconds by one request, and finer by another."""
+        earlier, later = sorted((self.modified, other.modified))
+        return self.size == other.size and earlier in (later, math.floor(later))
+
+
+class GoneFile(File):
+    """A file that is no longer there, as it once was. Its size and time are 0 if nobody knows."""
+
+    __slots__ = ()
 
 
 class Upload(Protocol):
