@@ -10,11 +10,14 @@ from clipshard.errors import OptionError
 from clipshard.keywords import spelled_out
 from clipshard.manifests.read import read_manifest
 from clipshard.manifests.sources import Source
+from clipshard.media.worker import pool
 from clipshard.options import Options
 from clipshard.options.keywords import BuildKeywords
 from clipshard.planning.catalog import make_catalog
 from clipshard.planning.config import resolve_options
 from clipshard.planning.job import Job
+from clipshard.planning.scanned import scanned_catalog
+from clipshard.planning.scans import needs_scan
 from clipshard.records import layout
 from clipshard.records.dataset import load_info
 from clipshard.records.rejections import Rejection, describe_rejections, load_rejections
@@ -24,7 +27,8 @@ from clipshard.text import format_bytes, plural, printable_lines
 from .output import claim_folder, is_finished
 from .progress import Progress, Tracker
 from .recipe import Recipe
-from .runners.launch import check_step, connected, launch
+from .runners.launch import check_scan, check_step, connected, launch
+from .scanning import scan_videos
 
 if TYPE_CHECKING:
     import apache_beam as beam
@@ -109,7 +113,9 @@ def build(
         check_step(transform)
         resolved = resolve_options(options)
         refuse_if_extended(folder, resolved.like)
-        catalog = make_catalog(read_manifest(source, resolved), resolved)
+        manifest = read_manifest(source, resolved)
+        # The options and the files' digests decide what a scan finds, so the recipe needs none.
+        catalog = make_catalog(manifest, resolved)
         catalog.refuse_if_hopeless(resolved)
         if beam_args:
             from .runners.cluster import check_locations  # imports Beam
@@ -119,9 +125,16 @@ def build(
         if not resolved.overwrite and is_finished(folder, recipe):
             return _result(folder, resumed=None)
         job = Job(resolved, folder, remote.configured_options(), recipe.inputs, is_resumable=True)
-        tracker = Tracker(job, catalog, progress)
-        splits = {clip.split for clip in catalog.clips}
-        with claim_folder(folder, recipe, splits, overwrite=resolved.overwrite):
+        splits = {clip.split for clip in catalog.clips} | set(resolved.split or ())
+        if needs_scan(resolved):
+            check_scan(beam_args)
+        with claim_folder(folder, recipe, splits, overwrite=resolved.overwrite), pool.held():
+            if needs_scan(resolved):
+                scans = scan_videos(manifest, job, beam_args, progress)
+                catalog = scanned_catalog(manifest, scans, resolved)
+                catalog.refuse_if_hopeless(resolved)
+            del manifest  # a million rows need not stay in memory all night
+            tracker = Tracker(job, catalog, progress)
             if not launch(job, catalog, transform, beam_args, tracker):
                 return BuildResult(output=folder)
         return _result(folder, resumed=tracker.resumed)

@@ -57,7 +57,7 @@ def claim_folder(
         refuse_unless_empty(folder)
     with _locked(folder):
         obstacle = _why_not_resume(folder, recipe, overwrite)
-        if obstacle and not overwrite and _has_work(folder):
+        if obstacle and not overwrite and has_work(folder):
             raise _refusal(f"{folder} holds an unfinished build, and {obstacle}")
         if obstacle:
             clear_folder(folder, splits)
@@ -83,7 +83,7 @@ def _why_not_resume(folder: str, recipe: Recipe, overwrite: bool) -> str | None:
     return recipe.difference_from(old)
 
 
-def _has_work(folder: str) -> bool:
+def has_work(folder: str) -> bool:
     """Whether starting afresh would lose anything."""
     receipts = [name for name in _work_files(folder) if name.endswith(layout.RECEIPT_SUFFIX)]
     return bool(receipts) or layout.INFO_FILE in names_in(folder)

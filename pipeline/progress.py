@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from clipshard.planning.catalog import Catalog
@@ -17,7 +17,8 @@ from clipshard.text import plural
 class Progress:
     """`done` of `total` clips are written or rejected, `resumed` of them by an earlier run.
 
-    `frames` counts those of this run, and `rejected` counts rows.
+    `frames` counts those of this run, and `rejected` counts rows. While `is_scanning`, which comes
+    first in a build that needs the videos' lengths or cuts, the counts are of videos.
     """
 
     total: int
@@ -25,6 +26,7 @@ class Progress:
     resumed: int = 0
     frames: int = 0
     rejected: int = 0
+    is_scanning: bool = False
 
 
 class Watcher(Protocol):
@@ -33,6 +35,27 @@ class Watcher(Protocol):
     def add(self, event: ProgressEvent) -> None: ...
 
     def watch(self) -> None: ...
+
+
+class ScanTracker:
+    """A `Tracker` for the job that scans `total` videos, less those that are `resumed`."""
+
+    def __init__(
+        self, total: int, resumed: int, callback: Callable[[Progress], object] | None
+    ) -> None:
+        self._progress = Progress(total=total, done=resumed, resumed=resumed, is_scanning=True)
+        self._callback = callback
+        self._lock = threading.Lock()
+
+    def add(self, event: ProgressEvent) -> None:
+        with self._lock:
+            self._progress = replace(self._progress, done=self._progress.done + event.scanned)
+
+    def report(self) -> None:
+        if self._callback:
+            self._callback(self._progress)
+
+    watch = report
 
 
 class Tracker:
@@ -69,6 +92,12 @@ class Tracker:
 
     def report(self) -> None:
         with self._lock:
-            counts = {"done": self._done, "resumed": self.resumed, "frames": self._frames}
+            progress = Progress(
+                total=self.total,
+                done=self._done,
+                resumed=self.resumed,
+                frames=self._frames,
+                rejected=len(self.rejections),
+            )
         if self._callback:
-            self._callback(Progress(total=self.total, rejected=len(self.rejections), **counts))
+            self._callback(progress)

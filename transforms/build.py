@@ -10,15 +10,14 @@ from apache_beam.pvalue import PBegin, PCollection
 
 from clipshard.errors import OptionError
 from clipshard.manifests.read import read_manifest
+from clipshard.manifests.rows import Manifest
 from clipshard.manifests.sources import Source
 from clipshard.options.keywords import BuildKeywords
-from clipshard.planning.catalog import make_catalog
 from clipshard.planning.config import resolve_options
 from clipshard.planning.job import Job
-from clipshard.planning.plan import pack, store_plan
 from clipshard.records.writing.folder import output_folder
 from .decode import Decode
-from .plan import ListShards
+from .plan import ListShards, Plan
 from .read import SourceStep
 from .serialize import serializing
 from .steps import job_of
@@ -51,9 +50,9 @@ class BuildDataset(beam.PTransform[PBegin, Any]):
 
     def expand(self, begin: PBegin) -> Any:
         job = job_of(begin, self._options, self._folder)
-        planning = beam.ParDo(_PlanSources(job, self._source))
-        plan = begin | beam.Impulse() | "ReadManifest" >> planning.with_output_types(bytes)
-        return follow_plan(plan, job, self._transform)
+        reading = beam.ParDo(_ReadSources(job, self._source)).with_output_types(Manifest)
+        manifest = begin | beam.Impulse() | "ReadManifest" >> reading
+        return follow_plan(manifest | Plan(job, refuses_if_hopeless=True), job, self._transform)
 
 
 def follow_plan(plan: PCollection[bytes], job: Job, transform: Any) -> DatasetOutputs:
@@ -73,9 +72,6 @@ def check_transform(transform: object) -> None:
         raise OptionError(f"transform is {transform!r}; give a Beam step, as in beam.Map(step)")
 
 
-class _PlanSources(SourceStep):
-    def process(self, _: bytes) -> Iterator[bytes]:
-        options = self.job.options
-        catalog = make_catalog(read_manifest(self.source, options), options)
-        catalog.refuse_if_hopeless(options)
-        yield pack(store_plan(catalog, self.job))
+class _ReadSources(SourceStep):
+    def process(self, _: bytes) -> Iterator[Manifest]:
+        yield read_manifest(self.source, self.job.options)

@@ -7,13 +7,12 @@ import apache_beam as beam
 from apache_beam.pvalue import PCollection, TaggedOutput
 
 from clipshard.errors import Fault
-from clipshard.media.worker import pool
 from clipshard.planning.plan import Shard, pack
 from clipshard.records.writing.assembling import assemble_shard
 from clipshard.records.writing.events import ProgressEvent, report
 from clipshard.records.writing.receipts import Place
 from .clip import Clip
-from .steps import BY_SHARD, Bypass, JobStep, JobTransform, count_rejections, find_bypass
+from .steps import BY_SHARD, Bypass, DecodingStep, JobTransform, count_rejections, find_bypass
 
 
 class DecodeClips(beam.PTransform[PCollection[Shard], PCollection[Clip]]):
@@ -40,14 +39,7 @@ class Decode(JobTransform):
         return decoded.clips, decoded.faults
 
 
-class _Decode(JobStep):
-    def setup(self) -> None:
-        super().setup()
-        pool.hold()  # keeps this process's decoders running from one bundle to the next
-
-    def teardown(self) -> None:
-        pool.release()
-
+class _Decode(DecodingStep):
     def process(self, shard: Shard) -> Iterator[Any]:
         plan = shard.plan.load()
         for position, result in assemble_shard(plan, shard.done, self.job):

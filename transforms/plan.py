@@ -6,18 +6,33 @@ from dataclasses import replace
 from typing import Any
 
 import apache_beam as beam
-from apache_beam.pvalue import PCollection, TaggedOutput
+from apache_beam.coders.typecoders import registry
+from apache_beam.pvalue import AsIter, PCollection, TaggedOutput
 
 from clipshard.manifests.rows import Manifest, Row
-from clipshard.planning.catalog import make_catalog
+from clipshard.planning.job import Job
 from clipshard.planning.plan import DatasetPlan, Shard, pack, store_plan, unpack
+from clipshard.planning.scanned import scanned_catalog
+from clipshard.planning.scans import needs_scan, scan_requests
 from clipshard.records.writing.events import ProgressEvent, report
 from clipshard.records.writing.receipts import load_receipts, whole_clips
 from clipshard.text import plural
 from .read import Remainder
-from .steps import BY_SHARD, Bypass, Gather, JobStep, JobTransform, count_rejections, find_bypass
+from .scan import ScanVideos
+from .steps import (
+    BY_SHARD,
+    BulkyCoder,
+    Bypass,
+    Gather,
+    JobStep,
+    JobTransform,
+    count_rejections,
+    find_bypass,
+)
 
 _ROWS_A_BATCH = 2000
+
+registry.register_coder(Manifest, BulkyCoder)
 
 
 class PlanShards(beam.PTransform[PCollection[Row], PCollection[Shard]]):
@@ -33,10 +48,26 @@ class PlanShards(beam.PTransform[PCollection[Row], PCollection[Shard]]):
             (batches | "Pack" >> beam.Map(pack), *bypass.sides)
             | "Join" >> beam.Flatten()
             | Gather()
-            | "Plan" >> beam.ParDo(_PlanRows(bypass.job)).with_output_types(bytes)
+            | "Reassemble" >> beam.Map(_reassemble).with_output_types(Manifest)
+            | Plan(bypass.job, refuses_if_hopeless=False)
             | ListShards(bypass.job)
         )
         return Bypass("PlanShards", bypass.job, tuple(sides)).leave_on(shards)
+
+
+class Plan(JobTransform):
+    """From one `Manifest`, through any scans that it needs, to one packed `Stored[DatasetPlan]`."""
+
+    def __init__(self, job: Job, *, refuses_if_hopeless: bool) -> None:
+        super().__init__(job)
+        self._step = _Plan(job, refuses_if_hopeless)
+
+    def expand(self, manifest: Any) -> Any:
+        sides = []
+        if needs_scan(self.job.options):
+            ask = beam.ParDo(_AskForScans(self.job)).with_output_types(bytes)
+            sides.append(AsIter(manifest | "Ask" >> ask | ScanVideos(self.job)))
+        return manifest | "Store" >> beam.ParDo(self._step, *sides).with_output_types(bytes)
 
 
 class ListShards(JobTransform):
@@ -79,10 +110,22 @@ class _List(JobStep):
                 yield TaggedOutput("facts", (shard.name, fact))
 
 
-class _PlanRows(JobStep):
-    def process(self, batches: Iterable[bytes]) -> Iterator[bytes]:
-        catalog = make_catalog(_reassemble(batches), self.job.options)
+class _Plan(JobStep):
+    def __init__(self, job: Job, refuses_if_hopeless: bool) -> None:
+        super().__init__(job)
+        self._refuses_if_hopeless = refuses_if_hopeless
+
+    def process(self, manifest: Manifest, batches: Iterable[bytes] = ()) -> Iterator[bytes]:
+        scans = {file: scan for batch in batches for file, scan in unpack(batch).items()}
+        catalog = scanned_catalog(manifest, scans, self.job.options)
+        if self._refuses_if_hopeless:
+            catalog.refuse_if_hopeless(self.job.options)
         yield pack(store_plan(catalog, self.job))
+
+
+class _AskForScans(JobStep):
+    def process(self, manifest: Manifest) -> Iterator[bytes]:
+        yield pack(scan_requests(manifest, self.job.options))
 
 
 def _reassemble(batches: Iterable[bytes]) -> Manifest:

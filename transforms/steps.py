@@ -13,6 +13,7 @@ from apache_beam.pvalue import PBegin, PCollection
 from apache_beam.typehints.typehints import KV
 
 from clipshard.errors import OptionError
+from clipshard.media.worker import pool
 from clipshard.options import Options
 from clipshard.planning.job import Job
 from clipshard.planning.plan import pack, unpack
@@ -32,6 +33,15 @@ class JobStep(beam.DoFn):
 
     def setup(self) -> None:
         self.job.connect()
+
+
+class DecodingStep(JobStep):
+    def setup(self) -> None:
+        super().setup()
+        pool.hold()  # keeps this process's decoders running from one bundle to the next
+
+    def teardown(self) -> None:
+        pool.release()
 
 
 class JobTransform(beam.PTransform[Any, Any]):

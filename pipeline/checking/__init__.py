@@ -13,10 +13,12 @@ from clipshard.media.messages import VideoFacts
 from clipshard.options import Options
 from clipshard.options.keywords import BuildKeywords
 from clipshard.pipeline.runners.launch import check_step, connected, usable_cores
-from clipshard.planning.catalog import Catalog, make_catalog
+from clipshard.planning.catalog import Catalog
 from clipshard.planning.classes import lookalikes
 from clipshard.planning.clips import PlannedClip
 from clipshard.planning.config import resolve_options
+from clipshard.planning.scanned import scanned_catalog
+from clipshard.planning.scans import scan_in_threads, scan_requests
 from clipshard.records.parts import describe_remarks
 from clipshard.text import plural
 from .estimate import clip_seconds, estimate
@@ -54,7 +56,9 @@ def check(
         check_step(transform)
         resolved = resolve_options(options)
         manifest = read_manifest(source, resolved)
-        catalog = make_catalog(manifest, resolved)
+        requests = scan_requests(manifest, resolved)
+        scans = scan_in_threads(requests, resolved.workers or usable_cores())
+        catalog = scanned_catalog(manifest, scans, resolved)
         return _examine(manifest, catalog, resolved, transform)
 
 
@@ -67,12 +71,13 @@ def _examine(manifest: Manifest, catalog: Catalog, options: Options, transform: 
     for clip in catalog.clips:
         rejections += clip.reject(fault) if (fault := findings.faults.get(clip.id)) else []
     limit = options.rejection_limit(catalog.rows)
+    is_too_many = len(rejections) > limit or catalog.is_hopeless(options)
     seen = [(clip, facts) for clip in kept if (facts := findings.facts_of(clip))]
     given_ids = Counter(row.id for row in manifest.rows if row.id and not row.is_planned)
     videos = [findings.facts[path] for path in sorted(findings.facts)]
     lengths = [clip_seconds(clip, facts) for clip, facts in seen]
     return CheckReport(
-        ok=bool(kept) and len(rejections) <= limit and not cost.step_fails,
+        ok=bool(kept) and not is_too_many and not cost.step_fails,
         rows=catalog.rows,
         splits=dict(Counter(clip.split for clip in kept)),
         classes=catalog.names.classes,
@@ -98,7 +103,8 @@ def _past_end(seen: Sequence[tuple[PlannedClip, VideoFacts]]) -> list[str]:
     return [
         row.source
         for row, facts in rows
-        if facts.locate(row.span)[1] > facts.seconds + min(0.001, 0.5 / facts.frame_rate)
+        if not row.window  # which was cut by the video's true length
+        and facts.locate(row.span)[1] > facts.seconds + min(0.001, 0.5 / facts.frame_rate)
     ]
 
 

@@ -1,15 +1,14 @@
 """Looks at every video and side file of a catalog, with a decoder on each thread."""
 
-import threading
 from collections import defaultdict
 from collections.abc import Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
 from clipshard.errors import Fault, FaultError
 from clipshard.media.messages import DecodeRequest, VideoFacts
 from clipshard.media.worker.decoder import Decoder
+from clipshard.media.worker.threads import work_through
 from clipshard.options import Options
 from clipshard.planning.catalog import Catalog
 from clipshard.planning.clips import PlannedClip
@@ -37,24 +36,12 @@ def probe_catalog(catalog: Catalog, options: Options, threads: int) -> Findings:
     by_video = defaultdict(list)
     for clip in catalog.clips:
         by_video[clip.file.path if clip.file else clip.id].append(clip)
-    findings, stop, videos = Findings(), threading.Event(), iter(by_video.values())
+    findings = Findings()
 
-    def tick() -> None:
-        if stop.is_set():
-            raise CancelledError
+    def look_at(clips: Sequence[PlannedClip], decoder: Decoder, tick: Tick) -> None:
+        _Prober(decoder, tick, catalog, options, findings).look_at(clips)
 
-    def work() -> None:
-        with Decoder() as decoder:
-            for clips in videos:  # each goes to one of the threads
-                tick()
-                _Prober(decoder, tick, catalog, options, findings).look_at(clips)
-
-    with ThreadPoolExecutor(threads) as pool:
-        try:
-            for future in as_completed([pool.submit(work) for _ in range(threads)]):
-                future.result()
-        finally:
-            stop.set()
+    work_through(by_video.values(), look_at, threads)
     return findings
 
 

@@ -90,3 +90,9 @@ def _unknown(flag: str, own_flags: Collection[str], beam_flags: Collection[str])
     # Beam has hundreds of flags, so one is always near: only a very near one is a sign.
     close += difflib.get_close_matches(flag, beam_flags, n=1, cutoff=0.9)
     return f"unknown option {flag}" + (f"; did you mean {close[0]}?" if close else "")
+
+
+def submit_only_flag(beam_args: Sequence[str]) -> str | None:
+    """The flag, if any, with which a job is prepared and not run."""
+    given = parse_flags(beam_args)
+    return next((f"--{name}" for name in ("template_location", "dry_run") if name in given), None)

@@ -10,12 +10,13 @@ from typing import Any
 
 from clipshard.collector import collector_paused
 from clipshard.errors import OptionError
+from clipshard.media.messages import ScanRequest
 from clipshard.media.worker import pool
 from clipshard.options import Options, parse_option
-from clipshard.pipeline.progress import Tracker
+from clipshard.pipeline.progress import ScanTracker, Tracker
 from clipshard.planning.catalog import Catalog
 from clipshard.planning.job import Job
-from clipshard.planning.plan import store_plan
+from clipshard.planning.plan import Stored, store_plan
 
 _CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 _TENSORS_A_PROCESS = 2000  # fewer clips without video are written before a process could start
@@ -69,6 +70,35 @@ def launch(
             return running.run_on_cluster(graph, beam_args)
         run_locally(graph, beam_args, workers, in_threads, tracker)
     return True
+
+
+def check_scan(beam_args: Sequence[str]) -> None:
+    """Raises `OptionError` unless the launcher can wait for a first job."""
+    if not beam_args:
+        return
+    from .flags import submit_only_flag  # imports Beam
+
+    if flag := submit_only_flag(beam_args):
+        raise OptionError(
+            f"{flag} prepares one job, and this build runs two: the first scans the videos. Leave "
+            "it out, or apply clipshard.transforms.BuildDataset, which scans in the same job"
+        )
+
+
+def launch_scan(
+    job: Job, requests: Sequence[ScanRequest], beam_args: Sequence[str], tracker: ScanTracker
+) -> None:
+    """Runs a job that saves the scans in the work folder."""
+    workers = min(len(requests), _local_workers(job.options, beam_args))
+    with pool.held(start=workers):
+        with collector_paused():
+            from . import running
+            from .local.engines import run_locally
+        graph = running.scan_graph(Stored.of(requests, job.folder, "scan"), job)
+        if workers:
+            run_locally(graph, beam_args, workers, True, tracker)
+        else:
+            running.run_on_cluster(graph, beam_args)
 
 
 def _local_workers(options: Options, beam_args: Sequence[str]) -> int:

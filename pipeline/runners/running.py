@@ -9,12 +9,14 @@ import apache_beam as beam
 from apache_beam.runners.runner import PipelineResult, PipelineState
 
 from clipshard.errors import BuildError, ClipshardError, OptionError
+from clipshard.media.messages import ScanRequest
 from clipshard.planning.job import Job
 from clipshard.planning.plan import DatasetPlan, Stored, pack
 from clipshard.storage import remote
 from clipshard.transforms.build import follow_plan
+from clipshard.transforms.scan import ScanVideos
 from .failures import explain_failure
-from .flags import parse_flags
+from .flags import submit_only_flag
 
 Graph = Callable[[beam.Pipeline], object]
 
@@ -25,10 +27,17 @@ def graph_of(plan: Stored[DatasetPlan], job: Job, transform: Any) -> Graph:
     return lambda pipeline: follow_plan(pipeline | beam.Impulse() | name_plan, job, transform)
 
 
+def scan_graph(requests: Stored[Sequence[ScanRequest]], job: Job) -> Graph:
+    def load(_: bytes) -> bytes:
+        job.connect()
+        return pack(requests.load())
+
+    return lambda pipeline: pipeline | beam.Impulse() | "Load" >> beam.Map(load) | ScanVideos(job)
+
+
 def run_on_cluster(graph: Graph, beam_args: Sequence[str]) -> bool:
     from .cluster import cluster_options  # loads every runner, which a local job does without
 
-    is_submit_only = parse_flags(beam_args).keys() & {"template_location", "dry_run"}
     with cluster_options(beam_args) as options:
         try:
             pipeline = beam.Pipeline(options=options)
@@ -37,7 +46,7 @@ def run_on_cluster(graph: Graph, beam_args: Sequence[str]) -> bool:
         graph(pipeline)
         try:
             result = pipeline.run()
-            if is_submit_only:
+            if submit_only_flag(beam_args):
                 return False
             state = _wait(result)
         except ClipshardError:

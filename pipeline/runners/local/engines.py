@@ -10,7 +10,7 @@ import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 
 from clipshard.errors import ClipshardWarning
-from clipshard.pipeline.progress import Tracker, Watcher
+from clipshard.pipeline.progress import ScanTracker, Tracker, Watcher
 from clipshard.pipeline.runners.failures import explain_failure
 from clipshard.pipeline.runners.running import Graph
 from clipshard.records.writing.events import ProgressEvent, report
@@ -24,7 +24,11 @@ _LOSSES = (
 
 
 def run_locally(
-    graph: Graph, beam_args: Sequence[str], size: int, in_threads: bool, tracker: Tracker
+    graph: Graph,
+    beam_args: Sequence[str],
+    size: int,
+    in_threads: bool,
+    tracker: Tracker | ScanTracker,
 ) -> None:
     if reason := _misfit():
         message = _LOSSES.format(version=beam.__version__, reason=reason)

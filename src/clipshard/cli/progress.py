@@ -28,7 +28,7 @@ class ProgressDisplay:
         self._started: float | None = None
         self._due = 0.0
         self._resumed = 0
-        self._has_shown_end = False
+        self._has_shown_end = self._is_scanning = False
 
     def __enter__(self) -> Self:
         return self
@@ -39,6 +39,10 @@ class ProgressDisplay:
 
     def show(self, progress: "Progress") -> None:
         now = self._clock()
+        if progress.is_scanning != self._is_scanning:  # each job has a bar of its own
+            self.__exit__()
+            self._bar = self._started = None
+            self._is_scanning, self._has_shown_end = progress.is_scanning, False
         if self._started is None or progress.resumed > self._resumed:  # checking is not decoding
             self._started, self._resumed = now, progress.resumed
         seconds, is_end = now - self._started, progress.done >= progress.total
@@ -60,10 +64,12 @@ class ProgressDisplay:
 
 
 def _describe(progress: "Progress", seconds: float) -> str:
-    parts = [f"{progress.done:,}/{progress.total:,} clips"]
+    counted = "videos scanned" if progress.is_scanning else "clips"
+    parts = [f"{progress.done:,}/{progress.total:,} {counted}"]
     if progress.frames and seconds:
         parts.append(f"{progress.frames / seconds:,.0f} frames/s")
-    parts.append(f"{progress.rejected:,} rejected")
+    if not progress.is_scanning:
+        parts.append(f"{progress.rejected:,} rejected")
     if (made := progress.done - progress.resumed) and progress.done < progress.total:
         parts.append(f"{format_duration((progress.total - progress.done) * seconds / made)} left")
     return ", ".join(parts)

@@ -107,6 +107,7 @@ class RowParser:
             position=position,
             repeat=1 if is_named else self._count(video or "", span, labels, hints.repeat, trouble),
             is_planned=hints.is_planned,
+            window=hints.window,
             is_grouped_by_feature=self._is_grouped_by_feature,
         )
         return row if trouble.fault is None else row.reject(trouble.fault, **trouble.kept)

@@ -21,10 +21,11 @@ ALSO_TRY = "video_also_try"
 TRIMMED_NAME = "video_trimmed_name"
 PLANNED = "planned"
 REPEAT = "repeat"
+WINDOW = "cut_window"
 UNPARSED = "unparsed"
 SHADOWED = "columns"  # holds the features and tensors whose names are taken
 _TAKEN = {*FIELDS, AS_WRITTEN, ALSO_TRY, TRIMMED_NAME, PLANNED, REPEAT, UNPARSED, SHADOWED}
-_TAKEN |= {"source", "reason", "reason_kind"}
+_TAKEN |= {WINDOW, "source", "reason", "reason_kind"}
 
 
 class QuickToPickle:
@@ -54,6 +55,7 @@ class Row(QuickToPickle):
     `position` is its place among the rows of all sources, from 0. `repeat` counts the rows with
     this video and span, rejected ones too, up to this one: it is the `#n` of a default id.
     `is_planned` says that an earlier build chose the row's id and split.
+    `window` is the span of the clip that `--cut` made: the row's own, except in a timeline.
     `is_grouped_by_feature` says that `group` is a feature's column, which no option names as it.
     """
 
@@ -72,6 +74,7 @@ class Row(QuickToPickle):
     position: int = 0
     repeat: int = 1
     is_planned: bool = False
+    window: Span | None = None
     is_grouped_by_feature: bool = False
 
     def reject(self, fault: Fault, **changes: Any) -> Rejection:
@@ -79,6 +82,7 @@ class Row(QuickToPickle):
         start, end = (
             ("start", "end") if self.span.unit == "seconds" else ("start_frame", "end_frame")
         )
+        window = self.window
         found = {
             "video": self.file,
             AS_WRITTEN: self.video,
@@ -93,6 +97,7 @@ class Row(QuickToPickle):
             "frame_labels": self.frame_labels,
             REPEAT: self.repeat if self.repeat > 1 else None,
             PLANNED: self.is_planned or None,
+            WINDOW: window and [exact_json(t) for t in (window.start, window.end) if t is not None],
             **changes,
         }
         shadowed = {key: item for key, item in self.extras.items() if normal_name(key) in _TAKEN}
@@ -106,11 +111,15 @@ class Row(QuickToPickle):
 
 @dataclass(frozen=True, kw_only=True)
 class Manifest:
-    """Every row of every source, in order: usable, or rejected. `notes` are for the summary."""
+    """Every row of every source, in order: usable, or rejected. `notes` are for the summary.
+
+    After `--cut`, `uncut_rows` is how many there were before.
+    """
 
     rows: list[Row]
     rejections: list[Rejection]
     notes: tuple[str, ...] = ()
+    uncut_rows: int | None = None
 
 
 def base_id(video: str, span: Span) -> str:

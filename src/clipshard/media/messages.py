@@ -56,6 +56,14 @@ class TimingRequest(Question):
     """For the `VideoTiming`."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class ScanRequest(Question):
+    """For the `VideoScan`: its length, and whichever of these are asked for."""
+
+    cuts: bool = False
+    frame_times: bool = False
+
+
 @dataclass(frozen=True)
 class VideoFacts:
     """A quick look at a video: good for estimates and warnings, never for counts or ends."""

@@ -79,6 +79,9 @@ class VideoSource(Protocol):
     def end_us(self) -> int:
         """When the last frame ends."""
 
+    def ending(self) -> tuple[int, Fault | None]:
+        """`end_us`, and why the frames after it are missing, if there should be more."""
+
     def estimate_end_us(self) -> int:
         """`end_us` from the header's duration, if there is one."""
 

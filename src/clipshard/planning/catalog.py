@@ -48,6 +48,7 @@ class Catalog:
     notes: tuple[str, ...] = ()
     leaks: Sequence[Leak] = ()
     history: History = field(default_factory=History)
+    uncut_rows: int | None = None
 
     @property
     def rows(self) -> int:
@@ -57,18 +58,26 @@ class Catalog:
     def frame_classes(self) -> tuple[str, ...]:
         return self.names.frame_classes
 
+    def is_hopeless(self, options: Options) -> bool:
+        """Whether the job would fail even if every video decoded.
+
+        With `--cut` it goes by the rows as they were written, as one video is many clips.
+        """
+        lost = {each.source for each in self.rejections} if self.uncut_rows else self.rejections
+        return not self.clips or len(lost) > options.rejection_limit(self.uncut_rows or self.rows)
+
     def refuse_if_hopeless(self, options: Options) -> None:
-        """Raises `ManifestError` if the job would fail even if every video decoded."""
-        rejections, limit = self.rejections, options.rejection_limit(self.rows)
-        if self.clips and len(rejections) <= limit:
+        if not self.is_hopeless(options):
             return
+        rejections, rows = self.rejections, self.uncut_rows or self.rows
+        limit = options.rejection_limit(rows)
         if not rejections:
             notes = "; ".join(self.notes)
             raise ManifestError(f"there is no clip to build: {notes or 'the sources have no rows'}")
         allowed = f", and --max-rejected allows {limit:,}" if self.clips else ""
         any_missing = any(rejection.kind == "missing" for rejection in rejections)
         raise ManifestError(
-            f"{len(rejections):,} of {plural(self.rows, 'row')} cannot be used{allowed}\n"
+            f"{len(rejections):,} of {plural(rows, 'row')} cannot be used{allowed}\n"
             f"{describe_rejections(rejections)}\n"
             + ("If the files are elsewhere, give --video-root. " if any_missing else "")
             + "clipshard check lists the problems"
@@ -133,7 +142,8 @@ class _Cataloguer:
         notes += describe_leaks(leaks := find_leaks(clips, base))
         vocabulary = tokenizer.vocabulary if tokenizer else base.names.vocabulary
         names = Names(classes.names, frame_classes.names, vocabulary)
-        return Catalog(clips, rejections, schema, names, tuple(notes), leaks)
+        uncut_rows = self.manifest.uncut_rows
+        return Catalog(clips, rejections, schema, names, tuple(notes), leaks, uncut_rows=uncut_rows)
 
     def _column_field(self, name: str, option: str) -> Field:
         if known := self.base.schema and self.base.schema.field(name):
@@ -217,7 +227,7 @@ def _plan_clip(
         id=draft.id,
         split=draft.split or DEFAULT_SPLIT,
         rows=rows,
-        span=WHOLE if draft.is_timeline else rows[0].span,
+        span=(rows[0].window or WHOLE) if draft.is_timeline else rows[0].span,
         labels=labels,
         label_names=names,
         tokens=tokenizer.encode(draft.text) if tokenizer else rows[0].tokens or (),

@@ -116,14 +116,14 @@ def gather_clips(rows: Sequence[Row], options: Options) -> tuple[list[DraftClip]
 
 
 def gather_timelines(manifest: Manifest, options: Options) -> list[DraftClip]:
-    """A clip of each video, with its rows in time order."""
+    """A clip of each video, or of each of its windows, with its rows in time order."""
     by_video = defaultdict(list)
     for row in manifest.rows:
-        by_video[row.file.path if row.file else row.source].append(row)
+        by_video[row.file.path if row.file else row.source, row.window].append(row)
     lost = {str(each.row.get("video")): each.source for each in reversed(manifest.rejections)}
     ids = _Ids(())
     clips = []
-    for path, spans in by_video.items():
+    for (path, _), spans in by_video.items():
         spans.sort(key=lambda row: row.span.start)
         given = {row.id for row in spans if row.is_planned} or {row.id for row in spans}
         name = (given.pop() if len(given) == 1 else None) or spans[0].video or path

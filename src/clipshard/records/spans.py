@@ -59,6 +59,11 @@ def slack_us(frame_rate: Fraction | float) -> int:
     return max(0, min(MOST_SLACK_US, round(MICROSECONDS / frame_rate / 4) - 1))
 
 
+def end_slack_us(frame_rate: Fraction | float) -> int:
+    """How far off a video's end may be: its last frame's time and duration are both rounded."""
+    return min(2 * (MOST_SLACK_US + 1), round(MICROSECONDS / frame_rate / 2))
+
+
 def sample_at(time_us: Any, sample_rate: int) -> Any:
     """The audio sample, from the video's time zero, at an int, array or tensor of times.
 

@@ -4,7 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 from clipshard.manifests import rows
+from clipshard.manifests.cells import seconds
 from clipshard.manifests.columns import FIELDS, extra_names, normal_name
+from clipshard.records.spans import Span
 from .table import Hints, Origin, Table, TableRow
 
 _EXTRA = "extra:"  # keeps a feature's column apart from a field of the same name
@@ -47,8 +49,17 @@ def _restore(record: TableRow, names: tuple[str, ...]) -> TableRow:
         as_written=_typed(cells.get(rows.AS_WRITTEN), str),
         repeat=_typed(cells.get(rows.REPEAT), int) or 1,
         is_planned=cells.get(rows.PLANNED) is True,
+        window=_window(cells.get(rows.WINDOW)),
     )
     return TableRow(record.place, {**cells, **extras}, hints)
+
+
+def _window(bounds: Any) -> Span | None:
+    try:
+        start, end = map(seconds, bounds)
+    except (TypeError, ValueError):
+        return None
+    return Span(start, end)
 
 
 def _typed(value: Any, kind: type) -> Any:

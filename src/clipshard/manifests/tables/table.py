@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from clipshard.manifests.finder import Finder
 from clipshard.manifests.text import TextReader
 from clipshard.options import Options
+from clipshard.records.spans import Span
 
 # Folders, sheets and keys with these names are splits.
 SPLIT_NAMES = frozenset(
@@ -30,6 +31,7 @@ class Hints(NamedTuple):
     as_written: str | None = None
     repeat: int = 1
     is_planned: bool = False
+    window: Span | None = None
 
 
 NO_HINTS = Hints()

@@ -4,7 +4,8 @@ from contextlib import closing
 
 from clipshard.errors import FaultError
 from clipshard.media.files import Files
-from clipshard.media.messages import ProbeRequest, Question, TimingRequest, VideoFacts
+from clipshard.media.messages import ProbeRequest, Question, ScanRequest, TimingRequest, VideoFacts
+from clipshard.media.scan.scanning import scan_video
 from clipshard.media.sources import VideoSource
 from clipshard.media.timing import VideoTiming
 from clipshard.records.spans import MICROSECONDS
@@ -26,6 +27,8 @@ def _answer(question: Question, source: VideoSource) -> object:
         case ProbeRequest():
             seconds, rate = source.estimate_end_us() / MICROSECONDS, float(source.frame_rate)
             return VideoFacts(seconds, rate, *source.display.size, source.has_audio, source.remarks)
+        case ScanRequest():
+            return scan_video(question, source)
         case TimingRequest():
             return VideoTiming(table_of(question.video, source), source.end_us(), source.frame_rate)
     raise TypeError(f"there is no answer to a {type(question).__name__}")

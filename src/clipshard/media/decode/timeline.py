@@ -103,10 +103,15 @@ def make_table(timed_frames: Iterable[TimedFrame], listed_frames: Callable[[], i
     return FrameTable(times_us, length, first_gap.time_us, first_gap.fault)
 
 
-def end_of(timed_frames: Iterable[TimedFrame]) -> int:
-    """When the last frame that is there ends, or 0."""
-    frames = ((timed.time_us, timed.end_us) for timed in timed_frames if not timed.is_gap)
-    return max(frames, default=(0, 0))[1]
+def ending_of(timed_frames: Iterable[TimedFrame]) -> tuple[int, Fault | None]:
+    """When the last frame that is there ends, or 0; and why later ones are lost, if any are."""
+    last, lost_us, loss = (0, 0), 0, None
+    for timed in timed_frames:
+        if not timed.is_gap and timed.end_us < FOREVER:
+            last = max(last, (timed.time_us, timed.end_us))
+        elif timed.time_us >= lost_us:
+            lost_us, loss = timed.time_us, timed.fault
+    return last[1], loss if lost_us >= last[0] else None
 
 
 def _fault(trouble: Trouble | None, time_us: int) -> Fault:

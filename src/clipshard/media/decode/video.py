@@ -8,7 +8,7 @@ from fractions import Fraction
 
 import av
 
-from clipshard.errors import FaultError
+from clipshard.errors import Fault, FaultError
 from clipshard.media.convert.depth import frame_depth_remarks
 from clipshard.media.demux.choice import choose_video
 from clipshard.media.demux.clocks import has_one_clock
@@ -24,7 +24,7 @@ from clipshard.storage import File
 from .audio import FileSoundtrack
 from .frames import Frame, FrameDecoder
 from .head import has_usable_times, nothing_decodes, rate_of, rate_remarks, read_display
-from .timeline import Timeline, end_of, make_table
+from .timeline import Timeline, ending_of, make_table
 
 _SECOND_US = 1_000_000
 _SHORTEST_JUMP_US = 5 * _SECOND_US  # where no index says whether a seek would gain anything
@@ -88,16 +88,20 @@ class VideoFile:
         return make_table(self._scan(), self._listed_frames)
 
     def end_us(self) -> int:
+        return self.ending()[0]
+
+    def ending(self) -> tuple[int, Fault | None]:
         if not self._packets_match_frames:
-            return end_of(self._from(self._declared_us or _FAR_US))
+            return ending_of(self._from(self._declared_us or _FAR_US))
         for target_us in self._seek_targets(self._declared_us or _FAR_US):
-            is_there = self._track.seek(self._timeline.to_file_time(target_us))
-            if is_there and (end_us := end_of(self._timeline.from_packets(self._track.slots()))):
-                return end_us
-        return end_of(self._scan())
+            if self._track.seek(self._timeline.to_file_time(target_us)):
+                end_us, loss = ending_of(self._timeline.from_packets(self._track.slots()))
+                if end_us:
+                    return end_us, loss
+        return ending_of(self._scan())
 
     def estimate_end_us(self) -> int:
-        return self._declared_us or end_of(self._scan())
+        return self._declared_us or ending_of(self._scan())[0]
 
     def _listed_frames(self) -> int:
         """The number of frames in an MP4's index, including any whose data is missing."""

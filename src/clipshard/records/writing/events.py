@@ -12,6 +12,7 @@ from clipshard.records.rejections import Rejection
 class ProgressEvent:
     """Work done since the last event. `resumed` clips were written by an earlier attempt."""
 
+    scanned: int = 0  # videos
     clips: int = 0
     resumed: int = 0
     frames: int = 0

@@ -56,6 +56,9 @@ class Stills(ABC):
     def end_us(self) -> int:
         return self._time_us(self._count)
 
+    def ending(self) -> tuple[int, None]:
+        return self.end_us(), None
+
     def estimate_end_us(self) -> int:
         return self.end_us()
 

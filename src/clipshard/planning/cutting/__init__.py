@@ -1,0 +1,1 @@
+"""`--cut`: long spans to clips of one length, or to shots."""

@@ -1,0 +1,145 @@
+"""A manifest's rows to the rows of their windows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from fractions import Fraction
+
+from clipshard.collector import collector_paused
+from clipshard.errors import Fault, FaultError, OptionError
+from clipshard.manifests.rows import WHOLE, Manifest, Row, base_id
+from clipshard.media.scan.results import VideoScan
+from clipshard.options import Options
+from clipshard.planning.clips import DraftClip, gather_timelines
+from clipshard.planning.scans import Scans
+from clipshard.records.rejections import Rejection
+from clipshard.records.spans import Span
+from clipshard.text import plural
+from .windows import Division, divide, in_seconds, overruns
+
+MOST_CLIPS = 5_000_000  # planning so many takes several gigabytes of memory
+
+
+@collector_paused()
+def cut_manifest(manifest: Manifest, scans: Scans, options: Options) -> Manifest:
+    """Each row gives rows that have a `window`, or is rejected, or is counted in a note.
+
+    A row of `rejected.jsonl` that has a window already stays as it is.
+    """
+    if options.cut is None:
+        return manifest
+    cutter = _Cutter(scans, options)
+    if options.timeline:
+        parts = [cutter.cut_timeline(each) for each in gather_timelines(manifest, options)]
+    else:
+        parts = [cutter.cut_row(row) for row in manifest.rows]
+    if cutter.clips > MOST_CLIPS:  # before any is made
+        flag = "--cut-shift" if options.cut_shift else "--cut"
+        raise OptionError(
+            f"cutting would make {cutter.clips:,} clips, and one build takes {MOST_CLIPS:,}; give "
+            f"a larger {flag}, or keep longer clips and let the reader take windows of them"
+        )
+    return Manifest(
+        rows=[row for part in parts for row in part],
+        rejections=[*manifest.rejections, *cutter.rejections],
+        notes=(*manifest.notes, *cutter.notes()),
+        uncut_rows=len(manifest.rows) + len(manifest.rejections),
+    )
+
+
+class _Cutter:
+    """Counts and rejects as it is called, and makes the rows only when they are asked for."""
+
+    def __init__(self, scans: Scans, options: Options) -> None:
+        self._scans, self._options = scans, options
+        self.clips = 0
+        self.rejections: list[Rejection] = []
+        self._dropped: dict[object, list[Fraction]] = {}  # by video and span, which rows may share
+        self._too_short: list[str] = []
+        self._overrunning = 0
+
+    def cut_row(self, row: Row) -> Iterator[Row]:
+        if row.window:
+            return iter([row])
+        try:
+            scan = self._scan_of(row)
+            division = divide(in_seconds(row.span, scan), scan, self._options)
+        except FaultError as error:
+            self.rejections.append(row.reject(error.fault))
+            return iter([])
+        if division.lost:
+            span, fault = division.lost
+            self.rejections.append(replace(row, span=span).reject(fault))
+        self._count(division, row, row.span)
+        return (
+            replace(row, id=row.id and base_id(row.id, window), span=window, window=window)
+            for window in division.windows
+        )
+
+    def cut_timeline(self, timeline: DraftClip) -> Iterator[Row]:
+        first = timeline.rows[0]
+        if first.window:
+            return iter(timeline.rows)
+        try:
+            _raise(timeline.fault)
+            scan = self._scan_of(first)
+            _raise(scan.loss)  # the rows of only a part could not be listed for another try
+            rows = [replace(row, span=in_seconds(row.span, scan)) for row in timeline.rows]
+            division = divide(WHOLE, scan, self._options)
+        except FaultError as error:
+            self.rejections += [row.reject(error.fault) for row in timeline.rows]
+            return iter([])
+        self._count(division, first, WHOLE)
+        self._overrunning += sum(overruns(row.span, scan) for row in rows)
+        return _timeline_rows(timeline, rows, division)
+
+    def notes(self) -> Iterator[str]:
+        options = self._options
+        if dropped := [seconds for each in self._dropped.values() for seconds in each]:
+            kind, least = ("shot", options.min_seconds) if options.min_seconds else ("rest", None)
+            yield (
+                f"Dropped {plural(len(dropped), kind)} shorter than "
+                f"{float(least or options.cut or 0):g} s, {float(sum(dropped)):,.2f} s in all"
+            )
+        if short := self._too_short:
+            yield f"That left no clip of {plural(len(short), 'row')}, such as {short[0]}"
+        if self._overrunning:
+            yield f"Cut {plural(self._overrunning, 'span')} only as far as the video's end"
+
+    def _scan_of(self, row: Row) -> VideoScan:
+        if row.file is None:
+            raise OptionError("--cut needs videos; name them with --column video=NAME")
+        scan = self._scans[row.file]
+        if isinstance(scan, Fault):
+            raise FaultError(scan.kind, scan.reason)
+        return scan
+
+    def _count(self, division: Division, row: Row, span: Span) -> None:
+        self.clips += division.count
+        self._overrunning += division.overruns
+        if division.dropped:
+            self._dropped[row.file, span] = division.dropped
+            self._too_short += [] if division.count else [row.source]
+
+
+def _raise(fault: Fault | None) -> None:
+    if fault:
+        raise FaultError(fault.kind, fault.reason)
+
+
+def _timeline_rows(timeline: DraftClip, rows: Sequence[Row], division: Division) -> Iterator[Row]:
+    """For each window, the parts of `rows` that lie in it, or else a row with no label.
+
+    The rows are in order of their starts.
+    """
+    blank = replace(rows[0], labels=(), text=None, group=timeline.group)
+    waiting, begun = list(reversed(rows)), list[Row]()
+    for window in division.windows:
+        assert window.end is not None
+        while waiting and waiting[-1].span.start < window.end:
+            begun.append(waiting.pop())
+        begun = [row for row in begun if row.span.end is None or row.span.end > window.start]
+        name = base_id(timeline.id, window)
+        for row in begun or [replace(blank, span=window)]:
+            end = min(row.span.end or window.end, window.end)
+            span = Span(max(row.span.start, window.start), end)
+            yield replace(row, id=name, split=timeline.split, span=span, window=window)
