@@ -6,7 +6,7 @@ import pytest
 
 import clipshard
 from clipshard.cli.main import main
-from clipshard.manifests import public, tables
+from clipshard.manifests import public, tables, tools
 from clipshard.options import DECLARATIONS, flag_of
 from clipshard.pipeline.runners.flags import parse_flags
 from tests.support.builds import write_corpus, write_manifest
@@ -29,7 +29,7 @@ def test_the_package_runs_as_a_module():
 def test_help_has_topics_and_every_format(help_page):
     assert re.search(r"^frames:\n  --fps", help_page, re.MULTILINE)
     listed = re.search(r"cannot be told:(.*?)--tier", help_page, re.DOTALL)[1]
-    assert listed.replace(",", "").split() == [*tables.NAMES, *public.LAYOUTS]
+    assert listed.replace(",", "").split() == [*tables.NAMES, *public.LAYOUTS, *tools.TOOLS]
 
 
 def test_the_examples_in_help_run(help_page, tmp_path, monkeypatch):

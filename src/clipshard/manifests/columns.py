@@ -63,7 +63,7 @@ def known_names(options: Options) -> set[str]:
     """The names by which a header is told from a title."""
     aliases = [alias for names in FIELDS.values() for alias in names]
     given = [*options.column.values(), *extra_names(options)]
-    if "video" not in map(_field_of, options.column):
+    if "video" not in map(field_of, options.column):
         given = [name for name in given if not name.isdecimal()]  # places in a list's lines
     return {*FIELDS, *aliases, *map(normal_name, (*given, *template_names(options.path_template)))}
 
@@ -71,7 +71,7 @@ def known_names(options: Options) -> set[str]:
 def check_names(options: Options) -> None:
     """Raises `OptionError` for a field that does not exist, or a name that cannot be stored."""
     for field in options.column:
-        if _field_of(field) is None and field not in extra_names(options):
+        if field_of(field) is None and field not in extra_names(options):
             raise OptionError(
                 f"--column names the field {field!r}, which does not exist; "
                 f"give one of {', '.join(FIELDS)}"
@@ -79,10 +79,10 @@ def check_names(options: Options) -> None:
     names = extra_names(options)
     given: dict[str | None, str] = {}
     for key, column in options.column.items():  # `video` and `path` are one field
-        first = column if key in names else given.setdefault(_field_of(key), column)
+        first = column if key in names else given.setdefault(field_of(key), column)
         if normal_name(first) != normal_name(column):
             raise OptionError(
-                f"--column gives both {first} and {column} as the {_field_of(key)}; keep one"
+                f"--column gives both {first} and {column} as the {field_of(key)}; keep one"
             )
     for name in names:
         if name in READER_KEYS:
@@ -97,23 +97,24 @@ def check_names(options: Options) -> None:
 
 
 def match_columns(
-    where: str, columns: Sequence[str], preset: Mapping[str, str], options: Options
+    where: str, columns: Sequence[str], preset: Mapping[str, str], options: Options, is_fixed: bool
 ) -> tuple[dict[str, str], dict[str, str]]:
     """The column of each field that has one, and the column of each feature and tensor.
 
     The options come first, then the layout's `preset`, then a field's own name, then its aliases.
+    In a table that `is_fixed`, names and aliases count for nothing.
     """
     extras = {name: normal_name(options.column.get(name, name)) for name in extra_names(options)}
     given = {
         field: normal_name(column)
         for key, column in options.column.items()
-        if key not in extras and (field := _field_of(key))
+        if key not in extras and (field := field_of(key))
     }
     named = {*given.values(), *extras.values()}
     for column in sorted(named):
         require_column(where, column, columns)
     fields = {field: column for field, column in preset.items() if column in columns} | given
-    free = set(columns) - set(preset.values())
+    free = set() if is_fixed else set(columns) - set(preset.values())
     # Keeping `subject` as a feature must not put the same people in two splits.
     only_features = {extras[name] for name in options.feature} - set(given.values())
     for field in FIELDS:
@@ -138,7 +139,7 @@ def groups_by_feature(
     """Whether `match_columns` took a feature's column for the group, by its other name."""
     is_given = "group" in (
         *preset,
-        *(_field_of(key) for key in options.column if key not in extras),
+        *(field_of(key) for key in options.column if key not in extras),
     )
     return not is_given and fields.get("group") in set(FIELDS["group"]) & set(extras.values())
 
@@ -183,6 +184,6 @@ def list_names(names: Collection[str], most: int = 12) -> str:
     return abridge([name[:60] for name in names if name], most)
 
 
-def _field_of(key: str) -> str | None:
+def field_of(key: str) -> str | None:
     name = normal_name(key)
     return next((field for field, aliases in FIELDS.items() if name in (field, *aliases)), None)

@@ -45,7 +45,9 @@ class RowParser:
     def __init__(self, origin: Origin, table: Table, split: str | None, repeats: Counter[str]):
         options = origin.options
         self._origin, self._split, self._repeats = origin, split, repeats
-        fields, extras = match_columns(origin.name, table.columns, table.preset, options)
+        fields, extras = match_columns(
+            origin.name, table.columns, table.preset, options, table.is_fixed
+        )
         self._template = None
         if options.path_template:
             self._template = paths.PathTemplate(options.path_template, origin, table, fields)

@@ -9,17 +9,19 @@ from clipshard.errors import ManifestError, OptionError
 from clipshard.options import Options
 from clipshard.records.rejections import Rejection
 from clipshard.text import plural
-from . import public, tables
+from . import public, tables, tools
 from .columns import check_names, list_names
 from .finder import Finder
 from .parsing import RowParser
 from .rows import PLANNED, Manifest, Row
 from .sources import Source, SourceItem, expand
+from .tables.content import SourceFile
 from .tables.folders import read_folder
 from .tables.objects import read_data_frame, read_dicts
 from .tables.rejected import is_rejected_file, read_rejected
-from .tables.table import Origin, Table
+from .tables.table import Origin, SeenSoFar, Table
 from .text import TextReader
+from .tools.common.tiers import check_tiers
 
 
 @collector_paused()
@@ -30,7 +32,7 @@ def read_manifest(source: Source, options: Options) -> Manifest:
     is no clip. Raises `ManifestError` for a source that cannot be used at all.
     """
     _check_options(options)
-    finder, texts = Finder(), TextReader(options.text_encoding)
+    finder, texts, seen = Finder(), TextReader(options.text_encoding), SeenSoFar()
     remarks: Counter[str] = Counter()
     repeats: Counter[str] = Counter()
     rows: list[Row] = []
@@ -38,7 +40,8 @@ def read_manifest(source: Source, options: Options) -> Manifest:
     parts = expand(source, finder)
     for part in parts:
         path, root = _locate(part, options)
-        origin, table = _open(part, Origin(path, part.name, root, options, finder, texts, remarks))
+        origin = Origin(path, part.name, root, options, finder, texts, remarks, seen)
+        origin, table = _open(part, origin)
         if not table.columns:
             continue
         parser = RowParser(origin, table, part.split, repeats)
@@ -51,6 +54,7 @@ def read_manifest(source: Source, options: Options) -> Manifest:
         if parser.unused and not table.preset:
             unused = list_names(parser.unused)
             remarks[f"Columns not used: {unused}. --column and --feature take them in"] += 1
+    check_tiers(options, seen.tiers, remarks)
     notes = (*texts.notes(), *(_spell(each, count) for each, count in remarks.items() if count))
     if not rows and not rejections:
         names = list_names([part.name for part in parts])
@@ -68,7 +72,7 @@ def _with_split_settled(rejection: Rejection) -> Rejection:
 
 def _check_options(options: Options) -> None:
     check_names(options)
-    names = (*tables.NAMES, *public.LAYOUTS)
+    names = (*tables.NAMES, *public.LAYOUTS, *tools.TOOLS)
     if options.format is not None and options.format not in names:
         raise OptionError(f"--format is {options.format!r}; give one of {', '.join(names)}")
 
@@ -82,22 +86,25 @@ def _locate(part: SourceItem, options: Options) -> tuple[str, str]:
 
 
 def _open(part: SourceItem, origin: Origin) -> tuple[Origin, Table]:
+    source = SourceFile(origin)
     if isinstance(part.content, list):
         table = read_dicts(origin, part.content)
     elif not isinstance(part.content, storage.File):
         table = read_data_frame(part.content)
+    elif opened := tools.read_tool(source, is_folder=part.content.is_folder):
+        return opened
     elif part.content.is_folder:
         return origin, read_folder(origin)
     elif origin.options.format == "folders":
         raise OptionError(f"--format folders needs a folder, and {origin.name} is a file")
     else:
-        table = tables.read_table(origin)
+        table = tables.read_table(source)
     if is_rejected_file(table):
         return read_rejected(origin, table)
     return origin, public.convert(origin, table) if table.columns else table
 
 
 def _spell(remark: str, count: int) -> str:
-    for noun in ("row", "video", "file"):
+    for noun in ("row", "video", "file", "cue", "task", "annotation", "prediction"):
         remark = remark.replace(f"{{{noun}s}}", plural(count, noun))
     return remark

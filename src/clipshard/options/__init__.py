@@ -32,7 +32,7 @@ TOPICS = {
 _FORMATS = (
     "csv, tsv, jsonl, list, rawframes, json, parquet, xlsx, folders, activitynet, "
     "activitynet-captions, charades, epic-kitchens, grid, hmdb51, kinetics, msr-vtt, "
-    "something-something, ucf101"
+    "something-something, ucf101, srt, vtt"
 )
 
 

@@ -44,9 +44,8 @@ def read_parquet(origin: Origin, data: bytes) -> Table:
     return Table(columns=names, records=records)
 
 
-def read_excel(origin: Origin, data: bytes) -> Table:
+def read_excel(origin: Origin, sheets: dict[str, list[tuple[Any, ...]]]) -> Table:
     """Reads the sheet that is most like a manifest, and the others that have its columns."""
-    sheets = {name: rows for name, rows in _load_sheets(origin, data).items() if rows}
     top = limits.ROWS_ABOVE_HEADER + 1
     headers = {
         name: header for name, rows in sheets.items() if (header := find_header(origin, rows[:top]))
@@ -78,7 +77,7 @@ def read_excel(origin: Origin, data: bytes) -> Table:
     )
 
 
-def _load_sheets(origin: Origin, data: bytes) -> dict[str, list[tuple[Any, ...]]]:
+def load_sheets(origin: Origin, data: bytes) -> dict[str, list[tuple[Any, ...]]]:
     import openpyxl
 
     try:

@@ -21,6 +21,10 @@ def read_folder(origin: Origin) -> Table:
         )
     if found.ignored:
         origin.remarks[f"Ignored {_describe(found.ignored)}; a manifest can name any video"] += 1
+    for suffix in sorted(found.ignored.keys() & {".srt", ".vtt", ".eaf"}):
+        origin.remarks[
+            f"For a clip of each span in the {suffix} files, give 'FOLDER/**/*{suffix}'"
+        ] += 1
     has_splits = origin.options.format != "folders" and _has_splits(origin, videos)
     records = []
     for parts in videos:

@@ -9,7 +9,7 @@ from clipshard.errors import ManifestError
 from clipshard.manifests.cells import show
 from clipshard.manifests.columns import FIELDS, known_names, normal_name
 from clipshard.manifests.finder import suffix_of
-from clipshard.manifests.text import TOO_DEEP, RepeatedKeyError, decode_json, parse_json
+from clipshard.manifests.text import TOO_DEEP, RepeatedKeyError, decode_json
 from .nodes import Node
 from .table import SPLIT_NAMES, Origin, Table, TableRow, unparsed
 
@@ -37,8 +37,7 @@ def read_json_lines(origin: Origin, lines: list[str]) -> Table:
     return _tabulate(origin, records)
 
 
-def read_json(origin: Origin, text: str) -> Table:
-    document = parse_json(origin.name, text)
+def read_json(origin: Origin, text: str, document: Any) -> Table:
     if not isinstance(document, list | dict):
         raise ManifestError(f"{origin.name} holds {show(document)}; give a list of objects")
     root = Node.root(document, text)

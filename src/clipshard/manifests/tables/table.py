@@ -46,6 +46,14 @@ class TableRow(NamedTuple):
 
 
 @dataclass(frozen=True)
+class SeenSoFar:
+    """What the sources of one build have shown: their tiers, and which file subtitles a video."""
+
+    tiers: dict[str, None] = field(default_factory=dict)
+    subtitles: dict[tuple[str, str], tuple[str, str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Origin:
     """One source being read. `name` is for messages; `root` is the base of its relative paths.
 
@@ -59,6 +67,7 @@ class Origin:
     finder: Finder
     texts: TextReader
     remarks: Counter[str]
+    seen: SeenSoFar
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +75,8 @@ class Table:
     """`records` can be iterated once. `preset` maps fields to columns, if the format fixes them.
 
     `lines` are those of a file without a header, and `document` is all of a JSON file.
-    In an `is_untyped` table numbers are text too.
+    In an `is_untyped` table numbers are text too. In one that `is_fixed`, a column outside the
+    preset is no field, whatever its name, unless an option says so.
     """
 
     columns: Sequence[str]
@@ -74,6 +84,7 @@ class Table:
     preset: Mapping[str, str] = field(default_factory=dict)
     lines: Sequence[str] = ()
     document: Any = None
+    is_fixed: bool = False
     is_untyped: bool = False
     decimal_comma: bool = False
 

@@ -1,0 +1,57 @@
+"""A source's content, in the forms that its possible formats ask for."""
+
+from functools import cached_property
+from typing import Any
+
+from clipshard.errors import ManifestError
+from clipshard.manifests.finder import VIDEO_SUFFIXES, suffix_of
+from clipshard.manifests.text import parse_json, read_file, split_lines
+from .binary import load_sheets
+from .table import Origin
+
+
+class SourceFile:
+    """Makes each form once, however many formats look at it. Each may raise `ManifestError`."""
+
+    def __init__(self, origin: Origin) -> None:
+        self.origin = origin
+
+    @cached_property
+    def data(self) -> bytes:
+        if suffix_of(self.origin.path) in VIDEO_SUFFIXES:
+            raise ManifestError(
+                f"{self.origin.name} is a video; give its folder, or a manifest that lists it"
+            )
+        return read_file(self.origin.path)
+
+    @property
+    def is_parquet(self) -> bool:
+        return self.data.startswith(b"PAR1")
+
+    @property
+    def is_workbook(self) -> bool:
+        return self.data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
+
+    @cached_property
+    def text(self) -> str:
+        """Empty for Parquet and Excel."""
+        is_binary = self.is_parquet or self.is_workbook
+        return "" if is_binary else self.origin.texts.decode(self.origin.name, self.data)
+
+    @property
+    def head(self) -> str:
+        """Enough of the text to tell its format."""
+        return self.text[:100_000]
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return split_lines(self.origin.name, self.text)
+
+    @cached_property
+    def document(self) -> Any:
+        """The text as JSON."""
+        return parse_json(self.origin.name, self.text)
+
+    @cached_property
+    def sheets(self) -> dict[str, list[tuple[Any, ...]]]:
+        return load_sheets(self.origin, self.data)

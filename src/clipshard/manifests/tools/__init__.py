@@ -1,0 +1,75 @@
+"""Annotation tools' files, read as the tools write them.
+
+Each module here but `common` describes one format as its `TOOL`. Adding a module adds a format.
+"""
+
+import importlib
+import pkgutil
+from dataclasses import replace
+
+from clipshard.errors import OptionError
+from clipshard.manifests.columns import field_of, list_names
+from clipshard.manifests.span_columns import SPAN_FIELDS
+from clipshard.manifests.tables.content import SourceFile
+from clipshard.manifests.tables.table import Origin, Table
+from .common.tool import Tool
+
+TOOLS: dict[str, Tool] = {
+    module.name.replace("_", "-"): importlib.import_module(f"{__name__}.{module.name}").TOOL
+    for module in sorted(pkgutil.iter_modules(__path__), key=lambda module: module.name)
+    if module.name != "common"
+}
+
+
+def read_tool(source: SourceFile, *, is_folder: bool) -> tuple[Origin, Table] | None:
+    """The source's rows, if `--format` names a tool or the content is that of one."""
+    origin = source.origin
+    name = origin.options.format or _detect(source, is_folder)
+    if name not in TOOLS:
+        return None
+    tool = TOOLS[name]
+    if is_folder and not tool.takes_folders:
+        raise OptionError(
+            f"--format {name} needs files, and {origin.path} is a folder; "
+            f"give them with a pattern in quotes, such as '{origin.path}/**/*{tool.suffix}'"
+        )
+    if tool.takes_folders and not is_folder:
+        raise OptionError(f"--format {name} needs a folder, and {origin.name} is a file")
+    table = tool.read(source)
+    if origin.options.timeline and table.has("text") and "label" not in _given(origin):
+        origin.remarks["Text is no frame label; --column label=text makes it one"] += int(
+            "label" not in table.preset
+        )
+    return _without_span_columns(origin) if table.is_fixed else origin, table
+
+
+def _detect(source: SourceFile, is_folder: bool) -> str | None:
+    given = _given(source.origin)
+    for name, tool in TOOLS.items():
+        if tool.takes_folders != is_folder or not tool.fits(source):
+            continue
+        if given.isdisjoint(tool.yields_to):
+            return name
+        source.origin.remarks[
+            f"Read {{files}} by --column or --path-template alone; --format {name} follows "
+            "the rules of the tool that wrote it"
+        ] += 1
+    return None
+
+
+def _given(origin: Origin) -> set[str | None]:
+    """The fields that the options take from columns."""
+    options = origin.options
+    return {*map(field_of, options.column), "video" if options.path_template else None}
+
+
+def _without_span_columns(origin: Origin) -> Origin:
+    """The tool's rules give the video and the span, so no other column may."""
+    options = origin.options
+    kept = {name for name, _ in options.kept_columns}
+    dropped = [key for key in options.column if field_of(key) in ("video", *SPAN_FIELDS)]
+    if not (dropped := [key for key in dropped if key not in kept]):
+        return origin
+    origin.remarks[f"Ignored --column for {list_names(dropped)}, which the tool's file gives"] += 1
+    column = {key: name for key, name in options.column.items() if key not in dropped}
+    return replace(origin, options=replace(options, column=column))

@@ -1,0 +1,1 @@
+"""What the tools' formats share."""

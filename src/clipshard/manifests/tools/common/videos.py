@@ -1,0 +1,115 @@
+"""From the path that a tool stored, often on another machine, to where the video may lie now."""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from clipshard import storage
+from clipshard.manifests.finder import VIDEO_SUFFIXES, resolve, suffix_of
+from clipshard.manifests.tables.table import Hints, Origin, TableRow
+
+_WEB = re.compile(r"https?://[^/]*([^?#]*).*", re.IGNORECASE | re.DOTALL)
+_FILE_URL = re.compile(r"^file:(//(localhost)?(?=/))?", re.IGNORECASE)
+_FROM_ELSEWHERE = re.compile(r"/|~/|\w+:")
+_MOST_FOLDERS = 3
+
+
+class VideoPlace(NamedTuple):
+    """A row's `video` cell, and its hints of where else the video may lie."""
+
+    cell: str
+    hints: Hints
+
+    def row(self, place: int | str, problem: str | None = None, /, **cells: object) -> TableRow:
+        """A row of this video. One with a `problem` stays rejected in `rejected.jsonl`."""
+        hints = self.hints._replace(problem=problem) if problem else self.hints
+        return TableRow(place, {**cells, "video": self.cell}, hints)
+
+
+def place_videos(origin: Origin, stored: Collection[str]) -> dict[str, VideoPlace]:
+    """The place of each video that a file names. A lone one may also have the file's own stem.
+
+    Where two have one name, as `day1/cam.mp4` and `day2/cam.mp4` do, each keeps enough folders
+    to tell them apart.
+    """
+    plain = {path: plain_path(path) for path in stored}
+    distinct = set(plain.values())
+    users = Counter(name for path in distinct for name in set(_names(path)))
+    places = {}
+    for path, cleaned in plain.items():
+        names = [name for name in _names(cleaned) if users[name] == 1] or [cleaned]
+        places[path] = _choose(origin, [path], names, own_stems(origin) * (len(distinct) == 1))
+    return places
+
+
+def place_video(origin: Origin, stored: Sequence[str], stems: Sequence[str]) -> VideoPlace:
+    """The place of a file's one video, from any paths that it stores and its own `stems`."""
+    names = [name for path in stored for name in _names(plain_path(path))]
+    return _choose(origin, stored, list(dict.fromkeys(names)), stems)
+
+
+def own_stems(origin: Origin) -> list[str]:
+    return [_stem(storage.name_of(origin.path).removesuffix(".gz"))]
+
+
+def plain_path(stored: str) -> str:
+    """The path in a `file:` or web address, or in a Windows path."""
+    path = stored.strip().replace("\\", "/")
+    if web := _WEB.fullmatch(path):
+        return unquote(web[1])
+    return unquote(_FILE_URL.sub("", path)) if _FILE_URL.match(path) else path.removeprefix("./")
+
+
+def _names(path: str) -> list[str]:
+    """The relative paths that it may have now, best first: its tails, and then their stems."""
+    names = []
+    for spelled in dict.fromkeys((path, unquote(path))):
+        names += [spelled] * (not _FROM_ELSEWHERE.match(spelled)) + _tails(spelled)
+    names += [_stem(name) for name in names if suffix_of(name) in VIDEO_SUFFIXES]
+    return list(dict.fromkeys(filter(None, names)))
+
+
+def _tails(path: str) -> list[str]:
+    parts = [part for part in path.split("/") if part.strip(".") and not part.endswith(":")]
+    return ["/".join(parts[-count:]) for count in range(min(len(parts), _MOST_FOLDERS + 1), 0, -1)]
+
+
+def _choose(
+    origin: Origin, stored: Sequence[str], names: list[str], stems: Sequence[str]
+) -> VideoPlace:
+    """Puts first the name that finds a video. A clip's id is made of it, so it is never absolute.
+
+    If none does, the shortest comes first and the rest are left to `paths.locate`.
+    """
+    beside, has_root = storage.parent(origin.path), origin.options.video_root is not None
+    whole = [name for name in names if suffix_of(name) in VIDEO_SUFFIXES] or names
+    shortest = min(whole, key=lambda name: (name.count("/"), len(name)), default=None) or stems[-1]
+    # Under --video-root, videos may lie in folders named as those of the tool's files.
+    own = [tail for s in stems for tail in (_tails(f"{beside}/{s}") if has_root else [s])]
+    near = [(name, name) for name in names]
+    absolute = [path for path in map(plain_path, stored) if path.startswith("/")]
+    exact = [(path, _below(origin.root, path) or shortest) for path in absolute]
+    tries = [*near, *exact] if has_root else [*exact, *near]
+    tries += [(resolve(beside, name), name) for name in names if has_root]
+    by_stem = [(name, name) for name in own]
+    by_stem += [(resolve(beside, stem), stem) for stem in stems if has_root]
+    for cell, written in (*tries, *by_stem):
+        if origin.finder.holds(resolve(origin.root, cell)):
+            if names and (cell, written) not in tries:
+                note = "Found {videos} by the annotation file's own name, not by the one it stores"
+                origin.remarks[note] += 1
+            return VideoPlace(cell, Hints(as_written=written if written != cell else None))
+    buckets = [path for path in map(plain_path, stored) if "://" in path]
+    others = dict.fromkeys(name for name in (*names, *own, *buckets) if name != shortest)
+    return VideoPlace(shortest, Hints(also_try=list(others)))
+
+
+def _below(root: str, path: str) -> str | None:
+    return path.removeprefix(f"{root}/") if path.startswith(f"{root}/") else None
+
+
+def _stem(name: str) -> str:
+    return posixpath.splitext(name)[0]
