@@ -21,7 +21,7 @@ from clipshard.planning.scans import needs_scan
 from clipshard.records import layout
 from clipshard.records.dataset import load_info
 from clipshard.records.rejections import Rejection, describe_rejections, load_rejections
-from clipshard.records.writing.folder import output_folder, refuse_if_extended
+from clipshard.records.writing.folder import output_folder, refuse_if_built_on
 from clipshard.storage import remote
 from clipshard.text import format_bytes, plural, printable_lines
 from .output import claim_folder, is_finished
@@ -39,8 +39,10 @@ class BuildResult:
     """What the dataset in the folder `output` holds.
 
     `splits` counts clips. `resumed` of them were written by an earlier run, which is all of them
-    if nothing had changed. `notes` are remarks worth reading. After a run that only submits a job,
-    such as one that writes a Dataflow template, there are no splits yet.
+    if nothing had changed. With `reuse`, `reused` counts the clips that were `copied`, those of
+    them that were `relabelled`, those that were `decoded`, and the old ones that were `dropped`.
+    `notes` are remarks worth reading. After a run that only submits a job, such as one that writes
+    a Dataflow template, there are no splits yet.
     """
 
     output: str
@@ -48,6 +50,7 @@ class BuildResult:
     frames: int = 0
     bytes: int = 0
     resumed: int = 0
+    reused: Mapping[str, int] = field(default_factory=dict)
     rejections: Sequence[Rejection] = ()
     notes: Sequence[str] = ()
 
@@ -71,6 +74,11 @@ def details(result: BuildResult) -> Iterator[str]:
     """The lines of a summary, after the first."""
     for split, clips in result.splits.items():
         yield f"  {split}: {plural(clips, 'clip')}"
+    if counts := result.reused:
+        yield (
+            f"{plural(counts['copied'], 'clip')} copied, {counts['decoded']:,} decoded, "
+            f"{counts['relabelled']:,} relabelled, {counts['dropped']:,} dropped"
+        )
     if result.rejections:
         listed = storage.join(storage.redact(result.output), layout.REJECTED_FILE)
         yield f"{plural(len(result.rejections), 'row')} rejected, and listed in {listed}:"
@@ -97,7 +105,8 @@ def build(
         output: The dataset's folder, on a disk or in a bucket.
         transform: A step such as `beam.Map(crop)` or `beam.Filter(keep)`, on `transforms.Clip`s.
         beam_args: Beam's own flags, for the runner and for storage.
-        resume_key: Names the version of `transform`. Earlier work is kept only under the same key.
+        resume_key: Names the version of `transform`. Earlier work, and the frames in `reuse`, are
+            kept only under the same key.
         progress: Called a few times a second, in this thread, while a local job runs.
 
     Raises:
@@ -105,14 +114,14 @@ def build(
         BuildError, StorageError: When the job fails. The same call carries on from there.
     """
     if TYPE_CHECKING:  # Jedi completes the keywords of such a call, and does not read `Unpack`
-        Options(notes=(), **options)  # type: ignore[arg-type]
+        Options(notes=(), step=None, **options)  # type: ignore[arg-type]
     folder = output_folder(output)
     if resume_key is not None and (transform is None or not isinstance(resume_key, str)):
         raise OptionError(f"resume_key is {resume_key!r}; give a string, and only with a transform")
     with connected(beam_args):
         check_step(transform)
-        resolved = resolve_options(options)
-        refuse_if_extended(folder, resolved.like)
+        resolved = resolve_options(options).with_step(transform, resume_key)
+        refuse_if_built_on(folder, resolved)
         manifest = read_manifest(source, resolved)
         # The options and the files' digests decide what a scan finds, so the recipe needs none.
         catalog = make_catalog(manifest, resolved)
@@ -120,7 +129,8 @@ def build(
         if beam_args:
             from .runners.cluster import check_locations  # imports Beam
 
-            check_locations(beam_args, [folder, *(c.file.path for c in catalog.clips if c.file)])
+            videos = (clip.file.path for clip in catalog.clips if clip.file and not clip.copy)
+            check_locations(beam_args, [folder, *resolved.reuse, *videos])
         recipe = Recipe.of_build(catalog, resolved, transform, resume_key)
         if not resolved.overwrite and is_finished(folder, recipe):
             return _result(folder, resumed=None)
@@ -154,6 +164,7 @@ def _result(folder: str, *, resumed: int | None) -> BuildResult:
         frames=sum(split.frames for split in info.splits.values()),
         bytes=sum(split.bytes for split in info.splits.values()),
         resumed=sum(splits.values()) if resumed is None else resumed,
+        reused=info.history.reused,
         rejections=rejections,
         notes=notes,
     )

@@ -107,8 +107,8 @@ def _refuse_if_incomplete(folder: str, info: DatasetInfo) -> None:
 
 def _refusal(problem: str) -> OutputError:
     return OutputError(
-        f"{problem}. Add --overwrite to replace it, or add to a finished dataset with --like and "
-        "a new --output"
+        f"{problem}. Add --overwrite to replace it. Or give a new --output, with --reuse to "
+        "correct a finished dataset without decoding it again, or with --like to add to it"
     )
 
 

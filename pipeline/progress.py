@@ -7,7 +7,7 @@ from typing import Protocol
 
 from clipshard.planning.catalog import Catalog
 from clipshard.planning.job import Job
-from clipshard.records.rejections import Rejection, save_rejections
+from clipshard.records.rejections import Rejection, counted, save_rejections
 from clipshard.records.writing.events import ProgressEvent
 from clipshard.records.writing.publish import too_many_rejected
 from clipshard.text import plural
@@ -73,7 +73,7 @@ class Tracker:
 
     @property
     def is_hopeless(self) -> bool:
-        return len(self.rejections) > self._limit
+        return len(counted(self.rejections)) > self._limit
 
     def add(self, event: ProgressEvent) -> None:
         with self._lock:

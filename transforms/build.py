@@ -21,7 +21,7 @@ from .plan import ListShards, Plan
 from .read import SourceStep
 from .serialize import serializing
 from .steps import job_of
-from .write import DatasetOutputs, Write
+from .write import Append, DatasetOutputs, Write
 
 
 class BuildDataset(beam.PTransform[PBegin, Any]):
@@ -46,7 +46,7 @@ class BuildDataset(beam.PTransform[PBegin, Any]):
         super().__init__()
         check_transform(transform)
         self._source, self._folder = source, output_folder(output)
-        self._transform, self._options = transform, resolve_options(options)
+        self._transform, self._options = transform, resolve_options(options).with_step(transform)
 
     def expand(self, begin: PBegin) -> Any:
         job = job_of(begin, self._options, self._folder)
@@ -59,9 +59,12 @@ def follow_plan(plan: PCollection[bytes], job: Job, transform: Any) -> DatasetOu
     """Applies the steps from one packed `Stored[DatasetPlan]` to the finished dataset."""
     job = replace(job, encodes_early=transform is None)
     shards, *sides = plan | "PlanShards" >> ListShards(job)
-    clips, faults = shards | "DecodeClips" >> Decode(job)
+    clips, copies, faults = shards | "DecodeClips" >> Decode(job)
     if transform is not None:
         clips = clips | "Transform" >> transform
+    if transform is not None and job.options.reuse:  # a Flatten would have to shuffle pixels
+        copied = copies | "SerializeCopies" >> serializing(job.options.quality)
+        sides.append(copied | "AppendCopies" >> Append(job))
     records = clips | "SerializeClips" >> serializing(job.options.quality)
     outputs: DatasetOutputs = (records, *sides, faults) | "WriteShards" >> Write(job)
     return outputs

@@ -24,19 +24,23 @@ class DecodeClips(beam.PTransform[PCollection[Shard], PCollection[Clip]]):
 
     def expand(self, shards: PCollection[Shard]) -> PCollection[Clip]:
         bypass = find_bypass(shards, step="DecodeClips", after="PlanShards")
-        clips, faults = shards | Decode(bypass.job)
+        clips, _, faults = shards | Decode(bypass.job)
         return Bypass("DecodeClips", bypass.job, (*bypass.sides, faults)).leave_on(clips)
 
 
 class Decode(JobTransform):
-    """From shards: their clips, and by shard the packed `(position, Fault)` of the others."""
+    """From shards: their clips; those to go round a user's step; and the faults of the others.
+
+    The second are copies of what that step has made. A fault is a packed `(position, Fault)`.
+    """
 
     def expand(self, shards: Any) -> Any:
         decoded = shards | "Runs" >> beam.ParDo(_Decode(self.job)).with_outputs(
-            "faults", "spent", main="clips"
+            "copies", "faults", "spent", main="clips"
         )
-        decoded.clips.element_type, decoded.faults.element_type = Clip, BY_SHARD
-        return decoded.clips, decoded.faults
+        decoded.clips.element_type = decoded.copies.element_type = Clip
+        decoded.faults.element_type = BY_SHARD
+        return decoded.clips, decoded.copies, decoded.faults
 
 
 class _Decode(DecodingStep):
@@ -50,7 +54,10 @@ class _Decode(DecodingStep):
             else:
                 frames = len(result.record.part.timestamps_us)
                 event = ProgressEvent(clips=int(result.is_last), frames=frames)
-                yield Clip(result, Place(shard.name, shard.digest, position))
+                clip = Clip(result, Place(shard.name, shard.digest, position))
+                skips_step = result.way != "decoded" and self.job.options.step is not None
+                yield TaggedOutput("copies", clip) if skips_step else clip
+                del clip
                 # Beam holds the latest output until the next, so two parts would be in memory.
                 yield TaggedOutput("spent", None)
             del result  # its frames must not wait in memory beside the next ones

@@ -8,7 +8,8 @@ import apache_beam as beam
 from apache_beam.coders.typecoders import registry
 from apache_beam.pvalue import PCollection
 
-from clipshard.errors import BuildError
+from clipshard.errors import BuildError, OptionError
+from clipshard.planning.job import Job
 from clipshard.records.writing.receipts import Place, RecordInfo
 from .clip import Clip
 from .steps import BulkyCoder, find_bypass
@@ -42,8 +43,19 @@ class SerializeClips(beam.PTransform[PCollection[Clip], PCollection[SerializedCl
 
     def expand(self, clips: PCollection[Clip]) -> PCollection[SerializedClip]:
         bypass = find_bypass(clips, step="SerializeClips", after="DecodeClips")
+        if not bypass.lies_on(clips):
+            bypass = replace(bypass, job=_with_step(bypass.job))
         records = clips | "Serialize" >> serializing(bypass.job.options.quality)
         return replace(bypass, step="SerializeClips").leave_on(records)
+
+
+def _with_step(job: Job) -> Job:
+    if job.options.reuse:
+        raise OptionError(
+            "reuse copies encoded frames, which a step after DecodeClips cannot take; leave the "
+            "step out, or give it to clipshard.build as transform=, with its resume_key="
+        )
+    return replace(job, options=replace(job.options, step=""))
 
 
 def serializing(quality: int) -> Any:

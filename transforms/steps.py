@@ -80,6 +80,10 @@ class Bypass:
         setattr(output, _ATTRIBUTE, self)
         return output
 
+    def lies_on(self, elements: PCollection[Any]) -> bool:
+        """False if a user's step has come between."""
+        return getattr(elements, _ATTRIBUTE, None) is self
+
 
 def find_bypass(elements: PCollection[Any], *, step: str, after: str) -> Bypass:
     """The bypass of the nearest transform upstream of `step`, which must be the one `after`."""

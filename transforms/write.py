@@ -45,14 +45,19 @@ class DatasetOutputs(NamedTuple):
     rejections: PCollection[Rejection]
 
 
+class Append(JobTransform):
+    """From records: by shard, the packed receipts of the pieces that hold them."""
+
+    def expand(self, records: Any) -> Any:
+        return records | "Pieces" >> beam.ParDo(_Append(self.job)).with_output_types(BY_SHARD)
+
+
 class Write(JobTransform):
     """From the records and the side outputs of `ListShards` and `Decode`, in that order."""
 
     def expand(self, inputs: Any) -> Any:
         records, plan, *facts = inputs
-        facts.append(
-            records | "Append" >> beam.ParDo(_Append(self.job)).with_output_types(BY_SHARD)
-        )
+        facts.append(records | Append(self.job))
         if not self.job.is_resumable:
             self.job.connect()
             refuse_if_unusable(self.job.folder, self.job.options)

@@ -20,6 +20,7 @@ from clipshard.planning.config import resolve_options
 from clipshard.planning.scanned import scanned_catalog
 from clipshard.planning.scans import scan_in_threads, scan_requests
 from clipshard.records.parts import describe_remarks
+from clipshard.records.rejections import counted
 from clipshard.text import plural
 from .estimate import clip_seconds, estimate
 from .probes import Findings, probe_catalog
@@ -44,17 +45,17 @@ def check(
         source: As for `build`.
         transform: A step, as for `build`. It is run on a few clips, in a temporary folder.
         beam_args: Beam's own flags. They serve only to reach storage: a check runs on this machine.
-        resume_key: Ignored, so that a build's keywords work.
+        resume_key: As for `build`. It tells which clips `reuse` would copy.
 
     Raises:
         OptionError, ManifestError: For wrong options, or a manifest that cannot be used at all.
         StorageError: When storage fails.
     """
     if TYPE_CHECKING:  # Jedi completes the keywords of such a call, and does not read `Unpack`
-        Options(notes=(), **options)  # type: ignore[arg-type]
+        Options(notes=(), step=None, **options)  # type: ignore[arg-type]
     with connected(beam_args):
         check_step(transform)
-        resolved = resolve_options(options)
+        resolved = resolve_options(options).with_step(transform, resume_key)
         manifest = read_manifest(source, resolved)
         requests = scan_requests(manifest, resolved)
         scans = scan_in_threads(requests, resolved.workers or usable_cores())
@@ -71,7 +72,7 @@ def _examine(manifest: Manifest, catalog: Catalog, options: Options, transform: 
     for clip in catalog.clips:
         rejections += clip.reject(fault) if (fault := findings.faults.get(clip.id)) else []
     limit = options.rejection_limit(catalog.rows)
-    is_too_many = len(rejections) > limit or catalog.is_hopeless(options)
+    is_too_many = len(counted(rejections)) > limit or catalog.is_hopeless(options)
     seen = [(clip, facts) for clip in kept if (facts := findings.facts_of(clip))]
     given_ids = Counter(row.id for row in manifest.rows if row.id and not row.is_planned)
     videos = [findings.facts[path] for path in sorted(findings.facts)]
@@ -122,6 +123,11 @@ def _absent_classes(clips: Sequence[PlannedClip], classes: Sequence[str]) -> dic
 
 def _notes(clips: Sequence[PlannedClip], findings: Findings, options: Options) -> list[str]:
     notes = []
+    if options.reuse:
+        copied = sum(clip.copy is not None for clip in clips)
+        notes.append(
+            f"--reuse would copy {plural(copied, 'clip')}, and decode {len(clips) - copied:,}"
+        )
     filmed = [clip for clip in clips if clip.file and not clip.extras]
     distinct = {(e.file, e.span, e.split, e.labels, e.text) for e in filmed}
     if repeats := len(filmed) - len(distinct):

@@ -27,6 +27,7 @@ from .rehearsal import rehearse
 _SAMPLE_CLIPS = 16
 _SAMPLE_SECONDS = 12  # of each clip; above the ten of the usual trimmed clip
 _START_SECONDS = 2.0  # for Beam and its workers
+_COPIED_BYTES_A_SECOND = 250e6
 _FRAMES_A_SEEK = 100  # decoded to reach one frame, at most, when the frames kept are far apart
 
 
@@ -61,6 +62,25 @@ def estimate(
 ) -> Estimate:
     """Adds the faults that it meets to `findings`."""
     usable = [clip for clip in catalog.clips if clip.id not in findings.faults]
+    to_decode = [clip for clip in usable if not clip.copy]
+    cost = Estimate(0, _START_SECONDS)
+    if to_decode or not usable:
+        cost = _of_decoding(to_decode, catalog, findings, options, workers, transform)
+    copied = sum(clip.copy.clip.entry.bytes for clip in usable if clip.copy)
+    if cost.bytes is None or cost.seconds is None:
+        return cost
+    seconds = cost.seconds + copied / _COPIED_BYTES_A_SECOND
+    return replace(cost, bytes=cost.bytes + copied, seconds=seconds)
+
+
+def _of_decoding(
+    usable: list[PlannedClip],
+    catalog: Catalog,
+    findings: Findings,
+    options: Options,
+    workers: int,
+    transform: Any,
+) -> Estimate:
     trials = []
     with Decoder() as decoder:
         for clip in random.Random(0).sample(usable, min(len(usable), _SAMPLE_CLIPS)):

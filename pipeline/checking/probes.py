@@ -12,11 +12,12 @@ from clipshard.media.worker.threads import work_through
 from clipshard.options import Options
 from clipshard.planning.catalog import Catalog
 from clipshard.planning.clips import PlannedClip
+from clipshard.planning.job import Job
 from clipshard.records.codecs.base import Tick
 from clipshard.records.parts import DecodedPart
 from clipshard.records.spans import Span
-from clipshard.records.writing.assembling import RecordAssembler
-from clipshard.storage import File
+from clipshard.records.writing.assembling import RecordAssembler, assemble_run
+from clipshard.storage import File, GoneFile
 
 _FIRST_FRAME = Span(Fraction(0), Fraction(1), "frames")
 
@@ -56,6 +57,9 @@ class _Prober:
     def look_at(self, clips: Sequence[PlannedClip]) -> None:
         """Takes all the clips of one video, or a single clip that has no video."""
         file = clips[0].file
+        if isinstance(file, GoneFile):
+            self._try_copies(clips)
+            return
         facts = self.decoder.probe(file, self.options, self.tick) if file else None
         if isinstance(facts, Fault):
             self.findings.faults |= {clip.id: facts for clip in clips}
@@ -73,6 +77,14 @@ class _Prober:
                         assembler.assemble(first)
             except FaultError as error:
                 self.findings.faults.setdefault(clip.id, error.fault)
+
+    def _try_copies(self, clips: Sequence[PlannedClip]) -> None:
+        """With no video to look at, the first record of each copy shows whether it is enough."""
+        for clip in clips:
+            self.tick()
+            _, result = next(assemble_run({0: clip}, self.catalog, self.decoder, Job(self.options)))
+            if isinstance(result, Fault):
+                self.findings.faults[clip.id] = result
 
     def _try_late_spans(self, file: File, clips: Sequence[PlannedClip], facts: VideoFacts) -> None:
         """A header's duration may be wrong, so only the decoder can say that a span is empty."""

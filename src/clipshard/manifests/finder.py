@@ -4,10 +4,11 @@ import os
 import posixpath
 import unicodedata
 from collections import defaultdict
-from functools import cached_property
+from functools import cache, cached_property
 
 from clipshard import storage
 from clipshard.errors import FaultError
+from .recall import Recall
 
 _COMMON_SUFFIXES = frozenset({
     ".264", ".265", ".3g2", ".3gp", ".asf", ".avi", ".divx", ".dv", ".f4v", ".flv", ".h264",
@@ -61,6 +62,7 @@ class Finder:
 
     def __init__(self) -> None:
         self._listings: dict[str, _Listing] = {}
+        self.recall = cache(Recall)  # which reads the datasets only if a video is not found
 
     def files_in(self, folder: str) -> list[storage.File]:
         """What is in `folder`, by name, without hidden files."""
@@ -99,6 +101,9 @@ class Finder:
         except FaultError:
             return True
 
+    def has_footage(self, folder: str) -> bool:
+        return self._list(folder).has_footage
+
     def trouble_with(self, folder: str) -> str | None:
         """Why the folder cannot be listed, if it cannot."""
         return self._list(folder).trouble
@@ -136,6 +141,10 @@ class _Listing:
         for name, file in self.named.items():
             found[_loose(name)].append(file)
         return found
+
+    @cached_property
+    def has_footage(self) -> bool:
+        return any(suffix_of(name) in FOOTAGE_SUFFIXES for name in self.named)
 
     @cached_property
     def folded(self) -> set[str]:

@@ -178,11 +178,13 @@ class RowParser:
         return found
 
     def _tensor(self, cell: Any) -> Any:
-        return (
+        return self._marker(cell) or (
             cells.array(cell) if cells.is_inline(cell) else self._side_file(cell, _ARRAY_SUFFIXES)
         )
 
-    def _frame_labels(self, cell: Any) -> tuple[str, ...] | storage.File:
+    def _frame_labels(self, cell: Any) -> tuple[str, ...] | storage.File | cells.Marker:
+        if marker := self._marker(cell):
+            return marker
         if cells.is_inline(cell):
             return cells.frame_labels(cell)
         try:
@@ -191,6 +193,13 @@ class RowParser:
             if re.search(r"[/\\]|\.[A-Za-z]\w*$|^[^\s,;|]+$", cells.text(cell)):
                 raise
         return cells.frame_labels(cell)
+
+    def _marker(self, cell: Any) -> cells.Marker | None:
+        if not isinstance(cell, str) or cell.strip().lower() != cells.Marker.STORED:
+            return None
+        if not self._origin.options.reuse:
+            raise ValueError("add --reuse with the dataset that stores it, or give its file")
+        return cells.Marker.STORED
 
     def _side_file(self, cell: Any, suffixes: frozenset[str]) -> storage.File:
         """Side files lie under `--video-root`, or else beside the manifest."""

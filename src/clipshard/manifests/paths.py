@@ -3,7 +3,7 @@
 import posixpath
 import string
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from clipshard import storage
 from clipshard.errors import FaultError, OptionError
@@ -11,14 +11,8 @@ from clipshard.storage.pointers import describe_link
 from . import cells
 from .columns import normal_name, require_column, template_names
 from .finder import resolve
+from .recall import Location
 from .tables.table import Hints, Origin, Table
-
-
-class Location(NamedTuple):
-    """Where a video may be: the path as the manifest has it, and in full."""
-
-    written: str
-    path: str
 
 
 class PathTemplate:
@@ -58,12 +52,30 @@ def places_of(written: str, hints: Hints, origin: Origin) -> list[Location]:
 
 
 def locate(places: list[Location], origin: Origin) -> tuple[str, storage.File]:
-    """The first video that is there, and its path as written. Raises `FaultError`."""
+    """The first video that is there, or else that `--reuse` knows, and its path as written.
+
+    Raises `FaultError`.
+    """
     for place in places:
         if file := origin.finder.find(place.path):
             return place.written, file
+    if origin.options.reuse and (recalled := _recall(places, origin)):
+        return recalled
     others = f", nor at {len(places) - 1} other usual places" if len(places) > 2 else ""
     raise absent("video", places[0].path, origin, others)
+
+
+def _recall(places: list[Location], origin: Origin) -> tuple[str, storage.File] | None:
+    finder = origin.finder
+    recall = finder.recall(origin.options.reuse)
+    for place in places:
+        if file := recall.at_path(place):
+            return place.written, file
+    for place in places:
+        has_neighbours = finder.has_footage(storage.parent(place.path))
+        if file := recall.by_name(place, has_neighbours=has_neighbours):
+            return place.written, file
+    return None
 
 
 def absent(what: str, path: str, origin: Origin, others: str = "") -> FaultError:

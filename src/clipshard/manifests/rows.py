@@ -50,7 +50,8 @@ class Row(QuickToPickle):
 
     `source` is its `file:line`. `video` is the path as the manifest wrote it, and `file` what that
     resolved to. `extras` has the features and tensors by name; a `File` there, or as
-    `frame_labels`, is a side file that has not been loaded.
+    `frame_labels`, is a side file that has not been loaded, and a `Marker` stands for what a
+    reused dataset stores. With such a dataset, `file` may be a `GoneFile`.
 
     `position` is its place among the rows of all sources, from 0. `repeat` counts the rows with
     this video and span, rejected ones too, up to this one: it is the `#n` of a default id.
@@ -69,7 +70,7 @@ class Row(QuickToPickle):
     group: str | None = None
     text: str | None = None
     tokens: tuple[int, ...] | None = None
-    frame_labels: tuple[str, ...] | File | None = None
+    frame_labels: tuple[str, ...] | File | cells.Marker | None = None
     extras: Mapping[str, Any] = field(default_factory=dict)
     position: int = 0
     repeat: int = 1

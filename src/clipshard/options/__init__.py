@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from fractions import Fraction
 from functools import partial
 from typing import Any, Literal, Self, get_args
@@ -191,7 +191,9 @@ class Options:
     )
     overwrite: bool = _run(parse.flag, None, "replace a dataset", False)
     config: str | None = _run(parse.text, "FILE", "the same options, in YAML")
-    notes: tuple[str, ...] = ()  # no option, but what the summary should say of `config`
+    # These two are no options.
+    notes: tuple[str, ...] = ()  # what the summary should say of `config`
+    step: str | None = None  # the `resume_key` of a user's step; empty if it has none
 
     def __post_init__(self) -> None:
         if self.fps is not None and self.num_frames is not None:
@@ -221,6 +223,13 @@ class Options:
         """The options that shape the output, as JSON values that `parse` takes back."""
         names = (name for name, declared in DECLARATIONS.items() if declared.scope != "run")
         return {name: _to_json(getattr(self, name)) for name in names}
+
+    @property
+    def takes_every_frame(self) -> bool:
+        return self.fps is None and self.num_frames is None
+
+    def with_step(self, transform: object, resume_key: str | None = None) -> Self:
+        return self if transform is None else replace(self, step=resume_key or "")
 
     @property
     def channels(self) -> int:

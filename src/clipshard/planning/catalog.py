@@ -1,14 +1,14 @@
 """Rows to the clips, names and schema of a dataset."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any
 
 from clipshard.collector import collector_paused
 from clipshard.errors import FaultError, ManifestError, OptionError
-from clipshard.manifests.cells import Untyped
-from clipshard.manifests.rows import WHOLE, Manifest, Row
+from clipshard.manifests.cells import Marker, Untyped
+from clipshard.manifests.rows import Manifest, Row
 from clipshard.manifests.text import TextReader
 from clipshard.options import Options, flag_of
 from clipshard.records.dataset import History
@@ -20,7 +20,7 @@ from clipshard.records.fields.text import Text
 from clipshard.records.fields.tokens import Tokens
 from clipshard.records.names import Names
 from clipshard.records.numbers import as_number
-from clipshard.records.rejections import Rejection, describe_rejections
+from clipshard.records.rejections import Rejection, counted, describe_rejections
 from clipshard.records.schema import Schema, Stream
 from clipshard.storage import File
 from clipshard.text import plural, quote
@@ -30,6 +30,8 @@ from .clips import DraftClip, PlannedClip, gather_clips, gather_timelines
 from .labelling import choose_labels, would_be_multi_label
 from .leaks import Leak, describe_leaks, find_leaks
 from .like import BaseDataset, load_base
+from .reuse.reusing import Reuse
+from .reuse.splits import keep_splits, restore_division
 from .splits import DEFAULT_SPLIT, assign_splits
 from .tokens import Tokenizer
 
@@ -39,6 +41,7 @@ class Catalog:
     """What a dataset will hold if every video decodes, and the rows that are left out already.
 
     The schema's frame sizes and its tensors' first dimensions are `None` until records are written.
+    `reused_checksums` are those of the shards of each `--reuse` dataset.
     """
 
     clips: list[PlannedClip]
@@ -49,6 +52,7 @@ class Catalog:
     leaks: Sequence[Leak] = ()
     history: History = field(default_factory=History)
     uncut_rows: int | None = None
+    reused_checksums: Sequence[Sequence[str]] = ()
 
     @property
     def rows(self) -> int:
@@ -63,7 +67,8 @@ class Catalog:
 
         With `--cut` it goes by the rows as they were written, as one video is many clips.
         """
-        lost = {each.source for each in self.rejections} if self.uncut_rows else self.rejections
+        faulty = counted(self.rejections)
+        lost = {each.source for each in faulty} if self.uncut_rows else faulty
         return not self.clips or len(lost) > options.rejection_limit(self.uncut_rows or self.rows)
 
     def refuse_if_hopeless(self, options: Options) -> None:
@@ -108,12 +113,27 @@ class _Cataloguer:
             drafts, repeated = gather_clips(manifest.rows, options)
         self.notes = [*options.notes, *manifest.notes, *self.base.notes]
         self.base.learn_from(drafts)
-        self.notes += assign_splits(drafts, options, self.base)
         self.drafts = [clip for clip in drafts if clip.id not in self.base.stored]
+        self.divides_train = bool(options.split) and all(clip.split for clip in drafts)
+        self.reuse = Reuse(options, self.drafts) if options.reuse else None
+        if self.reuse:
+            self._keep_choices(self.reuse)
+        self.notes += assign_splits(drafts, options, self.base)
         self.absent = [*manifest.rejections, *repeated]
         if skipped := [clip for clip in drafts if clip.id in self.base.stored]:
             self.notes.append(f"Skipped {plural(len(skipped), 'clip')} that --like already has")
             self.notes += describe_changed_clips(skipped, self.base, options)
+
+    def _keep_choices(self, reuse: Reuse) -> None:
+        """Takes over the splits and the fixed indices that this build does not choose anew."""
+        if not self.options.like:
+            self.base.names = reuse.fixed_names()
+            self.base.has_fixed_vocabulary = bool(self.base.names.vocabulary)
+        if not self.options.split:
+            if reuse.first.history.divides_train:
+                restored = restore_division(self.drafts, reuse.matcher)
+                self.notes, self.divides_train = self.notes + restored, bool(restored)
+            self.notes += keep_splits(self.drafts, reuse.matcher)
 
     def make(self) -> Catalog:
         options, base, notes = self.options, self.base, self.notes
@@ -134,7 +154,7 @@ class _Cataloguer:
         look_up = cache(partial(_look_up, classes, schema))  # clips with the same labels share them
         for draft in self.drafts:
             try:
-                clips.append(_plan_clip(draft, look_up, columns, tokenizer))
+                clips.append(_plan_clip(draft, look_up, schema, columns, tokenizer))
             except FaultError as error:
                 rejections += draft.reject(error.fault)
         notes += [*self.texts.notes(), *describe(classes), *describe(frame_classes)]
@@ -142,13 +162,40 @@ class _Cataloguer:
         notes += describe_leaks(leaks := find_leaks(clips, base))
         vocabulary = tokenizer.vocabulary if tokenizer else base.names.vocabulary
         names = Names(classes.names, frame_classes.names, vocabulary)
-        uncut_rows = self.manifest.uncut_rows
-        return Catalog(clips, rejections, schema, names, tuple(notes), leaks, uncut_rows=uncut_rows)
+        notes += self.reuse.notes(names) if self.reuse else ()
+        return Catalog(
+            clips,
+            rejections,
+            schema,
+            names,
+            tuple(notes),
+            leaks,
+            history=self._history(clips),
+            uncut_rows=self.manifest.uncut_rows,
+            reused_checksums=self.reuse.checksums if self.reuse else (),
+        )
+
+    def _history(self, clips: list[PlannedClip]) -> History:
+        options, names = self.options, self.base.names
+        history = History(
+            step=options.step,
+            has_fixed_classes=bool(options.classes or names.classes or names.frame_classes),
+            has_fixed_vocabulary=bool(options.vocabulary or names.vocabulary),
+            divides_train=self.divides_train,
+        )
+        if not (reuse := self.reuse):
+            return history
+        ids = {clip.id for clip in clips}
+        dropped = reuse.matcher.count_dropped(clip for clip in self.drafts if clip.id in ids)
+        return replace(history, step=reuse.step, sample=reuse.sample(), reused={"dropped": dropped})
 
     def _column_field(self, name: str, option: str) -> Field:
         if known := self.base.schema and self.base.schema.field(name):
             return known.widened()
+        if kept := self.reuse and self.reuse.kept_field(name):
+            return kept
         values = [value for clip in self.drafts if (value := clip.extras.get(name)) is not None]
+        values = [value for value in values if value is not Marker.STORED]
         if option == "feature":
             values = _with_quoted_numbers(name, values, self.notes)
         return field_for(ManifestColumn(name, option, values), self.notes)
@@ -214,20 +261,27 @@ def _with_quoted_numbers(name: str, values: list[Any], notes: list[str]) -> list
 
 
 def _plan_clip(
-    draft: DraftClip, look_up: Callable[..., Any], columns: list[Field], tokenizer: Tokenizer | None
+    draft: DraftClip,
+    look_up: Callable[..., Any],
+    schema: Schema,
+    columns: list[Field],
+    tokenizer: Tokenizer | None,
 ) -> PlannedClip:
     if draft.fault:
         raise FaultError(draft.fault.kind, draft.fault.reason)
     labels, names = look_up(() if draft.is_timeline else draft.labels)
+    if draft.copy:
+        draft.copy.dataset.check_fields(draft.kept_fields, schema)
     for column in columns:
-        if not isinstance(value := draft.extras.get(column.name), File):
+        if not isinstance(value := draft.extras.get(column.name), File | Marker):
             column.load(value)
     rows = tuple(draft.rows)
     return PlannedClip(
         id=draft.id,
         split=draft.split or DEFAULT_SPLIT,
         rows=rows,
-        span=(rows[0].window or WHOLE) if draft.is_timeline else rows[0].span,
+        span=draft.span,
+        copy=draft.copy,
         labels=labels,
         label_names=names,
         tokens=tokenizer.encode(draft.text) if tokenizer else rows[0].tokens or (),

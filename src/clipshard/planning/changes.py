@@ -53,8 +53,8 @@ def describe_changed_clips(
         named = [f"{clip.rows[0].source} ({changes[clip.id]})" for clip in changed]
         notes.append(
             f"The rows now differ for {plural(len(changed), 'skipped clip')}, and what --like has "
-            f"stays as it is: {abridge(named, _SHOWN)}. To correct it, build that dataset again "
-            "with --overwrite; to add a row as a new clip, give it an id of its own"
+            f"stays as it is: {abridge(named, _SHOWN)}. To correct it, build its whole manifest "
+            "with --reuse; to add a row as a new clip, give it an id of its own"
         )
     return notes
 
@@ -102,6 +102,8 @@ class _Comparer:
     def _differs(
         self, field: Field, clip: DraftClip, parts: list[SequenceExample], shard: BaseShard
     ) -> bool:
+        if field.name in clip.kept_fields:
+            return False
         try:
             if isinstance(field, FrameLabels):
                 stored = field.join([field.read(part) for part in parts])

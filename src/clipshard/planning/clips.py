@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from clipshard.errors import Fault
-from clipshard.manifests.rows import PLANNED, REPEAT, Manifest, QuickToPickle, Row, base_id
+from clipshard.manifests.cells import Marker
+from clipshard.manifests.rows import PLANNED, REPEAT, WHOLE, Manifest, QuickToPickle, Row, base_id
 from clipshard.options import Options
 from clipshard.records.rejections import Rejection
 from clipshard.records.spans import Span
 from clipshard.storage import File
+from .reuse.datasets import ClipCopy
 
 
 class ClipRows:
@@ -43,12 +45,18 @@ class ClipRows:
         return tuple(dict.fromkeys(row.group for row in self.rows if row.group))
 
     @property
-    def frame_labels(self) -> tuple[str, ...] | File | None:
+    def frame_labels(self) -> tuple[str, ...] | File | Marker | None:
         return self.rows[0].frame_labels
 
     @property
     def extras(self) -> Mapping[str, Any]:
         return self.rows[0].extras
+
+    @property
+    def kept_fields(self) -> list[str]:
+        """The names of the fields whose values are to stay as a reused dataset stores them."""
+        given = {"frame_labels": self.frame_labels, **self.extras}
+        return [name for name, value in given.items() if value is Marker.STORED]
 
     @property
     def text(self) -> str:
@@ -64,7 +72,7 @@ class ClipRows:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class PlannedClip(ClipRows, QuickToPickle):
-    """One clip to be written."""
+    """One clip to be written: from its `copy` in a reused dataset, or else from its video."""
 
     id: str
     split: str
@@ -73,6 +81,7 @@ class PlannedClip(ClipRows, QuickToPickle):
     labels: tuple[int, ...] = ()
     label_names: tuple[str, ...] = ()
     tokens: tuple[int, ...] = ()
+    copy: ClipCopy | None = None
 
 
 @dataclass(slots=True)
@@ -84,6 +93,11 @@ class DraftClip(ClipRows):
     split: str | None
     fault: Fault | None = None
     is_timeline: bool = False
+    copy: ClipCopy | None = None
+
+    @property
+    def span(self) -> Span:
+        return (self.rows[0].window or WHOLE) if self.is_timeline else self.rows[0].span
 
     @property
     def labels(self) -> tuple[str, ...]:

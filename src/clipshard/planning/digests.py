@@ -21,6 +21,7 @@ from .clips import PlannedClip
 def digests_of(catalog: Catalog) -> dict[str, str]:
     """Each key says, for a person, what its digest covers."""
     clips = catalog.clips
+    reused = catalog.reused_checksums
     return {
         "the clips or their splits": _digest(
             (clip.id, clip.split, _span(clip.span), clip.video, _group(clip)) for clip in clips
@@ -31,6 +32,7 @@ def digests_of(catalog: Catalog) -> dict[str, str]:
         ),
         "the videos' sizes or times of change": _digest(_content(clip.file) for clip in clips),
         "the rows left out": _digest(each.kind for each in catalog.rejections),
+        **({"the --reuse datasets": _digest(reused)} if reused else {}),
     }
 
 

@@ -27,14 +27,18 @@ from .clips import PlannedClip
 def load_fields(
     clip: PlannedClip, schema: Schema, frame_classes: tuple[str, ...], options: Options
 ) -> dict[Field, Any]:
-    """Each field with the result of its `load`. Reads side files, and raises `FaultError`."""
+    """Each field with the result of its `load`, but for the clip's `kept_fields`.
+
+    Reads side files, and raises `FaultError`.
+    """
+    kept = clip.kept_fields
     given = {**clip.extras, Text.name: clip.text, Tokens.name: clip.tokens}
-    if schema.field(FrameLabels.name):
-        classes = _classes(frame_classes)
+    if schema.field(FrameLabels.name) and FrameLabels.name not in kept:
+        classes = classes_of(frame_classes)
         is_timeline = options.timeline
         labels = _spans(clip, classes, options) if is_timeline else _list(clip, classes, options)
         given[FrameLabels.name] = labels
-    loaded = {field: field.load(given.get(field.name)) for field in schema.fields}
+    loaded = {f: f.load(given.get(f.name)) for f in schema.fields if f.name not in kept}
     tensors = {field.name: it.nbytes for field, it in loaded.items() if isinstance(field, Tensor)}
     if sum(tensors.values()) > LARGEST_READ:
         reason = f"the tensors {', '.join(tensors)} are over 1 GiB together"
@@ -63,4 +67,4 @@ def _read_labels(file: File, encoding: str | None) -> tuple[str, ...]:
     return read_frame_labels(file, TextReader(encoding))
 
 
-_classes = functools.lru_cache(maxsize=4)(Classes)
+classes_of = functools.lru_cache(maxsize=4)(Classes)

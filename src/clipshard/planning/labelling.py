@@ -103,6 +103,8 @@ def _load_frame_labels(clips: Sequence[DraftClip], texts: TextReader) -> list[fr
     none = frozenset[str]()
     per_clip = []
     for clip, each in zip(clips, given, strict=True):
+        if each is cells.Marker.STORED:
+            each = clip.copy.dataset.names.frame_classes if clip.copy else None
         found = (
             loaded[each] if isinstance(each, storage.File) else frozenset(each) if each else none
         )

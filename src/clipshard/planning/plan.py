@@ -14,7 +14,7 @@ from clipshard.storage import map_threaded
 from .catalog import Catalog
 from .job import Job
 from .shards import ShardPlan, plan_shards
-from .sizes import guess_sizes
+from .sizes import guess_sizes, take_sample
 
 T = TypeVar("T")
 
@@ -81,9 +81,11 @@ def store_plan(catalog: Catalog, job: Job) -> Stored[DatasetPlan]:
         stored, size = Stored.of(plan, job.folder, plan.name), len(plan.clips)
         return Shard(name=plan.name, split=plan.split, size=size, digest=plan.digest, plan=stored)
 
-    sizes = guess_sizes(catalog, job)
+    sample = take_sample(catalog, job)
+    sizes = guess_sizes(catalog, sample, job.options)
     shards = tuple(map_threaded(store, plan_shards(catalog, sizes, job.options)))
-    plan = DatasetPlan(replace(catalog, clips=[], leaks=()), catalog.rows, shards)
+    history = replace(catalog.history, sample=sample)
+    plan = DatasetPlan(replace(catalog, clips=[], leaks=(), history=history), catalog.rows, shards)
     return Stored.of(plan, job.folder, "dataset")
 
 

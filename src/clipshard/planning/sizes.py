@@ -48,10 +48,28 @@ class VideoSize(NamedTuple):
 _TYPICAL = VideoSize(seconds=10, frame_rate=30, frame_bytes=20_000)
 
 
-def guess_sizes(catalog: Catalog, job: Job) -> dict[str, float]:
-    """Bytes by clip id, from the files' sizes and a look at a few videos."""
-    files = {clip.video: clip.file for clip in catalog.clips if clip.video and clip.file}
-    sample = _sample(files, job) if len(catalog.clips) > 1 else {}
+def take_sample(catalog: Catalog, job: Job) -> dict[str, VideoSize]:
+    """A look at a few videos, by name. Those that a reused dataset's plan saw are not opened."""
+    if len(catalog.clips) < 2:
+        return {}
+    if not job.is_resumable:
+        return _probe(catalog, job.options)
+    # A video that timed out at first and opens now would change the plan, and void the work done.
+    path = layout.work_path(job.folder, layout.SAMPLE_FILE)
+    try:
+        stored = json.loads(storage.read_bytes(path))
+        return {name: VideoSize(*each) for name, each in stored.items()}
+    except (FileNotFoundError, ValueError):
+        sample = _probe(catalog, job.options)
+    storage.write_bytes(path, [json.dumps(sample).encode()])
+    return sample
+
+
+def guess_sizes(
+    catalog: Catalog, sample: Mapping[str, VideoSize], options: Options
+) -> dict[str, float]:
+    """Bytes by clip id, from the files' sizes and the `sample`."""
+    files = _files(catalog)
     seen = {files[name]: video for name, video in sample.items()}
     mean = VideoSize(*map(fmean, zip(*seen.values(), strict=True))) if seen else _TYPICAL
     mean_file_size = fmean(file.size for file in seen) if seen else 0
@@ -71,34 +89,26 @@ def guess_sizes(catalog: Catalog, job: Job) -> dict[str, float]:
             return fixed
         video = video_of(clip.file)
         start, end = clip.span.in_seconds(video.frame_rate, video.seconds)
-        return fixed + video.bytes_of(max(0.0, end - start), catalog.schema, job.options)
+        return fixed + video.bytes_of(max(0.0, end - start), catalog.schema, options)
 
     return {clip.id: size_of(clip) for clip in catalog.clips}
 
 
-def _sample(files: Mapping[str, storage.File], job: Job) -> dict[str, VideoSize]:
-    if not job.is_resumable:
-        return _probe(files, job.options)
-    # A video that timed out at first and opens now would change the plan, and void the work done.
-    path = layout.work_path(job.folder, layout.SAMPLE_FILE)
-    try:
-        stored = json.loads(storage.read_bytes(path))
-        return {name: VideoSize(*each) for name, each in stored.items()}
-    except (FileNotFoundError, ValueError):
-        sample = _probe(files, job.options)
-    storage.write_bytes(path, [json.dumps(sample).encode()])
-    return sample
+def _files(catalog: Catalog) -> dict[str, storage.File]:
+    return {clip.video: clip.file for clip in catalog.clips if clip.video and clip.file}
 
 
-def _probe(files: Mapping[str, storage.File], options: Options) -> dict[str, VideoSize]:
+def _probe(catalog: Catalog, options: Options) -> dict[str, VideoSize]:
     def rank(name: str) -> bytes:
         return hashlib.blake2b(ascii(name).encode(), digest_size=8).digest()
 
+    files, known, sample = _files(catalog), catalog.history.sample, {}
     with pool.lease() as decoder:
-        names = heapq.nsmallest(_SAMPLE, files, key=rank)
-        probed = {name: decoder.probe(files[name], options) for name in names}
-    return {
-        name: VideoSize.of(facts, options)
-        for name, facts in probed.items()
-        if isinstance(facts, VideoFacts) and facts.seconds > 0 and facts.frame_rate > 0
-    }
+        for name in heapq.nsmallest(_SAMPLE, files, key=rank):
+            if name in known:
+                sample[name] = VideoSize(*known[name])
+            elif not isinstance(files[name], storage.GoneFile):
+                facts = decoder.probe(files[name], options)
+                if isinstance(facts, VideoFacts) and facts.seconds > 0 and facts.frame_rate > 0:
+                    sample[name] = VideoSize.of(facts, options)
+    return sample

@@ -28,11 +28,8 @@ class _Unit:
 def assign_splits(clips: Sequence[DraftClip], options: Options, base: BaseDataset) -> list[str]:
     """Sets the split of each clip that `base` lacks, and returns notes."""
     _unify_case(clips)
-    if options.split and all(clip.split for clip in clips):
-        for clip in clips:
-            is_train = str(clip.split).lower() in TRAIN_NAMES
-            if is_train and not any(row.is_planned for row in clip.rows):
-                clip.split = None
+    if options.split:
+        release_train(clips)
     new = [clip for clip in clips if clip.id not in base.stored]
     if not options.split and not base.stored:
         for clip in new:
@@ -49,6 +46,17 @@ def assign_splits(clips: Sequence[DraftClip], options: Options, base: BaseDatase
         return []
     cause = "there are too few groups or videos" if units else "no row is in train or in no split"
     return [f"--split left {list_names(sorted(empty))} empty: {cause}"]
+
+
+def release_train(clips: Sequence[DraftClip]) -> bool:
+    """If every clip names a split, those in train lose theirs, to be divided. Says if they have."""
+    if not all(clip.split for clip in clips):
+        return False
+    for clip in clips:
+        is_train = str(clip.split).lower() in TRAIN_NAMES
+        if is_train and not any(row.is_planned for row in clip.rows):
+            clip.split = None
+    return True
 
 
 def _unify_case(clips: Sequence[DraftClip]) -> None:

@@ -21,6 +21,15 @@ def parse_part(example: SequenceExample, entry: IndexEntry, part: int, schema: S
     return record
 
 
+def places_of(path: str, entry: IndexEntry) -> list[RecordPlace]:
+    """Those of the clip's records, in the shard at `path`."""
+    offsets = accumulate((part.bytes for part in entry.parts[:-1]), initial=entry.offset)
+    return [
+        RecordPlace(path, offset, *size, entry.id, part)
+        for part, (offset, size) in enumerate(zip(offsets, entry.parts, strict=True))
+    ]
+
+
 def read_parts(
     path: str, entry: IndexEntry, schema: Schema, parts: Iterable[int] | None = None
 ) -> Iterator[Record]:
@@ -28,13 +37,12 @@ def read_parts(
 
     Raises `DatasetError`, naming the file and the clip, for a damaged one.
     """
-    offsets = list(accumulate((part.bytes for part in entry.parts), initial=entry.offset))
-    for part in range(len(entry.parts)) if parts is None else parts:
-        place = RecordPlace(path, offsets[part], *entry.parts[part], entry.id, part)
+    places = places_of(path, entry)
+    for place in places if parts is None else (places[part] for part in parts):
         with reading(path):
             data = storage.read_bytes(path, place.offset, place.bytes)
         try:
             example = SequenceExample.from_bytes(framing.unframe(data, place.bytes))
-            yield parse_part(example, entry, part, schema)
+            yield parse_part(example, entry, place.part, schema)
         except ValueError as error:
             raise place.damaged(error) from None

@@ -51,3 +51,8 @@ def describe_rejections(rejections: Iterable[Rejection]) -> str:
         f"{rows[0].source}: {rows[0].reason}"
         for kind, rows in sorted(kinds.items(), key=lambda item: -len(item[1]))
     )
+
+
+def counted(rejections: Iterable[Rejection]) -> list[Rejection]:
+    """The rows that count against `max_rejected`: all but those that a user's step dropped."""
+    return [rejection for rejection in rejections if rejection.kind != "filtered"]

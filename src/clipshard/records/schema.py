@@ -48,6 +48,11 @@ class Schema:
     def has_frame_labels(self) -> bool:
         return any(isinstance(field, FrameLabels) for field in self.fields)
 
+    @property
+    def bytes_a_frame(self) -> int:
+        """What the fields add to each frame of a part."""
+        return sum(field.bytes_a_frame for field in self.fields)
+
     def field(self, name: str) -> Field | None:
         return next((field for field in self.fields if field.name == name), None)
 

@@ -77,12 +77,14 @@ class Codec(ABC):
     Attributes:
         format: The record's `image/format`.
         bytes_a_pixel: A usual size in colour, at the default quality; `gray_share` of it in gray.
+        is_intra: Whether each item of its `data` is one frame, which can go to another record.
         prefers_planes: Whether 4:2:0 planes are cheaper to encode than RGB, and lose no more.
     """
 
     format: ClassVar[bytes]
     bytes_a_pixel: ClassVar[float]
     gray_share: ClassVar[float] = 1 / 3
+    is_intra: ClassVar[bool] = False
     prefers_planes: ClassVar[bool] = False
 
     def frame_bytes(self, height: int, width: int, channels: int) -> float:
@@ -158,6 +160,8 @@ class Codec(ABC):
 
 class ImageCodec(Codec):
     """A codec of one image a frame. A subclass needs only `prepare` and `decode_image`."""
+
+    is_intra = True
 
     @abstractmethod
     def prepare(self, picture: Picture, quality: int) -> bytes: ...

@@ -35,7 +35,10 @@ _FILTERED = Fault("filtered", "filtered: the step after DecodeClips dropped it, 
 
 @dataclass(frozen=True, kw_only=True)
 class Committed:
-    """A finished shard. `shapes` are the distinct ones written, as (name, shape)."""
+    """A finished shard. `shapes` are the distinct ones written, as (name, shape).
+
+    `ways` counts its clips by their `Way`.
+    """
 
     split: str
     info: ShardInfo
@@ -44,6 +47,7 @@ class Committed:
     frame_labels: Counter[int]
     shapes: set[tuple[str, tuple[int, ...]]]
     remarks: Counter[str]
+    ways: Counter[str]
     rejections: list[Rejection]
 
 
@@ -86,6 +90,7 @@ def commit_shard(
         frame_labels=frame_labels,
         shapes={(name, tuple(s)) for info in receipt.records for name, s in info.shapes.items()},
         remarks=Counter(remark for info in receipt.records for remark in info.remarks),
+        ways=Counter(parts[-1].way for _, parts in kept),
         rejections=[each for clip, fault in lost for each in clip.reject(fault)],
     )
 

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection
+from pathlib import PurePath
 
 from clipshard import storage
 from clipshard.errors import DatasetError, OptionError, OutputError
@@ -52,7 +53,7 @@ def refuse_if_unusable(folder: str, options: Options) -> None:
     """Raises `OutputError` unless a job that does not resume may write there. Changes nothing."""
     _refuse_unless_utf8(folder)
     refuse_if_read_only(folder)
-    refuse_if_extended(folder, options.like)
+    refuse_if_built_on(folder, options)
     if options.overwrite:
         _own_files(folder, None)
     else:
@@ -73,9 +74,15 @@ def refuse_unless_empty(folder: str) -> None:
         )
 
 
-def refuse_if_extended(folder: str, like: str | None) -> None:
-    """A build may not replace the dataset that it extends, nor one that that one extends."""
-    if any(_identity(each) == _identity(folder) for each, _ in like_chain(like)):
+def refuse_if_built_on(folder: str, options: Options) -> None:
+    """A build may not touch a dataset that it reuses or extends, nor one that that one extends."""
+    for reused in options.reuse:
+        if PurePath(_identity(folder)).is_relative_to(_identity(reused)):
+            raise OutputError(
+                f"--reuse reads the dataset in {reused}, and never changes it; "
+                "give an output folder outside it"
+            )
+    if any(_identity(each) == _identity(folder) for each, _ in like_chain(options.like)):
         raise OutputError(f"--like builds on the dataset in {folder}; give a new output folder")
 
 

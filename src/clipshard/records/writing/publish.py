@@ -1,7 +1,7 @@
 """The last step of a job: `rejected.jsonl`, the verdict, and then `dataset.json`."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 
@@ -13,7 +13,12 @@ from clipshard.records import layout
 from clipshard.records.dataset import DatasetInfo, SplitInfo
 from clipshard.records.names import Names
 from clipshard.records.parts import describe_remarks
-from clipshard.records.rejections import Rejection, describe_rejections, save_rejections
+from clipshard.records.rejections import (
+    Rejection,
+    counted,
+    describe_rejections,
+    save_rejections,
+)
 from clipshard.records.schema import Schema, Stream
 from clipshard.text import plural
 from .commit import Committed
@@ -27,7 +32,7 @@ def publish_dataset(job: Job, plan: DatasetPlan, shards: Iterable[Committed]) ->
     rejections = catalog.rejections + [each for shard in shards for each in shard.rejections]
     save_rejections(folder, rejections)
     limit = job.options.rejection_limit(plan.rows)
-    if _counted(rejections) > limit:
+    if len(counted(rejections)) > limit:
         raise too_many_rejected(job, rejections, limit)
     if not any(shard.info.clips for shard in shards):
         raise TooManyRejectedError(
@@ -45,6 +50,8 @@ def publish_dataset(job: Job, plan: DatasetPlan, shards: Iterable[Committed]) ->
         notes=(*catalog.notes, *describe_remarks(remarks)),
         history=replace(
             catalog.history,
+            step=catalog.history.step if job.options.step is None else job.options.step,
+            reused=_count_reused(catalog.history.reused, shards),
             source_checksums={shard.info.name: shard.source_checksum for shard in shards},
         ),
     )
@@ -58,16 +65,25 @@ def too_many_rejected(
 ) -> TooManyRejectedError:
     then = "; the finished work is kept" if job.is_resumable else ", and with overwrite=True"
     return TooManyRejectedError(
-        f"{plural(_counted(rejections), 'row')} rejected{extent}, and "
+        f"{plural(len(counted(rejections)), 'row')} rejected{extent}, and "
         f"--max-rejected allows {limit:,}\n{describe_rejections(rejections)}\n"
         f"They are listed in {storage.join(job.folder, layout.REJECTED_FILE)}. To go on without "
         f"them, run again with a higher --max-rejected, such as 20%{then}"
     )
 
 
-def _counted(rejections: Iterable[Rejection]) -> int:
-    """The rows that count against `max_rejected`: all but those that a user's step dropped."""
-    return sum(rejection.kind != "filtered" for rejection in rejections)
+def _count_reused(planned: Mapping[str, int], shards: Sequence[Committed]) -> dict[str, int]:
+    """The plan knows what is dropped. Whether a clip can be copied shows only in the job."""
+    if not planned:
+        return {}
+    ways = sum((shard.ways for shard in shards), Counter[str]())
+    copied = ways["copied"] + ways["relabelled"]
+    return {
+        "copied": copied,
+        "relabelled": ways["relabelled"],
+        "decoded": ways["decoded"],
+        **planned,
+    }
 
 
 def _split_info(name: str, all_shards: Sequence[Committed], names: Names) -> SplitInfo:

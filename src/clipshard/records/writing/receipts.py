@@ -8,7 +8,7 @@ import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from clipshard import storage
 from clipshard.records import layout
@@ -17,6 +17,9 @@ from clipshard.storage import map_threaded
 from .events import tick
 
 _CHUNK_BYTES = 8 << 20
+
+# How a clip was made. One that is relabelled was copied, and has other labels or text than it had.
+Way = Literal["decoded", "copied", "relabelled"]
 
 
 class Place(NamedTuple):
@@ -44,6 +47,7 @@ class RecordInfo(NamedTuple):
     remarks: Sequence[str]
     frame_labels: Sequence[tuple[int, int]] = ()
     source: Sequence[Any] | None = None
+    way: Way = "decoded"
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,82 @@
+"""The videos that the `--reuse` datasets were built from, for the rows whose video is not found."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from clipshard import storage
+from clipshard.errors import DatasetError, FaultError, OptionError
+from clipshard.records.dataset import load_index, load_info
+from clipshard.records.provenance import read_provenance
+from clipshard.storage import File, GoneFile
+
+
+class Location(NamedTuple):
+    """Where a video may be: the path as the manifest has it, and in full."""
+
+    written: str
+    path: str
+
+
+class Recall:
+    """Knows each video by its path, with or without its suffix, and by its name in the manifest."""
+
+    def __init__(self, folders: Sequence[str]) -> None:
+        self._by_path: dict[str, File] = {}
+        self._by_name: dict[str, dict[str, File]] = defaultdict(dict)
+        self._unplaced: set[str] = set()  # names in datasets that keep no paths
+        self._roots: set[str] = set()
+        try:
+            for folder in folders:
+                self._learn(folder)
+        except DatasetError as error:
+            raise OptionError(f"--reuse needs a dataset: {error}") from None
+
+    def at_path(self, place: Location) -> File | None:
+        file = self._by_path.get(storage.redact(place.path))
+        return file and _gone(file)
+
+    def by_name(self, place: Location, *, has_neighbours: bool) -> File | None:
+        """The video of that name, for a manifest that has moved or has lost its `--video-root`.
+
+        A name such as 001.mp4 is common. So it does not stand for a video elsewhere if the dataset
+        was built from this place too, or if that video is still there while this place
+        `has_neighbours`. Raises `FaultError` if several videos had the name.
+        """
+        files = list(self._by_name.get(place.written, {}).values())
+        if not files or _root(place) in self._roots:
+            return GoneFile(place.path, 0, 0.0) if place.written in self._unplaced else None
+        if len(files) > 1:
+            raise FaultError(
+                "missing",
+                f"there is no video at {storage.redact(place.path)}, and --reuse has both "
+                f"{files[0].path} and {files[1].path} as {place.written}; give the whole path",
+            )
+        if found := storage.stat(files[0].path):
+            return None if has_neighbours else found
+        return _gone(files[0])
+
+    def _learn(self, folder: str) -> None:
+        info = load_info(folder)
+        for shard in info.shards:
+            entries, sources = load_index(folder, shard), read_provenance(folder, info, shard)
+            for number, entry in enumerate(entries):
+                if entry.video is None:
+                    continue
+                if sources is None or (file := sources[number].file) is None:
+                    self._unplaced.add(entry.video)
+                    continue
+                self._by_path.setdefault(file.path, file)
+                self._by_path.setdefault(posixpath.splitext(file.path)[0], file)
+                self._by_name[entry.video].setdefault(file.path, file)
+                self._roots.add(_root(Location(entry.video, file.path)))
+
+
+def _gone(file: File) -> GoneFile:
+    return GoneFile(file.path, file.size, file.modified, file.is_folder)
+
+
+def _root(place: Location) -> str:
+    """The folder from which the written path leads to the video."""
+    return storage.parent(place.path).removesuffix(posixpath.dirname(place.written)).rstrip("/")

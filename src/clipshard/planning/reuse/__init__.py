@@ -1,0 +1,1 @@
+"""What `--reuse` takes from earlier datasets: clips to copy, their splits, and fixed indices."""

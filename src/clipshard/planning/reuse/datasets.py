@@ -1,0 +1,86 @@
+"""The datasets that a build reuses, and their clips."""
+
+import contextlib
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from clipshard import storage
+from clipshard.errors import DatasetError, FaultError, OptionError
+from clipshard.manifests.rows import QuickToPickle
+from clipshard.options import Options, names_in
+from clipshard.records import layout
+from clipshard.records.dataset import DatasetInfo, History, load_info
+from clipshard.records.names import Names
+from clipshard.records.parts import CLAMPED
+from clipshard.records.provenance import SourcedClip, load_clips
+from clipshard.records.rejections import load_rejections
+from clipshard.records.schema import Schema
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ReusedDataset:
+    """`options` are those that shaped its records, and `written_at` is seconds since the epoch.
+
+    It `has_clamped` if some clip's span ran past the end of its video.
+    """
+
+    folder: str
+    schema: Schema
+    names: Names
+    options: Options
+    history: History
+    written_at: float
+    has_clamped: bool
+    was_cut: bool
+
+    @property
+    def name(self) -> str:
+        return storage.redact(self.folder)
+
+    def other_frame_options(self, options: Options) -> list[str]:
+        """The options by which its pictures or sound differ from those of a build."""
+        return [n for n in names_in("frames") if getattr(self.options, n) != getattr(options, n)]
+
+    def check_fields(self, names: Iterable[str], schema: Schema) -> None:
+        """Raises `FaultError` unless its values of those fields fit a dataset of `schema`."""
+        for name in names:
+            if not (own := self.schema.field(name)) or own.widened() != schema.field(name):
+                has = f"has {own.meaning}" if own else "has none"
+                raise FaultError("mismatch", f"its {name} is (stored), but {self.name} {has}")
+
+    def filtered_ids(self) -> set[str]:
+        """The clips that its step dropped, unless the user has edited their list away."""
+        with contextlib.suppress(FileNotFoundError, ValueError, KeyError):
+            rejections = load_rejections(self.folder)
+            return {each.row["id"] for each in rejections if each.kind == "filtered"}
+        return set()
+
+
+@dataclass(frozen=True, slots=True)
+class ClipCopy(QuickToPickle):
+    """A clip of a reused dataset. Unless `is_span_sure`, it may have been asked for otherwise."""
+
+    dataset: ReusedDataset
+    clip: SourcedClip
+    is_span_sure: bool = True
+
+
+def load_reused(folder: str) -> tuple[ReusedDataset, list[ClipCopy], DatasetInfo]:
+    """Raises `OptionError` for a folder that is no whole dataset."""
+    try:
+        info = load_info(folder)
+        clips = load_clips(folder, info)
+    except DatasetError as error:
+        raise OptionError(f"--reuse needs a dataset: {error}") from None
+    described = storage.stat(storage.join(folder, layout.INFO_FILE))
+    dataset = ReusedDataset(
+        folder=folder,
+        schema=info.schema,
+        names=info.names,
+        options=Options.parse({n: info.options.get(n) for n in names_in("records", "frames")}),
+        history=replace(info.history, source_checksums={}),  # each shard's plan holds it
+        written_at=described.modified if described else 0,
+        has_clamped=any(note.endswith(CLAMPED.format(clips="")) for note in info.notes),
+        was_cut=bool(info.options.get("cut")),
+    )
+    return dataset, [ClipCopy(dataset, clip) for clip in clips], info

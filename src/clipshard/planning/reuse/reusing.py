@@ -1,0 +1,178 @@
+"""Decides which of a manifest's clips are copied, and what the new dataset keeps with them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from clipshard.errors import Fault
+from clipshard.options import Options, flag_of
+from clipshard.planning.clips import DraftClip
+from clipshard.records.fields.base import Field
+from clipshard.records.names import Names
+from clipshard.storage import File, GoneFile
+from clipshard.text import abridge, plural, quote, shorten
+from .datasets import ClipCopy, ReusedDataset, load_reused
+from .matching import Matcher
+
+_CHANGED = "the video has changed since"
+_SHOWN = 3
+
+
+class Reuse:
+    """The datasets in `options.reuse`, of which the `first` one's choices count.
+
+    Once it is made, each of the `clips` that can be copied has its `copy`.
+    """
+
+    def __init__(self, options: Options, clips: Sequence[DraftClip]) -> None:
+        self._options, self._clips = options, clips
+        loaded = [load_reused(folder) for folder in options.reuse]
+        self.datasets = [dataset for dataset, _, _ in loaded]
+        self.first = self.datasets[0]
+        self.checksums = [[shard.checksum for shard in info.shards] for _, _, info in loaded]
+        self.matcher = Matcher([copy for _, copies, _ in loaded for copy in copies], clips)
+        self._obstacles: dict[str, list[DraftClip]] = defaultdict(list)
+        for clip in clips:
+            self._choose_copy(clip)
+        self._refuse_to_mix()
+
+    @cached_property
+    def step(self) -> str | None:
+        """As `History.step`."""
+        steps = {clip.copy.dataset.history.step for clip in self._clips if clip.copy}
+        if self._options.step is not None or steps <= {None}:
+            return self._options.step
+        return steps.pop() if len(steps) == 1 else ""
+
+    def fixed_names(self) -> Names:
+        """The indices that a file gave the first dataset, unless this build has such a file."""
+        names, history, options = self.first.names, self.first.history, self._options
+        keeps_classes = history.has_fixed_classes and not options.classes
+        is_for_frames = names.classes in ((), names.frame_classes)
+        return Names(
+            names.classes if keeps_classes else (),
+            names.frame_classes if keeps_classes and is_for_frames else (),
+            names.vocabulary if history.has_fixed_vocabulary and not options.vocabulary else (),
+        )
+
+    def kept_field(self, name: str) -> Field | None:
+        """The stored field, if some clip is to keep its stored value."""
+        copies = (clip.copy for clip in self._clips if name in clip.kept_fields)
+        fields = (copy.dataset.schema.field(name) for copy in copies if copy)
+        return next((field.widened() for field in fields if field), None)
+
+    def sample(self) -> dict[str, Sequence[float]]:
+        """What the datasets' plans saw of the videos that are copied, as `History.sample`."""
+        return {
+            clip.video: seen
+            for clip in self._clips
+            if clip.copy and clip.video
+            if (seen := clip.copy.dataset.history.sample.get(clip.copy.clip.entry.video or ""))
+        }
+
+    def notes(self, names: Names) -> Iterator[str]:
+        """Takes the names of the new dataset."""
+        for obstacle, clips in self._obstacles.items():
+            count = plural(len(clips), "clip")
+            yield f"Did not copy {count}, as {obstacle}: {_some_videos(clips)}"
+        copied = [clip for clip in self._clips if clip.copy]
+        if gone := [clip for clip in copied if isinstance(clip.file, GoneFile)]:
+            yield (
+                f"The video is gone for {plural(len(gone), 'copied clip')}, so it cannot be told "
+                f"whether it had changed: {_some_videos(gone)}"
+            )
+        if untold := list(filter(_is_untold, copied)):
+            yield (
+                f"It cannot be told whether the video has changed for "
+                f"{plural(len(untold), 'copied clip')}, as --reuse keeps no size and time of "
+                f"change for it, or for its images: {_some_videos(untold)}"
+            )
+        if self.step is not None and self._options.step is None:
+            yield "The copied frames are as a step made them, which was not run again"
+        if self.first.was_cut and not self._options.cut and not copied:
+            yield "Nothing was copied: --reuse does not take over --cut, so give it again"
+        yield from _describe_indices(self.first, names)
+
+    def _choose_copy(self, clip: DraftClip) -> None:
+        obstacles = [(self._obstacle(clip, copy), copy) for copy in self.matcher.same_span(clip)]
+        clip.copy = next((copy for obstacle, copy in obstacles if obstacle is None), None)
+        if clip.copy or clip.fault:
+            return
+        obstacle = obstacles[0][0] if obstacles else None
+        cause = obstacle or "--reuse has no clip of this video and span"
+        if isinstance(clip.file, GoneFile):
+            clip.fault = Fault("missing", f"there is no video at {clip.file.path}, and {cause}")
+        elif kept := clip.kept_fields:
+            cause = cause if clip.file else "--reuse has no clip with this id"
+            clip.fault = Fault("mismatch", f"its {kept[0]} is (stored), but {cause}; give its file")
+        if obstacle:
+            self._obstacles[obstacle].append(clip)
+
+    def _obstacle(self, clip: DraftClip, copy: ClipCopy) -> str | None:
+        """Why a stored clip of the same span is not what this build would make."""
+        dataset, step = copy.dataset, self._options.step
+        if step is not None and (not step or step != dataset.history.step):
+            return f"{dataset.name} was not made by a step with this resume_key"
+        if clip.file is None:
+            return None
+        if others := self._other_options[dataset]:
+            return f"{dataset.name} has another {others}"
+        return _CHANGED if _has_changed(clip.file, copy) else None
+
+    @cached_property
+    def _other_options(self) -> dict[ReusedDataset, str]:
+        return {
+            dataset: " and ".join(map(flag_of, dataset.other_frame_options(self._options)))
+            for dataset in self.datasets
+        }
+
+    def _refuse_to_mix(self) -> None:
+        """Without its step, a dataset that one made cannot take in frames straight from a video."""
+        first = self.first
+        if self._options.step is not None or first.history.step is None or self.step is None:
+            return
+        filtered = first.filtered_ids()
+        reason = (
+            f"a step made the frames of {first.name}, and this clip would have to be decoded; "
+            "give that step again, with its resume_key"
+        )
+        for clip in self._clips:
+            if clip.id in filtered and not clip.copy:
+                clip.fault = Fault("filtered", f"filtered: the step of {first.name} dropped it")
+            elif clip.file and not clip.copy:
+                clip.fault = clip.fault or Fault("mismatch", reason)
+
+
+def _has_changed(file: File, copy: ClipCopy) -> bool:
+    if (was := copy.clip.provenance.file) and _is_dated(was):
+        return not was.is_same_version(file)
+    return file.modified > copy.dataset.written_at
+
+
+def _is_untold(clip: DraftClip) -> bool:
+    if clip.copy is None or clip.file is None or isinstance(clip.file, GoneFile):
+        return False
+    was = clip.copy.clip.provenance.file
+    return clip.file.is_folder or not was or not _is_dated(was)
+
+
+def _is_dated(file: File) -> bool:
+    return bool(file.size or file.modified)
+
+
+def _some_videos(clips: Sequence[DraftClip]) -> str:
+    names = dict.fromkeys(shorten(clip.video or clip.id, 80) for clip in clips)
+    return abridge(list(names), _SHOWN)
+
+
+def _describe_indices(old: ReusedDataset, new: Names) -> Iterator[str]:
+    """A model that was trained on the old dataset would take these for something else."""
+    for kind, flag in (("classes",) * 2, ("frame_classes", "classes"), ("vocabulary",) * 2):
+        was = {name: index for index, name in enumerate(getattr(old.names, kind))}
+        moved = [(n, name) for n, name in enumerate(getattr(new, kind)) if was.get(name, n) != n]
+        if moved:
+            index, name = moved[0]
+            yield (
+                f"The indices of the {kind.replace('_', ' ')} are not those of {old.name}: "
+                f"{quote(name)} was {was[name]} and is now {index}. --{flag} FILE fixes them"
+            )

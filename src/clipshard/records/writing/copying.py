@@ -1,0 +1,145 @@
+"""A clip of a reused dataset, as the parts that decoding its video would give."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clipshard.errors import DatasetError, Fault
+from clipshard.media.decode.selection import Selection
+from clipshard.media.timing import VideoTiming
+from clipshard.options import Options
+from clipshard.pictures.geometry import Geometry
+from clipshard.planning.clips import PlannedClip
+from clipshard.planning.reuse.datasets import ClipCopy
+from clipshard.records.clips import read_parts
+from clipshard.records.fields.audio import Audio
+from clipshard.records.parts import DecodedPart, Part
+from clipshard.records.provenance import SourceFacts
+from clipshard.records.record import Record
+from clipshard.records.schema import Schema
+from clipshard.records.spans import MOST_SLACK_US, slack_us, to_microseconds
+from clipshard.storage import GoneFile
+from .regrouping import new_lengths, regroup
+
+_Numbering = Callable[[Part], NDArray[np.int64] | None]  # gives the `source_frames` of a part
+_UNSURE = (
+    "{clips} got copied by the id and the stored times, as the video is gone and --reuse does not "
+    "keep the span that was asked for"
+)
+
+
+class UncopiableError(Exception):
+    """The stored clip is not enough. The message says why, to follow "and"."""
+
+
+@dataclass(frozen=True)
+class Copier:
+    """Copies `clip` into a dataset of `schema`.
+
+    `ask_timing` reads the times of its video's frames. It is used only for what is not stored.
+    """
+
+    clip: PlannedClip
+    copy: ClipCopy
+    schema: Schema
+    options: Options
+    ask_timing: Callable[[], VideoTiming | Fault]
+
+    def parts(self, *, is_numbered: bool) -> Iterator[tuple[DecodedPart, Record]]:
+        """Each part, with what its record held. Raises `UncopiableError`, at any part."""
+        try:
+            facts = None
+            for record in self._records():
+                if facts is None:
+                    facts, numbering = self._facts(record, is_numbered)
+                yield self._part(record, facts, numbering(record.part)), record
+                del record  # its frames must not wait in memory beside the next ones
+        except DatasetError as error:
+            raise UncopiableError(f"its copy cannot be read: {error}") from None
+
+    def _records(self) -> Iterator[Record]:
+        stored, schema = self.copy.clip, self.copy.dataset.schema
+        records = read_parts(stored.path, stored.entry, schema)
+        if (lengths := new_lengths(self.copy, self.schema, self.options)) is None:
+            return records
+        if all(stream.codec.is_intra for stream in schema.streams):
+            return regroup(records, lengths, schema)
+        if self._is_gone or self.clip.kept_fields:
+            return records  # readers join the parts, so no sample differs
+        raise UncopiableError("its parts would end elsewhere")
+
+    def _facts(self, first: Record, is_numbered: bool) -> tuple[SourceFacts, _Numbering]:
+        if facts := self.copy.clip.provenance.facts:
+            numbers = facts.source_frames()
+        else:
+            facts, numbers = self._infer_facts(first)
+        if not self.copy.is_span_sure:
+            facts = self._confirm_span(facts)
+        if is_numbered and (numbers is None or facts.length is None):
+            if self._is_gone:
+                raise UncopiableError(
+                    f"{self.copy.dataset.name} does not keep which of its frames the clip has, "
+                    "which labels and tensors by frame number need; write (stored) to keep those"
+                )
+            table = self._timing.table
+            return facts._replace(length=table.length), lambda p: table.numbers_at(p.timestamps_us)
+        if numbers is None:
+            return facts, lambda _: None
+        return facts, lambda part: numbers[part.first_frame :][: len(part.timestamps_us)]
+
+    def _infer_facts(self, first: Record) -> tuple[SourceFacts, NDArray[np.int64] | None]:
+        """For a dataset that keeps none, what its records tell."""
+        span, stored = self.clip.span, self.copy.clip
+        facts = SourceFacts(MOST_SLACK_US, False, (), Geometry(), None, None)
+        if not (times_us := stored.provenance.times_us):
+            return facts, None
+        if self.options.takes_every_frame:
+            facts = facts._replace(slack_us=slack_us(first.part.frame_rate))
+        if span.unit == "seconds" and span.end is not None:
+            is_clamped = times_us[1] + facts.slack_us < to_microseconds(span.end)
+            facts = facts._replace(is_clamped=is_clamped)
+        if not self.options.takes_every_frame or (span.unit == "seconds" and span.start):
+            return facts, None
+        numbers = int(span.start) + np.arange(stored.entry.frames, dtype=np.int64)
+        return facts._replace(length=None if span.end else int(numbers[-1]) + 1), numbers
+
+    def _confirm_span(self, facts: SourceFacts) -> SourceFacts:
+        if self._is_gone:
+            return facts._replace(remarks=[*facts.remarks, _UNSURE])
+        timing = self._timing
+        asked = Selection.of(self.clip.span, timing.table, timing.frame_rate)
+        if (asked.start_us, min(asked.end_us, timing.end_us)) != self.copy.clip.provenance.times_us:
+            raise UncopiableError("its span is another")
+        return facts
+
+    def _part(
+        self, record: Record, facts: SourceFacts, numbers: NDArray[np.int64] | None
+    ) -> DecodedPart:
+        part, sound = record.part, record.values.get(Audio.name)
+        is_last = part.first_frame + len(part.timestamps_us) == self.copy.clip.entry.frames
+        return DecodedPart(
+            **vars(part),
+            streams=record.streams,
+            is_last=is_last,
+            is_clamped=is_last and facts.is_clamped,
+            slack_us=facts.slack_us,
+            remarks=frozenset(facts.remarks),
+            geometry=Geometry(*facts.geometry),
+            source_frames=numbers,
+            source_length=facts.length,
+            audio=sound if sound is not None and len(sound) else None,
+        )
+
+    @property
+    def _is_gone(self) -> bool:
+        return isinstance(self.clip.file, GoneFile)
+
+    @cached_property
+    def _timing(self) -> VideoTiming:
+        timing = self.ask_timing()
+        if isinstance(timing, Fault) or timing.table.loss:
+            raise UncopiableError("its video is not whole")
+        return timing
