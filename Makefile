@@ -17,7 +17,7 @@ test: .venv/.installed
 test-lowest: .cache/lowest/.installed
 	.cache/lowest/bin/python -m pytest --numprocesses auto --maxprocesses 4
 
-test-slow: .venv/.installed
+test-slow: .venv/.installed-scenedetect
 	$(PYTEST) --numprocesses 2 -m slow
 
 test-browser: .venv/.installed-browser
@@ -39,7 +39,7 @@ lint: .venv/.installed-lint
 	cd .cache/mypy-root && ../../$(BIN)/mypy --config-file ../../pyproject.toml -p clipshard
 
 # Needs ffmpeg and micromamba. VIDEOS=folder times builds of your own videos instead.
-benchmark: .venv/.installed $(if $(VIDEOS),,.venv/.installed-aws $(FRAMEWORKS)/.installed)
+benchmark: .venv/.installed $(if $(VIDEOS),,.venv/.installed-aws .venv/.installed-scenedetect $(FRAMEWORKS)/.installed)
 	$(BIN)/python -m benchmarks $(if $(VIDEOS),--videos "$$VIDEOS")
 
 benchmark-reading: .venv/.installed-aws $(FRAMEWORKS)/.installed
@@ -69,6 +69,11 @@ $(FRAMEWORKS)/.installed: $(PROJECT)
 	test -x $(@D)/bin/pip || $(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet --no-compile --constraint constraints.txt \
 		--editable ".[test]" grain jax optax torch torchcodec
+	touch $@
+
+# A rival in the benchmarks. Its own OpenCV package would overwrite ours.
+.venv/.installed-scenedetect: .venv/.installed
+	$(PIP) --no-deps scenedetect==0.7.3
 	touch $@
 
 .venv/.installed-%: .venv/.installed

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from . import building
 from .memory import memory
+from .shots import shots
 from .stored_forms import encodings
 from .workloads import (
     HD_720,
@@ -26,7 +27,7 @@ from .workloads import (
     write_manifest,
 )
 
-_SPEED = ["building", "quality", "scaling", "encodings", "reading"]
+_SPEED = ["building", "quality", "scaling", "encodings", "shots", "reading"]
 _ROOT = Path(__file__).resolve().parents[1]
 
 
@@ -80,6 +81,8 @@ def _run(part: str, folder: Path, videos: Path | None, rounds: int, tiny: bool) 
             subprocess.run(
                 [sys.executable, "-m", "benchmarks.reading", *flags], check=True, cwd=_ROOT
             )
+        case "shots":
+            shots(folder, rounds, tiny=tiny)
         case "memory":
             memory(folder, tiny=tiny)
 

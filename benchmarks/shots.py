@@ -1,7 +1,9 @@
 """`--cut shots` beside PySceneDetect's content detector, each with its defaults."""
 
+import multiprocessing
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -11,9 +13,10 @@ from clipshard.media.files import Files
 from clipshard.media.messages import ScanRequest
 from clipshard.media.scan.scanning import scan_video
 from clipshard.options import Options
+from clipshard.pipeline.runners.launch import usable_cores
 from .joins import KINDS, RATE, cuts_between, pick_shots, write_join
 from .timing import print_table, ratio
-from .workloads import HD_720, HD_1080, SAMPLES
+from .workloads import HD_720, HD_1080, SAMPLES, SMALL
 
 _SEED = 2  # the detector's thresholds were chosen on the joins of seed 1
 
@@ -32,8 +35,8 @@ def shots(folder: Path, rounds: int, *, tiny: bool) -> None:
             for kind, (video, cuts) in joins.items()
         ),
     )
-    videos = [joins[KINDS[0]][0], *([] if tiny else [SAMPLES / HD_720, SAMPLES / HD_1080])]
-    header = ["Video", "Seconds", "PySceneDetect", "Times as fast", "By CPU time"]
+    videos = [SAMPLES / name for name in ([SMALL] if tiny else [SMALL, HD_720, HD_1080])]
+    header = ["Times as fast on", "A video on each core", "One video alone", "By CPU time"]
     print_table(header, _speeds(videos, rounds))
 
 
@@ -43,7 +46,7 @@ def our_cuts(video: Path) -> list[int]:
     assert file is not None
     with closing(open_source(file, Options(), Files(ask=None, beat=lambda: None))) as source:
         scan = scan_video(ScanRequest(file, Options(), cuts=True), source)
-    return [round(time_us * RATE / 1e6) for time_us in scan.cuts_us or ()]
+    return [round(time_us * RATE / 1e6) for _, time_us in scan.cuts_us or ()]
 
 
 def their_cuts(video: Path) -> list[int]:
@@ -59,15 +62,29 @@ def score(found: Sequence[int], true: Sequence[int]) -> tuple[str, str]:
 
 
 def _speeds(videos: Sequence[Path], rounds: int) -> Iterator[list[str]]:
-    for video in videos:
-        turns = [[*_timed(our_cuts, video), *_timed(their_cuts, video)] for _ in range(rounds)]
-        ours, our_cpu, theirs, their_cpu = zip(*turns, strict=True)
-        seconds = (f"{min(each):.2f}" for each in (ours, theirs))
-        yield [video.name, *seconds, ratio(theirs, ours), ratio(their_cpu, our_cpu)]
+    """How many times as fast we are. PySceneDetect spreads one video over several threads."""
+    cores = usable_cores()
+    with ProcessPoolExecutor(cores, multiprocessing.get_context("spawn")) as pool:
+
+        def timed(detector: Detector, video: Path, copies: int) -> tuple[float, float]:
+            started = time.perf_counter()
+            cpu = sum(pool.map(_cpu_seconds, [detector] * copies, [video] * copies))
+            return time.perf_counter() - started, cpu
+
+        timed(their_cuts, SAMPLES / SMALL, cores)  # starts the processes, and loads the libraries
+        for video in videos:
+            row = [video.name]
+            for copies in (cores, 1):
+                turns = [
+                    (*timed(our_cuts, video, copies), *timed(their_cuts, video, copies))
+                    for _ in range(rounds)
+                ]
+                ours, our_cpu, theirs, their_cpu = zip(*turns, strict=True)
+                row.append(ratio(theirs, ours))
+            yield [*row, ratio(their_cpu, our_cpu)]
 
 
-def _timed(detector: Detector, video: Path) -> tuple[float, float]:
-    """Seconds on the clock, and of CPU time."""
-    started, cpu_started = time.perf_counter(), time.process_time()
+def _cpu_seconds(detector: Detector, video: Path) -> float:
+    started = time.process_time()
     detector(video)
-    return time.perf_counter() - started, time.process_time() - cpu_started
+    return time.process_time() - started

@@ -38,6 +38,12 @@ def test_a_tiny_run_of_the_readers_fills_every_table(shared):
         assert row in printed
 
 
+def test_a_tiny_run_finds_the_cuts_of_a_join_with_both_detectors(shared):
+    printed = run("benchmarks", "--tiny", "--only", "shots")
+    assert "| Plain | 3 | 100% | 100% | 100% | 100% |" in printed
+    assert "| By CPU time |" in printed
+
+
 def test_a_folder_of_your_own_can_be_timed(tmp_path):
     write_video(tmp_path / "a video.mp4", 30)
     assert "| Your videos at 5 fps |" in run("benchmarks", "--tiny", "--videos", tmp_path)

@@ -69,6 +69,15 @@ def test_the_cluster_has_two_task_managers_and_is_on_loopback(flink):
         assert listening_hosts(flink.pid(service)) == {"127.0.0.1"}
 
 
+@pytest.mark.parametrize("cut", ["0.5", "shots"])
+def test_a_cut_build_scans_on_the_cluster_and_gives_the_same_bytes(flink, inputs, tmp_path, cut):
+    run(*build_command(inputs, tmp_path / "local", "--cut", cut))
+    before = len(flink.ask("jobs/overview")["jobs"])
+    run(*build_command(inputs, tmp_path / "flink", "--cut", cut, *flink.flags))
+    assert_same_dataset(files_in(tmp_path / "flink"), files_in(tmp_path / "local"))
+    assert len(flink.ask("jobs/overview")["jobs"]) == before + 2
+
+
 def test_s3_to_s3_gives_the_same_bytes_shows_counters_and_hides_credentials(
     flink, bucket, inputs, local_dataset
 ):

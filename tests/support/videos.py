@@ -39,3 +39,23 @@ def write_video(path, frames=10, *, rate=25, first=0, height=48, width=96, codec
             container.mux(stream.encode(picture))
         container.mux(stream.encode())
     return path
+
+
+def write_shots(path, lengths, *, rate=25):
+    """Numbered frames, small at the top of a still picture that changes from shot to shot."""
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("libx264", rate=Fraction(rate))
+        stream.height, stream.width, stream.thread_count = 96, 96, 1
+        stream.codec_context.gop_size = 12
+        for number, shot in enumerate(np.repeat(range(len(lengths)), lengths)):
+            frame = scene(shot, 96)
+            frame[:4] = numbered_frame(number)[:4]
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
+        container.mux(stream.encode())
+    return path
+
+
+def scene(seed, side):
+    """A square of coloured blocks, 12 pixels a side."""
+    blocks = np.random.default_rng(seed).integers(0, 256, (side // 12, side // 12, 3), np.uint8)
+    return blocks.repeat(12, axis=0).repeat(12, axis=1)

@@ -20,7 +20,7 @@ class VideoScan:
     Attributes:
         end_us: When the last frame that is there ends.
         loss: Why the frames after that are missing, if the video should have more.
-        cuts_us: The first frame of each shot but the first. A damaged stretch is a shot of its own.
+        cuts_us: The times of the frames on either side of each cut. A damaged stretch is a shot.
         frame_steps: From `pack_times`: the times of the frames whose numbers are certain, and then
             the end of the last of them.
         numbering_loss: Why the numbers of any later frames are not known.
@@ -29,7 +29,7 @@ class VideoScan:
     end_us: int
     frame_rate: Fraction
     loss: Fault | None = None
-    cuts_us: tuple[int, ...] | None = None
+    cuts_us: tuple[tuple[int, int], ...] | None = None
     frame_steps: bytes | None = None
     numbering_loss: Fault | None = None
 
@@ -54,7 +54,7 @@ _READERS: list[tuple[str, Any]] = [
     ("end_us", int),
     ("frame_rate", Fraction),
     ("loss", lambda fault: Fault(**fault)),
-    ("cuts_us", tuple),
+    ("cuts_us", lambda cuts: tuple(map(tuple, cuts))),
     ("frame_steps", base64.b64decode),
     ("numbering_loss", lambda fault: Fault(**fault)),
 ]

@@ -42,16 +42,17 @@ class CutFinder:
     """A `FrameWatcher` that holds only the frames around the one that it is to judge next."""
 
     def __init__(self) -> None:
-        self._cuts_us: list[int] = []
+        self._cuts_us: list[tuple[int, int]] = []
         self._judged: deque[_Sketch] = deque(maxlen=_NEIGHBOURS)
         self._waiting: deque[_Sketch] = deque()
-        self._is_damaged = False
+        self._is_damaged, self._latest_us = False, -1
 
     def add(self, time_us: int, thumbnail: Picture | None) -> None:
+        before_us, self._latest_us = self._latest_us, time_us
         if self._is_damaged != (thumbnail is None):
             self._is_damaged = thumbnail is None
             self.finish()
-            self._cuts_us.append(time_us)
+            self._cuts_us.append((before_us, time_us))
         if thumbnail is None:
             return
         pixels = np.asarray(cv2.merge([halve(thumbnail[0]), *thumbnail[1:]]), np.uint8)
@@ -67,7 +68,7 @@ class CutFinder:
         if len(self._waiting) > _NEIGHBOURS + _FLASH_FRAMES:
             self._judge()
 
-    def finish(self) -> tuple[int, ...]:
+    def finish(self) -> tuple[tuple[int, int], ...]:
         """The cuts so far. A later frame is compared with none of the earlier ones."""
         while self._waiting:
             self._judge()
@@ -77,7 +78,7 @@ class CutFinder:
     def _judge(self) -> None:
         frame = self._waiting.popleft()
         if frame.change >= _LEAST_CHANGE and self._is_cut(frame):
-            self._cuts_us.append(frame.time_us)
+            self._cuts_us.append((self._judged[-1].time_us, frame.time_us))
         self._judged.append(frame)
 
     def _is_cut(self, frame: _Sketch) -> bool:

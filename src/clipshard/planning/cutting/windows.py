@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
 from itertools import pairwise
+from operator import itemgetter
 
 from clipshard.errors import Fault, FaultError
 from clipshard.media.scan.results import VideoScan
@@ -90,13 +91,12 @@ def _starts_in(span: Span, time: Fraction) -> bool:
 
 
 def _shots(start: Fraction, end: Fraction, scan: VideoScan) -> Iterator[tuple[Fraction, Fraction]]:
-    """Each has a frame, unless the whole span has none."""
+    """Divides at the cuts that have one of the span's frames on each side."""
     assert scan.cuts_us is not None
-    cuts_us, slack = scan.cuts_us, slack_us(scan.frame_rate)
-    # Less than a frame before a cut, the span's first frame is the one at the cut.
-    first_us = to_microseconds(start + 1 / scan.frame_rate) - 2 * slack
-    first, last = (bisect.bisect_left(cuts_us, t) for t in (first_us, to_microseconds(end) - slack))
-    return pairwise([start, *map(_seconds, cuts_us[first:last]), end])
+    low_us, high_us = (to_microseconds(t) - slack_us(scan.frame_rate) for t in (start, end))
+    first = bisect.bisect_left(scan.cuts_us, max(0, low_us), key=itemgetter(0))
+    last = bisect.bisect_left(scan.cuts_us, high_us, key=itemgetter(1))
+    return pairwise([start, *(_seconds(after) for _, after in scan.cuts_us[first:last]), end])
 
 
 def _refuse_if_finer_than_frames(size: Fraction, shift: Fraction, scan: VideoScan) -> None:
