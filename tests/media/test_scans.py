@@ -67,7 +67,8 @@ def test_a_scan_reads_back_from_json(shared):
 @pytest.mark.parametrize(
     ("name", "frames"),
     [
-        ("video2tfrecord_720p.mp4", [128, 153, 184, 255]),
+        pytest.param("video2tfrecord_720p.mp4", [128, 153, 184, 255], marks=pytest.mark.slow),
+        ("nasa_13013.mp4", [240]),
         ("R6llTwEh07w.mp4", []),
         ("ssv2_166766.mp4", []),
     ],

@@ -1,6 +1,5 @@
 """`--cut`, from videos to records."""
 
-import json
 import shutil
 
 import apache_beam as beam
@@ -17,7 +16,7 @@ from clipshard.transforms import (
     WriteShards,
 )
 from tests.media.making import numbered, save_images, write
-from tests.support.builds import numbers_by_id, records_of, rejected_rows, shard_digests
+from tests.support.builds import numbers_by_id, records_of, shard_digests
 from tests.support.videos import frame_numbers, write_shots, write_video
 
 
@@ -141,26 +140,24 @@ def test_frame_labels_and_frame_tensors_stay_on_their_frames(tmp_path):
     assert tensors[second] == [5, 6, 7, 8, 9]
 
 
-def test_each_clip_of_a_timeline_has_its_frame_labels_also_when_it_is_added_later(tmp_path):
-    write_video(tmp_path / "a.mp4", 22)
-    spans = [("x", 3, 7), ("y", 8, 9), ("x", 16, 22)]
-    rows = [{"video": "a.mp4", "label": c, "start_frame": a, "end_frame": b} for c, a, b in spans]
-    options = {"video_root": tmp_path, "timeline": True, "cut": 0.2}
-    keep = beam.Filter(lambda clip: clip.id.endswith("@0-200000"))
-    first = pipeline.build(rows, tmp_path / "first", transform=keep, workers=1, **options)
-    assert [note[:14] for note in first.notes] == ["Dropped 1 rest"]
-    assert json.dumps(rejected_rows(tmp_path / "first")).count("cut_window") == 4
+def test_each_clip_of_a_timeline_has_its_frame_labels_also_when_added_later(shared, tmp_path):
+    shutil.copyfile(shared / "faults/damaged_middle.mp4", tmp_path / "a.mp4")
+    spans = [("x", 0.6, 1.4), ("y", 1.6, 1.8), ("x", 3.2, 3.4)]
+    rows = [{"video": "a.mp4", "label": c, "start": a, "end": b} for c, a, b in spans]
+    first = pipeline.build(rows, tmp_path / "first", video_root=tmp_path, timeline=True, cut=1)
+    assert (first.clips, first.notes) == (2, ())
+    write_video(tmp_path / "a.mp4", 100)
     pipeline.build(tmp_path / "first/rejected.jsonl", tmp_path / "more", like=tmp_path / "first")
     assert frame_labels(tmp_path / "first") | frame_labels(tmp_path / "more") == {
-        named("a.mp4", 0, 0.2): [-1, -1, -1, 0, 0],
-        named("a.mp4", 0.2, 0.4): [0, 0, -1, 1, -1],
-        named("a.mp4", 0.4, 0.6): [-1] * 5,
-        named("a.mp4", 0.6, 0.8): [-1, 0, 0, 0, 0],
+        named("a.mp4", 0, 1): [-1] * 15 + [0] * 10,
+        named("a.mp4", 1, 2): [0] * 10 + [-1] * 5 + [1] * 5 + [-1] * 5,
+        named("a.mp4", 2, 3): [-1] * 25,
+        named("a.mp4", 3, 4): [-1] * 5 + [0] * 5 + [-1] * 15,
     }
 
 
 def test_a_job_that_is_only_prepared_is_refused_before_anything_is_written(footage, tmp_path):
-    flags = ["--runner=FlinkRunner", "--dry_run"]
+    flags = ["--runner=FlinkRunner", "--dry_run=true"]
     with pytest.raises(pipeline.OptionError, match=r"--dry_run prepares one job.*BuildDataset"):
         pipeline.build(footage, tmp_path / "out", cut=1, beam_args=flags)
     assert not (tmp_path / "out").exists()

@@ -79,6 +79,14 @@ def test_spans_in_frames_are_cut_by_the_frames_times(cut):
     assert spans(found) == [(1, 3), (3, 5), (8, 10)]
 
 
+def test_a_timeline_in_frames_is_cut_from_the_videos_start(cut):
+    rows = [{"label": "x", "start_frame": 75, "end_frame": 125, "group": "g", "split": "val"}]
+    found = cut(rows, {"a": video(12)}, cut=4, timeline=True)
+    labelled = [[(r.labels, r.span.start, r.span.end) for r in clip.rows] for clip in found.clips]
+    assert labelled == [[(("x",), 3, 4)], [(("x",), 4, 5)], [((), 8, 12)]]
+    assert {(clip.group, clip.split) for clip in found.clips} == {("g", "val")}
+
+
 def test_frames_past_lost_ones_are_rejected(cut):
     rows = [{"end_frame": 50}, {"start_frame": 50, "end_frame": 300}]
     found = cut(rows, {"a": video(numbering_loss=TRUNCATED)}, cut=2)

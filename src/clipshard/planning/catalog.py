@@ -106,6 +106,8 @@ class _Cataloguer:
     def __init__(self, manifest: Manifest, options: Options) -> None:
         self.manifest, self.options = manifest, options
         self.base, self.texts = load_base(options.like), TextReader(options.text_encoding)
+        if options.cut and manifest.uncut_rows is None:  # these rows' ids are not their clips'
+            self.base.stored.clear()
         self.has_video = _has_video(manifest.rows, options, self.base)
         if options.timeline:
             drafts, repeated = gather_timelines(manifest, options), list[Rejection]()

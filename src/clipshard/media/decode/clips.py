@@ -20,7 +20,7 @@ from clipshard.records.codecs import codec_of
 from clipshard.records.codecs.base import EncodedFrames, Tick
 from clipshard.records.parts import DecodedPart
 from clipshard.records.schema import FIRST_STREAM
-from clipshard.records.spans import MICROSECONDS, sample_at, slack_us
+from clipshard.records.spans import MICROSECONDS, end_slack_us, sample_at, slack_us
 from .parts import PartCutter, TakenFrame
 from .selection import Selection
 from .sound import SharedSound, SoundReader
@@ -125,7 +125,8 @@ class ClipCollector:
             yield self.index, self.fault or self._explain_emptiness(video_end_us)
             return
         selection = self.selection
-        is_clamped = video_end_us + selection.slack_us < selection.end_us < FOREVER
+        leeway_us = end_slack_us(self._encoder.source.frame_rate)
+        is_clamped = video_end_us + leeway_us < selection.end_us < FOREVER
         try:
             yield from self._place_latest(self._shown_until_us)
             end_us = min(selection.end_us, video_end_us)
