@@ -142,17 +142,17 @@ def test_frame_labels_and_frame_tensors_stay_on_their_frames(tmp_path):
 
 def test_each_clip_of_a_timeline_has_its_frame_labels_also_when_added_later(shared, tmp_path):
     shutil.copyfile(shared / "faults/damaged_middle.mp4", tmp_path / "a.mp4")
-    spans = [("x", 0.6, 1.4), ("y", 1.6, 1.8), ("x", 3.2, 3.4)]
+    spans = [("x", 0.6, 1.4), ("y", 1.6, 1.8), ("y", 2.8, 3.2)]
     rows = [{"video": "a.mp4", "label": c, "start": a, "end": b} for c, a, b in spans]
     first = pipeline.build(rows, tmp_path / "first", video_root=tmp_path, timeline=True, cut=1)
-    assert (first.clips, first.notes) == (2, ())
+    assert (first.clips, first.notes) == (3, ())
     write_video(tmp_path / "a.mp4", 100)
     pipeline.build(tmp_path / "first/rejected.jsonl", tmp_path / "more", like=tmp_path / "first")
     assert frame_labels(tmp_path / "first") | frame_labels(tmp_path / "more") == {
         named("a.mp4", 0, 1): [-1] * 15 + [0] * 10,
         named("a.mp4", 1, 2): [0] * 10 + [-1] * 5 + [1] * 5 + [-1] * 5,
-        named("a.mp4", 2, 3): [-1] * 25,
-        named("a.mp4", 3, 4): [-1] * 5 + [0] * 5 + [-1] * 15,
+        named("a.mp4", 2, 3): [-1] * 20 + [1] * 5,
+        named("a.mp4", 3, 4): [1] * 5 + [-1] * 20,
     }
 
 
