@@ -57,3 +57,11 @@ def test_evaluating_scores_every_sample_of_every_clip(tmp_path):
 def test_each_way_of_resuming_gives_the_unbroken_run(tmp_path):
     printed = follow("resuming.md", tmp_path)
     assert re.findall(r": (True|False)$", printed, re.MULTILINE) == ["True"] * 6
+
+
+@pytest.mark.slow
+def test_a_behaviour_lab_gets_windows_of_a_held_out_animal(tmp_path):
+    printed = follow("behaviour-lab.md", tmp_path)
+    assert "['groom', 'other', 'rear', 'startle']" in printed
+    assert re.search(r"^held out \['m[12]'\]$", printed, re.MULTILINE)
+    assert "{'groom': 20, 'other': 53, 'rear': 10, 'startle': 1}" in printed

@@ -28,7 +28,7 @@ def follow(name, folder, *, launcher=(), **environment):
         if language == "csv":
             (folder / re.search(r"`(\w+\.csv)`", page)[1]).write_text(text)
             for row in csv.DictReader(text.splitlines()):
-                write_video(folder / row["video"], 105)
+                write_video(folder / (row.get("video") or row["Media file name"]), 105)
             continue
         if script := re.match(r"# (\w+\.py)\n", text):
             (folder / script[1]).write_text(text)

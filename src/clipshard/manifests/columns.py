@@ -96,6 +96,15 @@ def check_names(options: Options) -> None:
         raise OptionError("--path-template has empty braces; put a column's name in them")
 
 
+def given_columns(options: Options) -> dict[str, str]:
+    """The column of each field that `--column` names."""
+    return {
+        field: normal_name(column)
+        for key, column in options.column.items()
+        if key not in extra_names(options) and (field := field_of(key))
+    }
+
+
 def match_columns(
     where: str, columns: Sequence[str], preset: Mapping[str, str], options: Options, is_fixed: bool
 ) -> tuple[dict[str, str], dict[str, str]]:
@@ -105,11 +114,7 @@ def match_columns(
     In a table that `is_fixed`, names and aliases count for nothing.
     """
     extras = {name: normal_name(options.column.get(name, name)) for name in extra_names(options)}
-    given = {
-        field: normal_name(column)
-        for key, column in options.column.items()
-        if key not in extras and (field := field_of(key))
-    }
+    given = given_columns(options)
     named = {*given.values(), *extras.values()}
     for column in sorted(named):
         require_column(where, column, columns)

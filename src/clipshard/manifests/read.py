@@ -105,6 +105,6 @@ def _open(part: SourceItem, origin: Origin) -> tuple[Origin, Table]:
 
 
 def _spell(remark: str, count: int) -> str:
-    for noun in ("row", "video", "file", "cue", "task", "annotation", "prediction"):
+    for noun in ("row", "video", "file", "cue", "task", "annotation", "prediction", "result"):
         remark = remark.replace(f"{{{noun}s}}", plural(count, noun))
     return remark

@@ -32,7 +32,7 @@ TOPICS = {
 _FORMATS = (
     "csv, tsv, jsonl, list, rawframes, json, parquet, xlsx, folders, activitynet, "
     "activitynet-captions, charades, epic-kitchens, grid, hmdb51, kinetics, msr-vtt, "
-    "something-something, ucf101, srt, vtt"
+    "something-something, ucf101, boris, elan, hugging-face, label-studio, srt, vtt"
 )
 
 
@@ -86,6 +86,9 @@ class Options:
     )
     tier: tuple[str, ...] = _input(
         parse.texts, "NAME", "the ELAN tier, BORIS subject or Label Studio control to take", ()
+    )
+    label_fps: Fraction | None = _input(
+        parse.positive(1000), "F", "the frameRate of a Label Studio project (default: its config's)"
     )
     text_encoding: str | None = _input(
         parse.codec, "NAME", "of text files that are not Unicode (default: cp1252)"

@@ -23,6 +23,8 @@ class BuildKeywords(TypedDict, total=False):
     """The manifest's layout, such as `"list"` or `"kinetics"`, where it cannot be told."""
     tier: Columns | None
     """The ELAN tiers, BORIS subjects or Label Studio controls to take, where there are several."""
+    label_fps: Number | None
+    """The `frameRate` of a Label Studio project; by default, that of its labelling config."""
     text_encoding: str | None
     """The encoding of text files that are not Unicode; by default, `"cp1252"`."""
     classes: Path | None

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 MICROSECONDS = 1_000_000
+INSTANT = Fraction(1, MICROSECONDS)
 
 # Containers such as Matroska round times to milliseconds. A frame that is less than one before
 # a boundary counts as on it, unless frames are so close that `slack_us` gives less.
@@ -19,7 +20,8 @@ class Span:
     """The frames with `start <= t < end`, from the video's first displayed frame.
 
     `end=None` runs to the video's end, so `Span()` is the whole video. With `unit="frames"` the
-    bounds are whole frame numbers, from 0.
+    bounds are whole frame numbers, from 0. A span no longer than `INSTANT` is instead the one
+    frame that is on screen at its start.
     """
 
     start: Fraction = Fraction(0)
@@ -28,6 +30,10 @@ class Span:
 
     def __reduce__(self) -> tuple[object, ...]:  # far quicker than a dataclass's own pickling
         return Span, (self.start, self.end, self.unit)
+
+    @property
+    def is_instant(self) -> bool:
+        return self.end is not None and 0 < self.end - self.start <= INSTANT
 
     def in_seconds(self, frame_rate: float, length: float) -> tuple[float, float]:
         """About where it starts and ends in a video of `length` seconds, which it may overrun."""

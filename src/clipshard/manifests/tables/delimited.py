@@ -25,7 +25,7 @@ def read_delimited(origin: Origin, lines: list[str], separators: str = ",;\t|") 
     header, separator = max(headers, key=lambda found: found[0].score)
     if len(header.names) == 1:
         separator = "\t"  # one column, whose commas are part of the paths
-    rows = _rows(origin, lines, header.row + 1, separator)
+    rows = numbered_rows(origin, lines, header.row + 1, separator)
     if separator == "\t" and _has_bare_quotes(lines[header.row :]):
         rows = islice(enumerate((line.split("\t") for line in lines), 1), header.row + 1, None)
     return Table(
@@ -60,7 +60,7 @@ def _has_bare_quotes(lines: list[str]) -> bool:
     return not all(_QUOTED.fullmatch(cell) for cell in cells if cell.startswith('"'))
 
 
-def _rows(
+def numbered_rows(
     origin: Origin, lines: list[str], first: int, separator: str
 ) -> Iterator[tuple[int, list[str]]]:
     ended = (line + "\n" for line in islice(lines, first, None))

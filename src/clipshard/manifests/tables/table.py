@@ -47,10 +47,13 @@ class TableRow(NamedTuple):
 
 @dataclass(frozen=True)
 class SeenSoFar:
-    """What the sources of one build have shown: their tiers, and which file subtitles a video."""
+    """What the sources of one build have shown: their tiers, and who annotated each video.
+
+    `annotated` maps a video's path and language to the first file, and the part of it, that did.
+    """
 
     tiers: dict[str, None] = field(default_factory=dict)
-    subtitles: dict[tuple[str, str], tuple[str, str]] = field(default_factory=dict)
+    annotated: dict[tuple[str, str], tuple[str, str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import pkgutil
 from dataclasses import replace
 
 from clipshard.errors import OptionError
-from clipshard.manifests.columns import field_of, list_names
+from clipshard.manifests.columns import field_of, given_columns, list_names
 from clipshard.manifests.span_columns import SPAN_FIELDS
 from clipshard.manifests.tables.content import SourceFile
 from clipshard.manifests.tables.table import Origin, Table
@@ -60,7 +60,7 @@ def _detect(source: SourceFile, is_folder: bool) -> str | None:
 def _given(origin: Origin) -> set[str | None]:
     """The fields that the options take from columns."""
     options = origin.options
-    return {*map(field_of, options.column), "video" if options.path_template else None}
+    return {*given_columns(options), "video" if options.path_template else None}
 
 
 def _without_span_columns(origin: Origin) -> Origin:

@@ -11,7 +11,7 @@ from clipshard.media.files import Files
 from clipshard.media.messages import Answer, DecodeRequest, is_final
 from clipshard.media.sources import TimedFrame, VideoSource
 from clipshard.media.timing import FOREVER, FrameTable
-from clipshard.records.spans import Span
+from clipshard.records.spans import Span, to_microseconds
 from clipshard.storage import File
 from .clips import ClipCollector, FrameEncoder
 from .opening import open_source
@@ -44,14 +44,17 @@ class _Run:
     def __init__(self, request: DecodeRequest, source: VideoSource, files: Files) -> None:
         self._source = source
         options = request.options
-        needs_table = request.number_frames or any(span.unit == "frames" for span in request.spans)
+        needs_table = request.number_frames or any(
+            span.unit == "frames" or span.is_instant for span in request.spans
+        )
         table = table_of(request.video, source) if needs_table else None
         video_end_us = FOREVER if options.num_frames is None else source.end_us()
         encoder = FrameEncoder(request, source, table, files.beat)
         self._sound = encoder.sound
         clips = []
         for index, span in enumerate(request.spans):
-            selection = Selection.of(span, table, source.frame_rate)
+            is_late = _is_past_the_end(span, table, source)
+            selection = Selection.of(span, None if is_late else table, source.frame_rate)
             selection.sample(options, video_end_us)
             clips.append(clip := ClipCollector(index, selection, encoder))
             if table and (fault := _numbering_fault(span, selection, table, request.number_frames)):
@@ -116,6 +119,14 @@ def table_of(video: File, source: VideoSource) -> FrameTable:
         _last_table.clear()
         _last_table[video] = source.table()
     return _last_table[video]
+
+
+def _is_past_the_end(span: Span, table: FrameTable | None, source: VideoSource) -> bool:
+    """Whether an instant comes when the last frame is no longer on screen."""
+    if table is None or not span.is_instant:
+        return False
+    time_us = to_microseconds(span.start)
+    return not table.times_us.size or (time_us > table.times_us[-1] and time_us >= source.end_us())
 
 
 def _numbering_fault(

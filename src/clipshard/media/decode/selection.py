@@ -31,7 +31,13 @@ class Selection:
 
     @classmethod
     def of(cls, span: Span, table: FrameTable | None, frame_rate: Fraction) -> Self:
-        """Every frame of the span. A span in frames needs the video's `table`."""
+        """Every frame of the span. An instant, or a span in frames, needs the video's `table`."""
+        if span.is_instant and table is not None:
+            time_us = to_microseconds(span.start)
+            shown_us = int(table.times_us[table.numbers_at([time_us + slack_us(frame_rate)])[0]])
+            selection = cls(shown_us, max(shown_us, time_us) + 1, frame_rate, is_exact=True)
+            selection._most_ticks = 1
+            return selection
         if span.unit == "seconds":
             start_us = min(to_microseconds(span.start), FOREVER)
             end_us = FOREVER if span.end is None else min(to_microseconds(span.end), FOREVER - 1)

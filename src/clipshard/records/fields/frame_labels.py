@@ -3,6 +3,7 @@
 With `multi_label` a tuple has any length. Without, it has one index, which is -1 for no label.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -11,13 +12,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from clipshard.errors import FaultError
 from clipshard.graphs import Take, Tensors
 from clipshard.lazy import tf
 from clipshard.records import keys
 from clipshard.records.example import SequenceExample, ints
 from clipshard.records.names import Names
 from clipshard.records.parts import CLAMPED, DecodedPart
-from clipshard.records.spans import MICROSECONDS, Span
+from clipshard.records.spans import MICROSECONDS, Span, to_microseconds
 from clipshard.records.stored import StoredRecord
 from .base import Field, take_frames
 
@@ -66,11 +68,28 @@ class FrameLabels(Field):
             if part.source_length and len(indices) - loaded.blank <= part.source_length:
                 indices = indices[: part.source_length]
             return [(n,) for n in take_frames(indices, part, "there are", "frame labels").tolist()]
+        return self._from_spans(loaded, part)
+
+    def _from_spans(self, loaded: LabelledSpans, part: DecodedPart) -> Steps:
         times = np.array(part.timestamps_us, np.int64)
         found: list[set[int]] = [set() for _ in times]
+        marked: dict[int, set[int]] = defaultdict(set)
         for span, labels in loaded.spans:
-            for frame in np.flatnonzero(span.holds(times, part.source_frames, part.slack_us)):
-                found[frame] |= labels
+            if not span.is_instant:
+                for frame in np.flatnonzero(span.holds(times, part.source_frames, part.slack_us)):
+                    found[frame] |= labels
+            elif labels:
+                for place in _on_screen(span, times, part):
+                    marked[place] |= labels
+        for place, labels in marked.items():
+            if len(labels) > 1 and not self.multi_label:
+                raise FaultError(
+                    "mismatch",
+                    f"its frame at {times[place] / MICROSECONDS:.2f} s has point events with "
+                    "different labels; mend them, or give --multi-label yes",
+                )
+            # The catalog has refused an instant within a span, so this one only borders on it.
+            found[place] = found[place] | labels if self.multi_label else labels
         rest = () if self.multi_label and loaded.background == -1 else (loaded.background,)
         return [tuple(sorted(labels)) or rest for labels in found]
 
@@ -119,6 +138,16 @@ class FrameLabels(Field):
             classes = tf.range(1, len(names.frame_classes) + 1, dtype=tf.int64)
             labels = tf.cast(tf.reduce_any(labels[..., None] == classes, -2), tf.int64)
         return take.fit(labels, self.padding)
+
+
+def _on_screen(instant: Span, times: NDArray[np.int64], part: DecodedPart) -> list[int]:
+    """The places of the stored frame that is shown at an instant, so that sampling loses none."""
+    time_us = to_microseconds(instant.start) + part.slack_us
+    end_us = part.end_us + (part.slack_us + 1 if part.is_last else 0)
+    if not times.size or not part.start_us <= time_us < end_us:
+        return []
+    shown_us = times[times <= time_us].max(initial=times[0])
+    return [int(place) for place in np.flatnonzero(times == shown_us)]
 
 
 def label_array(rows: Steps, classes: int, multi_label: bool) -> NDArray[np.int64]:

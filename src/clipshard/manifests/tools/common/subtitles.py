@@ -5,7 +5,7 @@ import shlex
 from collections import Counter
 
 from clipshard.errors import ManifestError
-from clipshard.manifests.finder import resolve, suffix_of
+from clipshard.manifests.finder import suffix_of
 from clipshard.manifests.tables.content import SourceFile
 from clipshard.manifests.tables.table import Origin, Table
 from .cues import parse_cues, unroll
@@ -37,7 +37,7 @@ def read_subtitles(source: SourceFile, *, is_vtt: bool) -> Table:
     ):
         return span_table((), "text", spare=["voice"])
     if kept:
-        _claim(origin, resolve(origin.root, video.cell), language)
+        _claim(origin, video.path, language)
     origin.remarks["Kept once each line of the rolling captions in {files}"] += repeats > 0
     origin.remarks["Skipped {cues} with no text of their own"] += len(cues) - len(kept)
     records = (
@@ -52,7 +52,7 @@ def read_subtitles(source: SourceFile, *, is_vtt: bool) -> Table:
 def _claim(origin: Origin, video: str, language: str) -> None:
     """Two files of one video would store its frames twice, in a mix of languages."""
     key = video, language if origin.options.tier else ""
-    other, its_language = origin.seen.subtitles.setdefault(key, (origin.name, language))
+    other, its_language = origin.seen.annotated.setdefault(key, (origin.name, language))
     if other == origin.name:
         return
     advice = f"give only one, with a pattern such as '*{suffix_of(other)}'"

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -18,9 +18,10 @@ _MOST_FOLDERS = 3
 
 
 class VideoPlace(NamedTuple):
-    """A row's `video` cell, and its hints of where else the video may lie."""
+    """A row's `video` cell, the `path` that it stands for, and hints of where else to look."""
 
     cell: str
+    path: str
     hints: Hints
 
     def row(self, place: int | str, problem: str | None = None, /, **cells: object) -> TableRow:
@@ -29,26 +30,31 @@ class VideoPlace(NamedTuple):
         return TableRow(place, {**cells, "video": self.cell}, hints)
 
 
-def place_videos(origin: Origin, stored: Collection[str]) -> dict[str, VideoPlace]:
+def place_videos(
+    origin: Origin,
+    stored: Iterable[str],
+    paths_of: Callable[[str], list[str]] = lambda path: [path],
+) -> dict[str, VideoPlace]:
     """The place of each video that a file names. A lone one may also have the file's own stem.
 
     Where two have one name, as `day1/cam.mp4` and `day2/cam.mp4` do, each keeps enough folders
-    to tell them apart.
+    to tell them apart. `paths_of` gives the paths that a tool's own kind of address stands for.
     """
-    plain = {path: plain_path(path) for path in stored}
-    distinct = set(plain.values())
-    users = Counter(name for path in distinct for name in set(_names(path)))
-    places = {}
-    for path, cleaned in plain.items():
-        names = [name for name in _names(cleaned) if users[name] == 1] or [cleaned]
-        places[path] = _choose(origin, [path], names, own_stems(origin) * (len(distinct) == 1))
-    return places
+    plain = {address: tuple(map(plain_path, paths_of(address))) for address in stored}
+    names = {paths: _names(paths) for paths in plain.values()}
+    users = Counter(name for each in names.values() for name in each)
+    stems = own_stems(origin) if len(names) == 1 else []
+    places = {
+        paths: _choose(origin, paths, [n for n in each if users[n] == 1] or [paths[-1]], stems)
+        for paths, each in names.items()
+    }
+    return {address: places[paths] for address, paths in plain.items()}
 
 
 def place_video(origin: Origin, stored: Sequence[str], stems: Sequence[str]) -> VideoPlace:
     """The place of a file's one video, from any paths that it stores and its own `stems`."""
-    names = [name for path in stored for name in _names(plain_path(path))]
-    return _choose(origin, stored, list(dict.fromkeys(names)), stems)
+    paths = list(map(plain_path, stored))
+    return _choose(origin, paths, _names(paths), stems)
 
 
 def own_stems(origin: Origin) -> list[str]:
@@ -63,10 +69,10 @@ def plain_path(stored: str) -> str:
     return unquote(_FILE_URL.sub("", path)) if _FILE_URL.match(path) else path.removeprefix("./")
 
 
-def _names(path: str) -> list[str]:
-    """The relative paths that it may have now, best first: its tails, and then their stems."""
+def _names(paths: Sequence[str]) -> list[str]:
+    """The relative paths that a video may have now, best first: tails, and then their stems."""
     names = []
-    for spelled in dict.fromkeys((path, unquote(path))):
+    for spelled in dict.fromkeys((*paths, *map(unquote, paths))):
         names += [spelled] * (not _FROM_ELSEWHERE.match(spelled)) + _tails(spelled)
     names += [_stem(name) for name in names if suffix_of(name) in VIDEO_SUFFIXES]
     return list(dict.fromkeys(filter(None, names)))
@@ -90,21 +96,21 @@ def _choose(
     # Under --video-root, videos may lie in folders named as those of the tool's files.
     own = [tail for s in stems for tail in (_tails(f"{beside}/{s}") if has_root else [s])]
     near = [(name, name) for name in names]
-    absolute = [path for path in map(plain_path, stored) if path.startswith("/")]
+    absolute = [path for path in stored if path.startswith("/")]
     exact = [(path, _below(origin.root, path) or shortest) for path in absolute]
     tries = [*near, *exact] if has_root else [*exact, *near]
     tries += [(resolve(beside, name), name) for name in names if has_root]
     by_stem = [(name, name) for name in own]
     by_stem += [(resolve(beside, stem), stem) for stem in stems if has_root]
     for cell, written in (*tries, *by_stem):
-        if origin.finder.holds(resolve(origin.root, cell)):
+        if origin.finder.holds(path := resolve(origin.root, cell)):
             if names and (cell, written) not in tries:
                 note = "Found {videos} by the annotation file's own name, not by the one it stores"
                 origin.remarks[note] += 1
-            return VideoPlace(cell, Hints(as_written=written if written != cell else None))
-    buckets = [path for path in map(plain_path, stored) if "://" in path]
+            return VideoPlace(cell, path, Hints(as_written=written if written != cell else None))
+    buckets = [path for path in stored if "://" in path]
     others = dict.fromkeys(name for name in (*names, *own, *buckets) if name != shortest)
-    return VideoPlace(shortest, Hints(also_try=list(others)))
+    return VideoPlace(shortest, resolve(origin.root, shortest), Hints(also_try=list(others)))
 
 
 def _below(root: str, path: str) -> str | None:

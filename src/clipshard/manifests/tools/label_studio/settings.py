@@ -1,0 +1,83 @@
+"""What a project's labelling config decides: which datum is the video, and how frames count."""
+
+from fractions import Fraction
+from functools import cached_property
+from typing import Any
+
+from clipshard import storage
+from clipshard.errors import ManifestError
+from clipshard.manifests.finder import VIDEO_SUFFIXES, suffix_of
+from clipshard.manifests.tables.table import Origin
+from clipshard.manifests.tools.common.videos import own_stems
+from clipshard.manifests.tools.common.xml_files import parse_xml, root_name
+from .tasks import LabelledTask, stored_paths
+
+_DEFAULT_RATE = Fraction(24)
+
+
+class LabellingConfig:
+    """Only a webhook's payload holds the config. Otherwise it may be saved beside the export."""
+
+    def __init__(self, origin: Origin) -> None:
+        self._origin = origin
+        self._tags: dict[str, dict[str, str]] = {}
+
+    def address_of(self, task: LabelledTask) -> str:
+        """The task's video as stored, and empty if it names none."""
+        texts = {key: cell for key, cell in task.data.items() if isinstance(cell, str) and cell}
+        shown = str(task.results[0].get("to_name"))
+        for key in (self._video_tag(task).get("value", "").removeprefix("$"), shown, "video"):
+            if key in texts:
+                return texts[key]
+        names = {cell: stored_paths(cell)[0].partition("?")[0] for cell in texts.values()}
+        videos = [cell for cell, name in names.items() if suffix_of(name) in VIDEO_SUFFIXES]
+        if len(videos) > 1:
+            raise ManifestError(
+                f"{self._origin.name}:{task.place} has several videos; save the project's "
+                "labelling config beside the file as config.xml, to say which was labelled"
+            )
+        return videos[0] if videos else ""
+
+    def rate_of(self, task: LabelledTask) -> Fraction:
+        """The rate at which Label Studio numbered the frames, which need not be the video's."""
+        tag, remarks = self._video_tag(task), self._origin.remarks
+        if rate := self._origin.options.label_fps:
+            return rate
+        stated: Any = tag.get("framerate", "")
+        if rate := _as_rate(task.data.get(stated[1:]) if stated.startswith("$") else stated):
+            return rate
+        cause = "as the labelling config names no rate" if tag else "for want of a labelling config"
+        remarks[
+            f"Counted Label Studio's frames at its default of 24 a second, {cause}; "
+            "if the project's frameRate was another, give --label-fps"
+        ] += 1
+        return _DEFAULT_RATE
+
+    def _video_tag(self, task: LabelledTask) -> dict[str, str]:
+        """The attributes of `<Video>`, whose names may be in any case."""
+        where, text = (self._origin.name, task.config) if task.config else self._beside
+        if text and text not in self._tags:
+            tags = (tag for tag in parse_xml(where, text).iter() if tag.tag.lower() == "video")
+            self._tags[text] = next(({k.lower(): v for k, v in t.items()} for t in tags), {})
+        return self._tags.get(text, {})
+
+    @cached_property
+    def _beside(self) -> tuple[str, str]:
+        origin = self._origin
+        files = {
+            storage.name_of(f.path): f for f in origin.finder.files_in(storage.parent(origin.path))
+        }
+        for name in (f"{own_stems(origin)[0]}.xml", "label_config.xml", "config.xml"):
+            if name in files and root_name(text := origin.texts.read(files[name].path)) == "View":
+                origin.remarks[f"Took {name} as the labelling config"] += 1
+                return name, text
+        return "", ""
+
+
+def _as_rate(stated: Any) -> Fraction | None:
+    """A number under 1 is the length of a frame."""
+    try:
+        rate = Fraction(str(float(stated)))
+    except (ValueError, TypeError, OverflowError):
+        return None
+    return None if rate <= 0 else max(rate, 1 / rate)

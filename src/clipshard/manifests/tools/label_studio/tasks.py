@@ -1,0 +1,157 @@
+"""Label Studio's tasks, from a full export, from JSON-MIN or from a webhook's payload."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import unquote
+
+from clipshard.errors import ManifestError
+from clipshard.manifests.cells import show
+from clipshard.manifests.columns import FIELDS, given_columns, normal_name
+from clipshard.manifests.tables.content import SourceFile
+from clipshard.manifests.tables.nodes import Node
+from clipshard.manifests.tables.table import Origin
+from clipshard.manifests.text import is_json
+
+Json = dict[str, Any]
+
+_UPLOAD = re.compile(
+    r"(?:.*/data/|.*filepath=|/?)upload/(?:\d+/)?((?:[0-9a-f]{8}-)?([^/?]+))(?:\?.*)?"
+)
+_LOCAL_FILE = re.compile(r".*/data/local-files/?\?d=(.+)")
+_MIN_KEYS = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"}
+_TYPES = ("timelinelabels", "choices", "sequence", "labels")
+
+
+@dataclass(frozen=True)
+class LabelledTask:
+    """`results` are those of the one annotation taken. `config` is the project's XML, if given."""
+
+    place: int | str
+    id: Any
+    data: Json
+    results: list[Json]
+    config: str | None = None
+
+
+def is_export(source: SourceFile) -> bool:
+    """JSON-MIN with a plain `label`, or with `--column label`, is a manifest as it stands."""
+    if not is_json(source.head) or not re.search('"(from_name|annotation_id)"', source.text):
+        return False
+    try:
+        first = source.document[0] if isinstance(source.document, list) else source.document
+    except ManifestError:  # JSON Lines, or a fault that the plain reading reports
+        return False
+    if not isinstance(first, dict):
+        return False
+    if _is_minimal(source.document):
+        given = given_columns(source.origin.options).get("label")
+        names = (given,) if given else ("label", *FIELDS["label"])
+        items = (item.items() for item in _objects(source.document))
+        return not any(
+            isinstance(cell, str) and normal_name(key) in names
+            for each in items
+            for key, cell in each
+        )
+    has_results = '"from_name"' in source.text
+    return has_results and not first.keys().isdisjoint(
+        ("annotations", "annotation", "task", "data")
+    )
+
+
+def read_tasks(source: SourceFile) -> list[LabelledTask]:
+    """The tasks that have an annotation. The summary counts all else."""
+    origin, root = source.origin, Node.root(source.document, source.text)
+    nodes = [node for _, node in root.children()] if isinstance(root.value, list) else [root]
+    is_minimal = _is_minimal(source.document)
+    found: dict[object, list[tuple[Node, Json]]] = defaultdict(list)
+    for index, node in enumerate(nodes):
+        if not isinstance(node.value, dict):
+            raise ManifestError(f"{origin.name}:{node.place} is {show(node.value)}, not a task")
+        task = _from_minimal(origin, node.value) if is_minimal else _from_payload(node.value)
+        found[repr((task["id"], task.get("data"))) if task.get("id") else index].append(
+            (node, task)
+        )
+    tasks = []
+    for (node, task), *others in found.values():
+        parts = [task, *(other for _, other in others)]
+        annotations = [each for part in parts for each in _objects(part.get("annotations"))]
+        origin.remarks["Did not use {predictions}"] += _count(task.get("predictions"))
+        origin.remarks["Did not use the drafts of {tasks}"] += bool(task.get("drafts"))
+        if results := _objects(_choose(origin, annotations).get("result")):
+            data = data if isinstance(data := task.get("data"), dict) else {}
+            tasks.append(
+                LabelledTask(node.place, task.get("id"), data, results, task.get("config"))
+            )
+        else:
+            origin.remarks["Made no clip of {tasks} without annotations"] += 1
+    return tasks
+
+
+def stored_paths(address: str) -> list[str]:
+    """The paths that a task's address of its video stands for, the user's own name first."""
+    if local := _LOCAL_FILE.fullmatch(address):
+        return [unquote(local[1])]
+    if upload := _UPLOAD.fullmatch(address):
+        return [unquote(upload[2]), unquote(upload[1])]
+    return [address]
+
+
+def _choose(origin: Origin, annotations: list[Json]) -> Json:
+    kept = [each for each in annotations if not each.get("was_cancelled")]
+    origin.remarks["Did not use {annotations} marked as cancelled"] += len(annotations) - len(kept)
+    note = "Took the ground truth, or else the latest annotation, of {tasks} with several"
+    origin.remarks[note] += len(kept) > 1
+
+    def rank(annotation: Json) -> tuple[bool, str]:
+        time = annotation.get("updated_at") or annotation.get("created_at") or ""
+        return bool(annotation.get("ground_truth")), str(time)
+
+    return max(reversed(kept), key=rank, default={})
+
+
+def _from_payload(item: Json) -> Json:
+    """A webhook sends the task, one annotation and the project side by side."""
+    if not isinstance(task := item.get("task"), dict):
+        return item
+    config = project.get("label_config") if isinstance(project := item.get("project"), dict) else ""
+    own = {"annotations": [item["annotation"]]} if "annotation" in item else {}
+    if "result" in item:  # target storage writes an annotation with its task inside
+        own = {"annotations": [item]}
+    return {**task, **own, "config": config if isinstance(config, str) else None}
+
+
+def _is_minimal(document: Any) -> bool:
+    items = _objects(document)
+    return any({"annotation_id", "annotator"} <= item.keys() for item in items)
+
+
+def _from_minimal(origin: Origin, item: Json) -> Json:
+    """JSON-MIN has an object an annotation, in which controls lie among the task's data.
+
+    A single choice is bare text, so it is told from data only by `--tier` or by a usual name.
+    """
+    results, data = [], {}
+    for key, cell in item.items():
+        values = _objects([cell] if isinstance(cell, dict) else cell)
+        if isinstance(cell, str) and (key in origin.options.tier or "choice" in key.lower()):
+            values = [{"choices": [cell]}]
+        typed = [(kind, value) for value in values if (kind := _type_of(value))]
+        results += [{"from_name": key, "type": kind, "value": value} for kind, value in typed]
+        if not typed and key not in _MIN_KEYS:
+            data[key] = cell
+    return {"id": item.get("id"), "data": data, "annotations": [{**item, "result": results}]}
+
+
+def _type_of(value: Json) -> str | None:
+    kind = next((kind for kind in _TYPES if kind in value), None)
+    return "videorectangle" if kind == "sequence" else kind
+
+
+def _objects(items: Any) -> list[Json]:
+    return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
+
+
+def _count(items: Any) -> int:
+    return len(items) if isinstance(items, list) else 0
