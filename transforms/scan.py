@@ -4,30 +4,40 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import apache_beam as beam
+from apache_beam.pvalue import TaggedOutput
 
 from clipshard.media.messages import ScanRequest
 from clipshard.media.worker import pool
 from clipshard.planning.plan import pack, unpack
-from clipshard.planning.scans import in_batches, save_scans
+from clipshard.planning.scan_files import recall_scans, save_scans
+from clipshard.planning.scans import in_batches
 from clipshard.records.writing.events import ProgressEvent, report, tick
-from .steps import BY_SHARD, DecodingStep, JobTransform, count
+from .steps import BY_SHARD, DecodingStep, JobStep, JobTransform, count
 
 
 class ScanVideos(JobTransform):
     """From one packed list of `ScanRequest`s: packed `Scans`, which `build`'s job also saves."""
 
     def expand(self, requests: Any) -> Any:
-        return (
-            requests
-            | "Batch" >> beam.FlatMap(_keyed_batches).with_output_types(BY_SHARD)
+        batching = beam.ParDo(_Batch(self.job)).with_outputs("recalled", main="batches")
+        work = requests | "Batch" >> batching
+        work.batches.element_type, work.recalled.element_type = BY_SHARD, bytes
+        scanned = (
+            work.batches
             | "Distribute" >> beam.GroupByKey()
             | "Scan" >> beam.ParDo(_Scan(self.job)).with_output_types(bytes)
         )
+        return (scanned, work.recalled) | "Join" >> beam.Flatten()
 
 
-def _keyed_batches(packed: bytes) -> Iterator[tuple[str, bytes]]:
-    for number, batch in enumerate(in_batches(unpack(packed))):
-        yield str(number), pack(batch)
+class _Batch(JobStep):
+    def process(self, packed: bytes) -> Iterator[Any]:
+        requests: list[ScanRequest] = unpack(packed)
+        yield TaggedOutput("recalled", pack(recalled := recall_scans(requests)))
+        for number, batch in enumerate(
+            in_batches([r for r in requests if r.video not in recalled])
+        ):
+            yield str(number), pack(batch)
 
 
 class _Scan(DecodingStep):

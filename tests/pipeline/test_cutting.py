@@ -130,6 +130,43 @@ def test_like_skips_the_clips_that_it_has_and_cuts_what_it_has_whole(tmp_path):
     assert list(numbers_by_id(tmp_path / "more")) == [named("b", 0, 1)]
 
 
+@pytest.mark.parametrize("cut", ["shots", 0.8])
+def test_a_correction_scans_only_changed_videos_and_needs_no_others(footage, tmp_path, cut):
+    def correct(name, **options):
+        seen = []
+        result = pipeline.build(rows, tmp_path / name, progress=seen.append, **options)
+        return result, {each.total - each.resumed for each in seen if each.is_scanning}
+
+    videos = shutil.copytree(footage, tmp_path / "videos")
+    rows = [{"video": str(video), "label": "x"} for video in sorted(videos.iterdir())]
+    old, scanned = correct("old", cut=cut)
+    assert scanned == {2}
+    shutil.rmtree(videos)
+    rows[0]["label"] = "y"
+    new, scanned = correct("new", cut=cut, reuse=old.output)
+    assert (new.reused["copied"], new.clips, scanned) == (old.clips, old.clips, set())
+    assert pipeline.check(rows, cut=cut, reuse=old.output).splits == old.splits
+    write_video(videos / "a.mp4", 7)
+    changed, scanned = correct("changed", cut=cut, reuse=new.output)
+    assert (scanned, changed.reused["copied"]) == ({1}, 2)
+    assert changed.reused["decoded"] == (cut == "shots")
+
+
+def test_a_gone_video_whose_cuts_are_not_known_is_missing(tmp_path):
+    rows = [{"video": str(write_video(tmp_path / "a.mp4"))}]
+    pipeline.build(rows, tmp_path / "old", cut=0.2)
+    (tmp_path / "a.mp4").unlink()
+    (rejection,) = pipeline.check(rows, cut="shots", reuse=tmp_path / "old").rejections
+    assert rejection.kind == "missing"
+
+
+def test_overwriting_removes_the_scans(footage, shots, tmp_path):
+    output = shutil.copytree(shots, tmp_path / "out")
+    assert (output / "sources/scans.jsonl").exists()
+    pipeline.build(footage, output, overwrite=True, num_frames=1)
+    assert not (output / "sources/scans.jsonl").exists()
+
+
 def test_frame_labels_and_frame_tensors_stay_on_their_frames(tmp_path):
     write_video(tmp_path / "a.mp4", 10)
     row = {"video": "a.mp4", "frame_labels": list("xxxyyyyzzz"), "n": list(range(10))}

@@ -41,6 +41,7 @@ class Catalog:
     """What a dataset will hold if every video decodes, and the rows that are left out already.
 
     The schema's frame sizes and its tensors' first dimensions are `None` until records are written.
+    With `--cut`, `uncut_rows` counts the manifest's rows, and `scans` is the file to keep.
     `reused_checksums` are those of the shards of each `--reuse` dataset.
     """
 
@@ -52,6 +53,7 @@ class Catalog:
     leaks: Sequence[Leak] = ()
     history: History = field(default_factory=History)
     uncut_rows: int | None = None
+    scans: bytes = field(default=b"", repr=False)
     reused_checksums: Sequence[Sequence[str]] = ()
 
     @property
@@ -106,7 +108,8 @@ class _Cataloguer:
     def __init__(self, manifest: Manifest, options: Options) -> None:
         self.manifest, self.options = manifest, options
         self.base, self.texts = load_base(options.like), TextReader(options.text_encoding)
-        if options.cut and manifest.uncut_rows is None:  # these rows' ids are not their clips'
+        # Rows that are still to be cut are not the clips that --like or --reuse may have.
+        if is_uncut := options.cut and manifest.uncut_rows is None:
             self.base.stored.clear()
         self.has_video = _has_video(manifest.rows, options, self.base)
         if options.timeline:
@@ -120,6 +123,8 @@ class _Cataloguer:
         self.reuse = Reuse(options, self.drafts) if options.reuse else None
         if self.reuse:
             self._keep_choices(self.reuse)
+            for clip in self.drafts if is_uncut else ():
+                clip.fault = None
         self.notes += assign_splits(drafts, options, self.base)
         self.absent = [*manifest.rejections, *repeated]
         if skipped := [clip for clip in drafts if clip.id in self.base.stored]:

@@ -1,23 +1,14 @@
-"""Which videos are scanned before planning, and the files that keep what was found."""
+"""Which videos are scanned before planning, and how they are shared out."""
 
-import hashlib
-import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Iterator, Sequence
 
-from clipshard import storage
-from clipshard.errors import Fault
 from clipshard.manifests.rows import Manifest
 from clipshard.media.messages import ScanRequest
-from clipshard.media.scan.results import VideoScan
 from clipshard.media.worker.decoder import Decoder
 from clipshard.media.worker.threads import work_through
 from clipshard.options import Options
-from clipshard.records import layout
 from clipshard.records.codecs.base import Tick
-from clipshard.storage import File, map_threaded
-
-Scans = Mapping[File, VideoScan | Fault]
+from .scan_files import Scans, recall_scans
 
 # A batch is what a worker takes at a time, and so the most that it loses when it is stopped.
 _FEWEST_BATCHES = 256
@@ -52,36 +43,10 @@ def in_batches(requests: Sequence[ScanRequest]) -> Iterator[list[ScanRequest]]:
 
 
 def scan_in_threads(requests: Sequence[ScanRequest], threads: int) -> Scans:
-    scans = {}
+    scans = dict(recall_scans(requests))
 
     def scan(request: ScanRequest, decoder: Decoder, tick: Tick) -> None:
         scans[request.video] = decoder.ask(request, tick)
 
-    work_through(requests, scan, threads)
+    work_through([each for each in requests if each.video not in scans], scan, threads)
     return scans
-
-
-def save_scans(folder: str, scans: Scans) -> None:
-    """Keeps one batch's results in the work folder of `folder`."""
-    lines = [_line(file, scan) for file, scan in scans.items()]
-    name = hashlib.blake2b(ascii(list(scans)).encode(), digest_size=12).hexdigest()
-    storage.write_bytes(layout.work_path(folder, name + layout.SCAN_SUFFIX), lines)
-
-
-def load_scans(folder: str) -> Scans:
-    """All that `save_scans` kept. A later try's scan of a video replaces its fault."""
-    files = storage.list_folder(layout.work_path(folder))
-    paths = [file.path for file in files if file.path.endswith(layout.SCAN_SUFFIX)]
-    found = [each for data in map_threaded(storage.read_bytes, paths) for each in _parse(data)]
-    return dict(sorted(found, key=lambda each: isinstance(each[1], VideoScan)))
-
-
-def _line(file: File, scan: VideoScan | Fault) -> bytes:
-    found = {"fault": asdict(scan)} if isinstance(scan, Fault) else scan.to_json()
-    return json.dumps({"file": asdict(file), **found}).encode() + b"\n"
-
-
-def _parse(data: bytes) -> Iterable[tuple[File, VideoScan | Fault]]:
-    for line in map(json.loads, data.splitlines()):
-        fault = line.get("fault")
-        yield File(**line["file"]), Fault(**fault) if fault else VideoScan.from_json(line)

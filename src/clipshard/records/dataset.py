@@ -77,7 +77,7 @@ class History:
         divides_train: Whether `--split` divided rows that name the split train.
         sample: The videos that the plan looked at to guess the shards' sizes, with what it saw.
         reused: With `--reuse`, the clips that were copied, decoded, relabelled and dropped.
-        source_checksums: Those of the files of provenance, by shard.
+        source_checksums: Those of the files of provenance, by shard, and of the file of scans.
     """
 
     step: str | None = None

@@ -9,6 +9,7 @@ INFO_FILE = "dataset.json"
 REJECTED_FILE = "rejected.jsonl"
 INDEX_FOLDER = "index"
 SOURCES_FOLDER = "sources"
+SCANS_FILE = "scans.jsonl"  # in that folder
 
 # The work folder exists only while a build is unfinished.
 WORK_FOLDER = ".clipshard"
@@ -33,6 +34,10 @@ def index_path(folder: str, shard: str) -> str:
 
 def sources_path(folder: str, shard: str) -> str:
     return storage.join(folder, SOURCES_FOLDER, _lines_name(shard))
+
+
+def scans_path(folder: str) -> str:
+    return storage.join(folder, SOURCES_FOLDER, SCANS_FILE)
 
 
 def _lines_name(shard: str) -> str:

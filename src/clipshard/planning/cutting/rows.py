@@ -10,7 +10,7 @@ from clipshard.manifests.rows import WHOLE, Manifest, Row, base_id
 from clipshard.media.scan.results import VideoScan
 from clipshard.options import Options
 from clipshard.planning.clips import DraftClip, gather_timelines
-from clipshard.planning.scans import Scans
+from clipshard.planning.scan_files import Scans
 from clipshard.records.rejections import Rejection
 from clipshard.records.spans import Span
 from clipshard.text import plural
@@ -71,7 +71,7 @@ class _Cutter:
             self.rejections.append(replace(row, span=span).reject(fault))
         self._count(division, row, row.span)
         return (
-            replace(row, id=row.id and base_id(row.id, window), span=window, window=window)
+            replace(row, id=row.id and _id_of(row.id, window), span=window, window=window)
             for window in division.windows
         )
 
@@ -119,6 +119,11 @@ class _Cutter:
         if division.dropped:
             self._dropped[row.file, span] = division.dropped
             self._too_short += [] if division.count else [row.source]
+
+
+def _id_of(name: str, window: Span) -> str:
+    """An exported row's id may name its window already."""
+    return base_id(name.removesuffix(base_id("", window)), window)
 
 
 def _raise(fault: Fault | None) -> None:

@@ -105,6 +105,7 @@ def clear_folder(
 def _own_files(folder: str, splits: Collection[str] | None) -> tuple[list[str], list[str]]:
     """Our files at the top of the folder, and our indexes."""
     indexes = [f.path for f in index_files(folder) if layout.is_index_name(storage.name_of(f.path))]
+    indexes += [layout.scans_path(folder)] if indexes else []
     work, names = _work_files(folder), names_in(folder)
     listed = _listed_shards(folder) if layout.INFO_FILE in names else set()
     # Other tools name their shards as we do. Ours are listed, or have an index or a receipt.

@@ -11,6 +11,7 @@ from clipshard.planning.job import Job
 from clipshard.planning.plan import DatasetPlan
 from clipshard.records import layout
 from clipshard.records.dataset import DatasetInfo, SplitInfo
+from clipshard.records.framing import Checksum
 from clipshard.records.names import Names
 from clipshard.records.parts import describe_remarks
 from clipshard.records.rejections import (
@@ -40,6 +41,10 @@ def publish_dataset(job: Job, plan: DatasetPlan, shards: Iterable[Committed]) ->
         )
     remarks: Counter[str] = sum((shard.remarks for shard in shards), Counter())
     splits = sorted({shard.split for shard in shards}, key=lambda split: (split != "train", split))
+    source_checksums = {shard.info.name: shard.source_checksum for shard in shards}
+    if catalog.scans:
+        storage.write_bytes(layout.scans_path(folder), [catalog.scans])
+        source_checksums[layout.SCANS_FILE] = str(Checksum(catalog.scans))
     info = DatasetInfo(
         schema=_as_written(catalog.schema, shards),
         names=catalog.names,
@@ -52,7 +57,7 @@ def publish_dataset(job: Job, plan: DatasetPlan, shards: Iterable[Committed]) ->
             catalog.history,
             step=catalog.history.step if job.options.step is None else job.options.step,
             reused=_count_reused(catalog.history.reused, shards),
-            source_checksums={shard.info.name: shard.source_checksum for shard in shards},
+            source_checksums=source_checksums,
         ),
     )
     info.save(folder)
