@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from clipshard import pipeline
+from clipshard.cli.main import main
 from clipshard.transforms import (
     BuildDataset,
     DecodeClips,
@@ -160,9 +161,11 @@ def test_a_gone_video_whose_cuts_are_not_known_is_missing(tmp_path):
     assert rejection.kind == "missing"
 
 
-def test_overwriting_removes_the_scans(footage, shots, tmp_path):
+def test_the_kept_scans_are_verified_and_overwriting_removes_them(footage, shots, tmp_path, capsys):
     output = shutil.copytree(shots, tmp_path / "out")
-    assert (output / "sources/scans.jsonl").exists()
+    (output / "sources/scans.jsonl").write_text("")
+    assert main(["verify", str(output)]) == 1
+    assert "scans.jsonl is damaged" in "".join(capsys.readouterr())
     pipeline.build(footage, output, overwrite=True, num_frames=1)
     assert not (output / "sources/scans.jsonl").exists()
 

@@ -11,7 +11,8 @@ from clipshard.media.messages import ScanRequest
 from clipshard.media.scan.results import VideoScan
 from clipshard.options import Options
 from clipshard.records import layout
-from clipshard.records.dataset import load_info, read_checked
+from clipshard.records.dataset import load_info
+from clipshard.records.provenance import read_scans_file
 from clipshard.storage import File, GoneFile, map_threaded
 
 Scans = Mapping[File, VideoScan | Fault]
@@ -64,10 +65,9 @@ def recall_scans(requests: Sequence[ScanRequest]) -> Scans:
 def _kept_in(folder: str, options: Options) -> list[tuple[File, VideoScan]]:
     try:
         info, now = load_info(folder), options.stored()
-        checksum = info.history.source_checksums.get(layout.SCANS_FILE)
-        if not checksum or any(info.options.get(name) != now[name] for name in _TIMING_OPTIONS):
+        if any(info.options.get(name) != now[name] for name in _TIMING_OPTIONS):
             return []
-        data = read_checked(layout.scans_path(folder), checksum)
+        data = read_scans_file(folder, info)
     except DatasetError as error:
         raise OptionError(f"--reuse and --like need a whole dataset: {error}") from None
     return [(file, scan) for file, scan in _parse(data) if isinstance(scan, VideoScan)]

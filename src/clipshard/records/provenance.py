@@ -112,6 +112,12 @@ def read_provenance(folder: str, info: DatasetInfo, shard: ShardInfo) -> list[Pr
     return [parse(json.loads(line)) for line in data.splitlines()]
 
 
+def read_scans_file(folder: str, info: DatasetInfo) -> bytes:
+    """The lengths and cuts that a cut dataset keeps; none for others. Raises `DatasetError`."""
+    checksum = info.history.source_checksums.get(layout.SCANS_FILE)
+    return read_checked(layout.scans_path(folder), checksum) if checksum else b""
+
+
 def load_clips(folder: str, info: DatasetInfo) -> list[SourcedClip]:
     """All of a dataset's clips, shard by shard. Raises `DatasetError`."""
 

@@ -20,7 +20,7 @@ from clipshard.records.example import SequenceExample
 from clipshard.records.fields.frame_labels import FrameLabels
 from clipshard.records.framing import Checksum, unframe
 from clipshard.records.index import IndexEntry
-from clipshard.records.provenance import read_provenance
+from clipshard.records.provenance import read_provenance, read_scans_file
 from clipshard.storage.pointers import HEAD_BYTES, describe_pointer
 from clipshard.text import plural
 from .record import check_decoding, check_map, check_record
@@ -84,10 +84,18 @@ def verify_dataset(
                     name, split.frame_class_counts, frame_labels, "frame"
                 )
         yield from _check_ids(folder, id_hashes)
+        yield from _check_scans(folder, info)
         yield from _check_listing(folder, info)
     finally:
         verifier.stopped.set()
         pool.shutdown(cancel_futures=True)
+
+
+def _check_scans(folder: str, info: DatasetInfo) -> Iterator[str]:
+    try:
+        read_scans_file(folder, info)
+    except (DatasetError, StorageError) as error:
+        yield str(error)
 
 
 class _Verifier:
