@@ -24,7 +24,7 @@ LAYERS = [
     ["manifests"],
     ["reader"],
     ["planning"],
-    ["records.writing"],
+    ["records.writing", "exporting"],
     ["transforms"],
     ["pipeline"],
     [""],

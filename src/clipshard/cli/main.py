@@ -20,10 +20,10 @@ from clipshard.errors import (
     OutputError,
 )
 from clipshard.text import say
-from . import build, check, demo, info, inspect, preview, verify
+from . import build, check, demo, export, info, inspect, preview, verify
 from .arguments import divide, take_beam_args
 
-_COMMANDS = (build, check, info, verify, preview, inspect, demo)
+_COMMANDS = (build, check, info, verify, preview, export, inspect, demo)
 _WRONG_INPUT = (OptionError, ManifestError, OutputError)
 _INTERRUPTED = 130
 

@@ -51,6 +51,12 @@ class Untyped(str):
     __slots__ = ()
 
 
+class Verbatim(str):
+    """Text from an export, which is neither tidied nor taken for a number."""
+
+    __slots__ = ()
+
+
 def is_blank(cell: Any) -> bool:
     if isinstance(cell, str):
         return not cell or cell.isspace()
@@ -65,6 +71,8 @@ def show(cell: Any) -> str:
 
 def text(cell: Any) -> str:
     """The cell as stripped NFC text. A number is spelled as a person would type it."""
+    if isinstance(cell, Verbatim):
+        return str(cell)
     if isinstance(cell, str):
         spelled = cell.strip().strip("\0\ufeff\u200b")
         if not spelled.isascii() and _HALF_CHARACTER.search(spelled):
@@ -169,6 +177,8 @@ def frame_number(cell: Any) -> Fraction:
 
 
 def feature(cell: Any, *, is_untyped: bool, decimal_comma: bool) -> str | int | float:
+    if isinstance(cell, Verbatim):
+        return str(cell)
     if isinstance(cell, bool | int | np.bool_ | np.integer):
         return int(cell)
     if isinstance(cell, float | np.floating | Decimal):

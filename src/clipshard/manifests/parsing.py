@@ -110,6 +110,7 @@ class RowParser:
             repeat=1 if is_named else self._count(video or "", span, labels, hints.repeat, trouble),
             is_planned=hints.is_planned,
             window=hints.window,
+            exported_from=hints.exported_from,
             is_grouped_by_feature=self._is_grouped_by_feature,
         )
         return row if trouble.fault is None else row.reject(trouble.fault, **trouble.kept)

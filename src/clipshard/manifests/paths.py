@@ -37,7 +37,8 @@ class PathTemplate:
 
 def places_of(written: str, hints: Hints, origin: Origin) -> list[Location]:
     """The places to try, best first."""
-    root, path = origin.root, resolve(origin.root, written)
+    root = hints.root or origin.root
+    path = resolve(root, written)
     places = [Location(written, path)]
     if (first := hints.as_written) and _is_same_name(first, path):
         # A row of rejected.jsonl keeps its original path, from which its id and split derive.

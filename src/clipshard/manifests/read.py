@@ -16,6 +16,7 @@ from .parsing import RowParser
 from .rows import PLANNED, Manifest, Row
 from .sources import Source, SourceItem, expand
 from .tables.content import SourceFile
+from .tables.exported import is_exported_file, read_exported
 from .tables.folders import read_folder
 from .tables.objects import read_data_frame, read_dicts
 from .tables.rejected import is_rejected_file, read_rejected
@@ -99,6 +100,8 @@ def _open(part: SourceItem, origin: Origin) -> tuple[Origin, Table]:
         raise OptionError(f"--format folders needs a folder, and {origin.name} is a file")
     else:
         table = tables.read_table(source)
+    if is_exported_file(table):
+        return read_exported(origin, table)
     if is_rejected_file(table):
         return read_rejected(origin, table)
     return origin, public.convert(origin, table) if table.columns else table

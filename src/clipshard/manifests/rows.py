@@ -57,6 +57,7 @@ class Row(QuickToPickle):
     this video and span, rejected ones too, up to this one: it is the `#n` of a default id.
     `is_planned` says that an earlier build chose the row's id and split.
     `window` is the span of the clip that `--cut` made: the row's own, except in a timeline.
+    `exported_from` is the tag of the dataset whose export the row is in.
     `is_grouped_by_feature` says that `group` is a feature's column, which no option names as it.
     """
 
@@ -76,6 +77,7 @@ class Row(QuickToPickle):
     repeat: int = 1
     is_planned: bool = False
     window: Span | None = None
+    exported_from: str | None = None
     is_grouped_by_feature: bool = False
 
     def reject(self, fault: Fault, **changes: Any) -> Rejection:

@@ -30,6 +30,7 @@ from .clips import DraftClip, PlannedClip, gather_clips, gather_timelines
 from .labelling import choose_labels, would_be_multi_label
 from .leaks import Leak, describe_leaks, find_leaks
 from .like import BaseDataset, load_base
+from .reuse.exports import ExportedDataset
 from .reuse.reusing import Reuse
 from .reuse.splits import keep_splits, restore_division
 from .splits import DEFAULT_SPLIT, assign_splits
@@ -121,6 +122,7 @@ class _Cataloguer:
         self.drafts = [clip for clip in drafts if clip.id not in self.base.stored]
         self.divides_train = bool(options.split) and all(clip.split for clip in drafts)
         self.reuse = Reuse(options, self.drafts) if options.reuse else None
+        self.exported: ExportedDataset | None = None
         if self.reuse:
             self._keep_choices(self.reuse)
             for clip in self.drafts if is_uncut else ():
@@ -136,6 +138,8 @@ class _Cataloguer:
         if not self.options.like:
             self.base.names = reuse.fixed_names()
             self.base.has_fixed_vocabulary = bool(self.base.names.vocabulary)
+            if any(map(reuse.first.has_exported, self.manifest.rows)):
+                self.exported = ExportedDataset(reuse.first, reuse.matcher.stored, self.drafts)
         if not self.options.split:
             if reuse.first.history.divides_train:
                 restored = restore_division(self.drafts, reuse.matcher)
@@ -149,6 +153,9 @@ class _Cataloguer:
                 "The dataset has no video; if a column names them, give --column video=NAME"
             )
         classes, frame_classes = choose_labels(self.drafts, self.absent, options, base, self.texts)
+        if self.exported and not options.classes:
+            classes = classes if options.timeline else self.exported.classes(classes)
+            frame_classes = self.exported.frame_classes(frame_classes)
         columns = [self._column_field(*each) for each in options.kept_columns]
         video = Stream(encoding=options.encoding, channels=options.channels)
         schema = Schema(
@@ -204,6 +211,8 @@ class _Cataloguer:
         values = [value for clip in self.drafts if (value := clip.extras.get(name)) is not None]
         values = [value for value in values if value is not Marker.STORED]
         if option == "feature":
+            if typed := self.exported and self.exported.feature(name, values):
+                return typed
             values = _with_quoted_numbers(name, values, self.notes)
         return field_for(ManifestColumn(name, option, values), self.notes)
 
@@ -214,7 +223,7 @@ class _Cataloguer:
             return self.options.multi_label == "yes"
         example = next((clip.rows[0].source for clip in self.drafts if len(clip.labels) > 1), None)
         if example is None and not would_be_multi_label(self.manifest.rejections):
-            return False
+            return bool(self.exported and self.exported.is_needlessly_multi_label())
         self.notes.append(
             f"The dataset is multi-label, as {example or 'a rejected clip'} has several labels; "
             "--multi-label no makes a clip of each"
@@ -227,6 +236,8 @@ class _Cataloguer:
         for each in (Text(), Tokens(), frame_labels):
             is_given = self._row_with(each.name) is not None
             is_kept = is_given or any(each.name in rejection.row for rejection in self.absent)
+            if isinstance(each, Text) and self.exported and not is_kept:
+                is_kept = self.exported.has_only_blank_text()
             is_asked = options.timeline if each is frame_labels else options.tokenizer
             if is_asked or (known.field(each.name) if known else is_kept):
                 yield each
@@ -244,7 +255,10 @@ class _Cataloguer:
         texts += [text for each in self.absent if isinstance(text := each.row.get("text"), str)]
         if self.drafts and not any(texts) and self.base.schema is None:
             raise OptionError("--tokenizer needs text, and no row has any; give --column text=NAME")
-        return Tokenizer(texts, self.options, self.base, self.texts)
+        tokenizer = Tokenizer(texts, self.options, self.base, self.texts)
+        if self.exported and not self.options.vocabulary:
+            tokenizer.vocabulary = self.exported.vocabulary(tokenizer.vocabulary)
+        return tokenizer
 
     def _row_with(self, name: str) -> Row | None:
         rows = (row for clip in self.drafts for row in clip.rows)
@@ -310,8 +324,15 @@ def _look_up(classes: Classes, schema: Schema, labels: tuple[str, ...]) -> Any:
 def _describe_clips(clips: list[PlannedClip], options: Options) -> Iterator[str]:
     if not options.timeline and (joined := sum(len(clip.rows) - 1 for clip in clips)):
         yield f"Joined {plural(joined, 'row')} to a clip with the same video and span"
+    if renamed := [clip.id for clip in clips if _is_renamed(clip)]:
+        count = plural(len(renamed), "clip")
+        yield f"Renamed {count} whose id another export has too, such as {quote(renamed[0])}"
     if 0 < (unlabelled := sum(not clip.labels for clip in clips)) < len(clips):
         yield f"There is no label for {plural(unlabelled, 'clip')}"
+
+
+def _is_renamed(clip: PlannedClip) -> bool:
+    return bool(clip.rows[0].exported_from) and clip.rows[0].id not in (None, clip.id)
 
 
 def _has_video(rows: Sequence[Row], options: Options, base: BaseDataset) -> bool:

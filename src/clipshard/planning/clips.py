@@ -114,30 +114,33 @@ def gather_clips(rows: Sequence[Row], options: Options) -> tuple[list[DraftClip]
     keys = [_key(row) for row in rows]
     firsts = _first_rows(rows, keys) if options.multi_label != "no" else {}
     clips: dict[int, DraftClip] = {}
-    owners: dict[str, str] = {}
+    owners: dict[str, dict[str | None, str]] = defaultdict(dict)  # of each id, a row an export
     rejections = []
     for index, (row, key) in enumerate(zip(rows, keys, strict=True)):
         if clip := clips.get(firsts.get(index, index)):
             clip.rows.append(row)
         elif row.id is None:
             clips[index] = DraftClip(ids.claim(key, row.repeat), [row], row.split)
-        elif row.id not in owners:
-            clips[index], owners[row.id] = DraftClip(row.id, [row], row.split), row.source
-        else:
-            reason = f"the id {key!r} is already that of {owners[key]}; give each row its own id"
+        elif owner := owners[key].get(row.exported_from):
+            reason = f"the id {key!r} is already that of {owner}; give each row its own id"
             rejections.append(row.reject(Fault("bad_row", reason)))
+        else:
+            clips[index] = DraftClip(ids.claim(key, 2) if owners[key] else key, [row], row.split)
+            owners[key][row.exported_from] = row.source
     return list(clips.values()), rejections
 
 
 def gather_timelines(manifest: Manifest, options: Options) -> list[DraftClip]:
     """A clip of each video, or of each of its windows, with its rows in time order."""
     by_video = defaultdict(list)
-    for row in manifest.rows:
-        by_video[row.file.path if row.file else row.source, row.window].append(row)
+    exports = {row.file: row.exported_from for row in reversed(manifest.rows) if row.exported_from}
+    for row in manifest.rows:  # those of two exports stay apart
+        export = row.exported_from or exports.get(row.file)
+        by_video[row.file.path if row.file else row.source, row.window, export].append(row)
     lost = {str(each.row.get("video")): each.source for each in reversed(manifest.rejections)}
     ids = _Ids(())
     clips = []
-    for (path, _), spans in by_video.items():
+    for (path, *_), spans in by_video.items():
         spans.sort(key=lambda row: row.span.start)
         given = {row.id for row in spans if row.is_planned} or {row.id for row in spans}
         name = (given.pop() if len(given) == 1 else None) or spans[0].video or path
@@ -185,7 +188,7 @@ def _first_rows(rows: Sequence[Row], keys: list[str]) -> dict[int, int]:
     for index, (row, key) in enumerate(zip(rows, keys, strict=True)):
         if counts[key] > 1 and (row.is_planned or (row.id is None and row.video is not None)):
             fields = row.id, row.file, row.split, row.group, row.text, row.tokens, row.frame_labels
-            alike[key, fields, _extras(row)].append(index)
+            alike[key, fields, _extras(row), row.exported_from].append(index)
     return {
         index: indices[0]
         for indices in alike.values()

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import cached_property
 
 from clipshard.manifests.class_files import read_tokens
 from clipshard.manifests.columns import list_names
@@ -31,9 +32,12 @@ class Tokenizer:
         elif not base.has_fixed_vocabulary:
             tokens = tuple(sorted({token for text in texts for token in self._cut(text)}))
         self.vocabulary = tuple(dict.fromkeys([*(base.names.vocabulary or reserved), *tokens]))
-        self._ids = {token: index for index, token in enumerate(self.vocabulary) if index}
         self._unknown: Counter[str] = Counter()
         self._clips_with_unknown = 0
+
+    @cached_property
+    def _ids(self) -> dict[str, int]:
+        return {token: index for index, token in enumerate(self.vocabulary) if index}
 
     def encode(self, text: str) -> tuple[int, ...]:
         tokens = self._cut(text)

@@ -7,7 +7,7 @@ import base64
 import json
 import re
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, NamedTuple, Self
@@ -21,6 +21,7 @@ from . import keys, layout
 from .dataset import DatasetInfo, ShardInfo, load_index, read_checked
 from .index import IndexEntry
 from .parts import DecodedPart
+from .ranged import RecordPlace, RecordReader, StoredRecord
 from .skimming import skim_clips
 from .spans import MICROSECONDS, Span, to_microseconds
 
@@ -129,6 +130,14 @@ def load_clips(folder: str, info: DatasetInfo) -> list[SourcedClip]:
 
     shards = [(name, shard) for name, split in info.splits.items() for shard in split.shards]
     return [clip for clips in storage.map_threaded(load, shards) for clip in clips]
+
+
+def open_parts(reader: RecordReader, clip: SourcedClip) -> Iterator[StoredRecord]:
+    """The clip's records, one at a time, since each may hold all its bytes."""
+    offset = clip.entry.offset
+    for number, part in enumerate(clip.entry.parts):
+        yield from reader.open([RecordPlace(clip.path, offset, *part, clip.entry.id, number)])
+        offset += part.bytes
 
 
 def _infer(path: str, entries: list[IndexEntry], info: DatasetInfo) -> list[Provenance]:

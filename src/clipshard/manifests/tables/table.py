@@ -21,7 +21,8 @@ class Hints(NamedTuple):
 
     `problem` rejects the row, and `unparsed` is then its text. `also_try` are other paths at which
     the video may lie. A video whose name starts with `trimmed_name` is already cut to the span.
-    The rest come from `rejected.jsonl`, and are those of `Row`.
+    `root` replaces the source's. The rest come from `rejected.jsonl` or an export, and
+    are those of `Row`.
     """
 
     problem: str | None = None
@@ -32,6 +33,8 @@ class Hints(NamedTuple):
     repeat: int = 1
     is_planned: bool = False
     window: Span | None = None
+    root: str | None = None
+    exported_from: str | None = None
 
 
 NO_HINTS = Hints()

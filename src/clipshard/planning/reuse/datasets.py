@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from clipshard import storage
 from clipshard.errors import DatasetError, FaultError, OptionError
-from clipshard.manifests.rows import QuickToPickle
+from clipshard.manifests.rows import QuickToPickle, Row
+from clipshard.manifests.tables.exported import tag_of
 from clipshard.options import Options, names_in
 from clipshard.records import layout
 from clipshard.records.dataset import DatasetInfo, History, load_info
@@ -25,6 +26,7 @@ class ReusedDataset:
     """
 
     folder: str
+    tag: str
     schema: Schema
     names: Names
     options: Options
@@ -36,6 +38,9 @@ class ReusedDataset:
     @property
     def name(self) -> str:
         return storage.redact(self.folder)
+
+    def has_exported(self, row: Row) -> bool:
+        return (row.exported_from or "").startswith(self.tag)
 
     def other_frame_options(self, options: Options) -> list[str]:
         """The options by which its pictures or sound differ from those of a build."""
@@ -75,6 +80,7 @@ def load_reused(folder: str) -> tuple[ReusedDataset, list[ClipCopy], DatasetInfo
     described = storage.stat(storage.join(folder, layout.INFO_FILE))
     dataset = ReusedDataset(
         folder=folder,
+        tag=tag_of(info),
         schema=info.schema,
         names=info.names,
         options=Options.parse({n: info.options.get(n) for n in names_in("records", "frames")}),

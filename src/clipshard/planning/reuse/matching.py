@@ -55,9 +55,17 @@ class Matcher:
         return len(self.stored) - len(kept)
 
     def _find(self, clip: DraftClip) -> list[ClipCopy]:
+        row = clip.rows[0]
         if clip.file is None:  # a default id is then a line number, which an edit moves
-            return self._stored.get(("id", clip.rows[0].id), [])
+            found = self._stored.get(("id", row.id), [])
+            return sorted(found, key=lambda copy: not copy.dataset.has_exported(row))
         found = list(self._video(clip, clip.file).spanning(clip))
+        exported = [copy for copy in found if copy.dataset.has_exported(row)]
+        if (
+            len(own := [c for c in exported if c.clip.entry.id == (row.id or clip.id)] or exported)
+            == 1
+        ):
+            return own
         unplaced = [copy for copy in found if copy.clip.provenance.file is None]
         if len(unplaced) > 1 or len(self._files[clip.video]) > 1:
             # These are known only by a name, which several videos may have had.

@@ -1,0 +1,163 @@
+"""A dataset's clips as a manifest's rows."""
+
+import json
+import posixpath
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from clipshard import storage
+from clipshard.manifests import cells
+from clipshard.manifests.columns import FIELDS
+from clipshard.manifests.finder import resolve
+from clipshard.manifests.rows import WHOLE, base_id
+from clipshard.manifests.tables.exported import (
+    DATASET,
+    MOVED,
+    OWN_COLUMNS,
+    ROOT,
+    WINDOW,
+    name_columns,
+    tag_of,
+)
+from clipshard.records.dataset import DatasetInfo
+from clipshard.records.fields.audio import Audio
+from clipshard.records.fields.base import Field
+from clipshard.records.fields.frame_labels import FrameLabels
+from clipshard.records.fields.scalar import Scalar
+from clipshard.records.fields.tensor import Tensor
+from clipshard.records.fields.text import Text
+from clipshard.records.fields.tokens import Tokens
+from clipshard.records.provenance import SourcedClip, open_parts
+from clipshard.records.ranged import RecordReader
+from clipshard.records.spans import Span
+from .sheets import Cells
+from .timelines import read_spans
+
+_PARTNERS = {"start": "end", "start_frame": "end_frame"}
+
+
+def make_rows(clips: Sequence[SourcedClip], info: DatasetInfo) -> tuple[list[str], list[Cells]]:
+    """The columns that the dataset needs, and its rows by video and time."""
+    maker = _RowMaker(clips, info)
+    by_clip = storage.map_threaded(maker.rows_of, sorted(clips, key=_order))
+    rows = [row for each in by_clip for row in each]
+    used = {name for row in rows for name, cell in row.items() if cell is not None}
+    used |= {end for start, end in _PARTNERS.items() if start in used}
+    columns = dict.fromkeys([*FIELDS, *maker.fields, *OWN_COLUMNS])
+    return [name for name in columns if name in used], rows
+
+
+class _RowMaker:
+    """`fields` are those that have a column, by its header."""
+
+    def __init__(self, clips: Sequence[SourcedClip], info: DatasetInfo) -> None:
+        self._info, self._tag, self._reader = info, tag_of(info), RecordReader(cache_bytes=0)
+        self._is_timeline = bool(info.options.get("timeline"))
+        self._sharing = Counter(map(_footage, clips))
+        made = {Audio: True, Tokens: info.options.get("tokenizer"), FrameLabels: self._is_timeline}
+        fields = [field for field in info.schema.fields if not made.get(type(field))]
+        standard = (Text, Tokens, FrameLabels)
+        headers = name_columns(each.name for each in fields if not isinstance(each, standard))
+        self.fields = {headers.get(field.name, field.name): field for field in fields}
+        self._shown = {name: each for name, each in self.fields.items() if self._fits_a_cell(each)}
+
+    def rows_of(self, clip: SourcedClip) -> list[Cells]:
+        entry = clip.entry
+        row: Cells = {
+            "video": entry.video,
+            "id": None if self._has_default_id(clip) else entry.id,
+            "split": clip.split,
+            "group": entry.group,
+            DATASET: self._tag,
+            ROOT: _root(clip, self._info.options.get("video_root")),
+            **dict.fromkeys(self.fields, cells.Marker.STORED),
+            **self._read_cells(clip),
+        }
+        if self._is_timeline:
+            return self._timeline_rows(clip, row)
+        names = tuple(self._info.names.classes[index] for index in entry.labels)
+        return [row | _span_cells(clip.provenance.span) | {"label": _label_cell(names)}]
+
+    def _timeline_rows(self, clip: SourcedClip, row: Cells) -> list[Cells]:
+        """Text, tokens and groups are no one span's, so rows without a span come first for them."""
+        if (window := clip.provenance.span) != WHOLE:
+            row |= zip(WINDOW, (window.start, window.end), strict=True)
+        if self._sharing[_footage(clip)] > 1:  # videos known only by a name, which is the same
+            row[DATASET] = f"{self._tag}/{clip.entry.id}"
+        whole = {name: row.pop(name) for name in (Text.name, Tokens.name) if name in row}
+        spans = [
+            row | {"label": _label_cell((name,)), "start": span.start, "end": span.end}
+            for span, name in read_spans(self._reader, clip, self._info)
+        ]
+        groups = [row | {"group": group} for group in clip.entry.other_groups]
+        return [row | whole, *groups, *spans] if whole or groups or not spans else spans
+
+    def _has_default_id(self, clip: SourcedClip) -> bool:
+        """Such an id is left blank, so that it follows the row's edits and never clashes.
+
+        Rows with the same footage keep theirs, or they could be joined into one clip.
+        """
+        video, span = clip.entry.video, clip.provenance.span
+        default = video and (video if self._is_timeline else base_id(video, span))
+        return clip.entry.id == default and self._sharing[_footage(clip)] == 1
+
+    def _fits_a_cell(self, field: Field) -> bool:
+        if isinstance(field, Tensor):  # a feature that needs float64 is stored as one
+            return field.name in self._info.options.get("feature", ())
+        return isinstance(field, Text | Tokens | Scalar)
+
+    def _read_cells(self, clip: SourcedClip) -> Cells:
+        if not self._shown:
+            return {}
+        record = next(open_parts(self._reader, clip))
+        with record.checking():
+            return {name: _cell(each, each.fetch(record, ())) for name, each in self._shown.items()}
+
+
+def _order(clip: SourcedClip) -> tuple[Any, ...]:
+    span, name = clip.provenance.span, clip.entry.id
+    end = np.inf if span.end is None else span.end
+    return clip.entry.video or "", _footage(clip)[0], span.unit, span.start, end, len(name), name
+
+
+def _footage(clip: SourcedClip) -> tuple[str, Span]:
+    file = clip.provenance.file
+    return file.path if file else clip.entry.video or "", clip.provenance.span
+
+
+def _span_cells(span: Span) -> dict[str, Fraction | None]:
+    suffix = "_frame" if span.unit == "frames" else ""
+    return {} if span == WHOLE else {f"start{suffix}": span.start, f"end{suffix}": span.end}
+
+
+def _label_cell(names: tuple[str, ...]) -> str | None:
+    spelled = cells.spell_labels(names)
+    return json.dumps(spelled, ensure_ascii=False) if isinstance(spelled, tuple) else spelled
+
+
+def _cell(field: Field, value: Any) -> Any:
+    if isinstance(field, Tokens):
+        return json.dumps(value)
+    if isinstance(field, Scalar) and field.dtype == "float32":
+        return float(str(np.float32(value)))  # the fewest digits that give it back
+    return value.item() if isinstance(value, np.ndarray) else value
+
+
+def _root(clip: SourcedClip, video_root: str | None) -> str | None:
+    """The folder from which the video's path, as the manifest wrote it, leads to its file."""
+    video, file = clip.entry.video, clip.provenance.file
+    if video is None or file is None:
+        return storage.absolute(video_root) if video and video_root else None
+    folder = root = storage.parent(file.path)
+    steps = [step for step in posixpath.normpath(video).split("/")[:-1] if step]
+    for step in reversed(steps):
+        root = storage.join(root, "_") if step == ".." else storage.parent(root)
+    reached = storage.parent(resolve(root, video))
+    if unicodedata.normalize("NFC", reached) != unicodedata.normalize("NFC", folder):
+        return folder + MOVED  # as when a rejected row was mended with a new path
+    return None if resolve(root, video) == resolve(storage.join(root, "_"), video) else root
