@@ -27,7 +27,7 @@ from .workloads import (
     write_manifest,
 )
 
-_SPEED = ["building", "quality", "scaling", "encodings", "shots", "reading"]
+_SPEED = ["building", "quality", "scaling", "relabelling", "encodings", "shots", "reading"]
 _ROOT = Path(__file__).resolve().parents[1]
 
 
@@ -70,6 +70,8 @@ def _run(part: str, folder: Path, videos: Path | None, rounds: int, tiny: bool) 
         case "scaling":
             building.scaling([workloads()[0], lopsided_workload(folder, tiny=tiny)], folder, rounds)
             building.one_video([SAMPLES / SMALL, SAMPLES / HD_720], folder, rounds)
+        case "relabelling":
+            building.relabelling(workloads()[0], folder, rounds)
         case "encodings":
             small = write_manifest(
                 folder / "s.csv", whole(copies(SMALL, 1 if tiny else 32, folder))

@@ -1,12 +1,13 @@
 """clipshard's build beside the scripts that people write, and on one worker beside two."""
 
+import csv
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
 
 from .quality import compare_quality
-from .timing import clipshard_build, print_table, ratio, spread, take_turns
+from .timing import clipshard_build, print_table, ratio, spread, take_turns, time_command
 from .workloads import Workload, whole, write_manifest
 
 
@@ -34,6 +35,24 @@ def against_rivals(workloads: Sequence[Workload], folder: Path, rounds: int) -> 
 
     times = ["Times faster than OpenCV", "Than ffmpeg", "Time over the floor's"]
     print_table(["Workload", "clipshard, s", "OpenCV, s", *times], map(row, workloads))
+
+
+def relabelling(workload: Workload, folder: Path, rounds: int) -> None:
+    """Every clip gets another label: by a fresh build, and by reusing the old dataset."""
+    old, output, mended = folder / "old", folder / "output", folder / "mended.csv"
+    time_command(clipshard_build(workload.manifest, old), old)
+    with workload.manifest.open(newline="") as source, mended.open("w", newline="") as target:
+        rows = [row | {"label": "mended"} for row in csv.DictReader(source)]
+        writer = csv.DictWriter(target, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+    commands = {
+        "build": clipshard_build(mended, output),
+        "reuse": clipshard_build(mended, output, "--reuse", str(old)),
+    }
+    built, reused = take_turns(commands, output, rounds).values()
+    row = [workload.name, spread(built), spread(reused), ratio(built, reused)]
+    print_table(["Relabelling", "Fresh build, s", "`--reuse`, s", "Times faster"], [row])
 
 
 def quality(workloads: Sequence[Workload], folder: Path) -> None:

@@ -65,3 +65,10 @@ def test_a_behaviour_lab_gets_windows_of_a_held_out_animal(tmp_path):
     assert "['groom', 'other', 'rear', 'startle']" in printed
     assert re.search(r"^held out \['m[12]'\]$", printed, re.MULTILINE)
     assert "{'groom': 20, 'other': 53, 'rear': 10, 'startle': 1}" in printed
+
+
+@pytest.mark.slow
+def test_correcting_decodes_only_the_trimmed_clip(tmp_path):
+    printed = follow("correcting.md", tmp_path)
+    assert "4 clips copied, 1 decoded, 2 relabelled, 2 dropped" in printed
+    assert "5 clips copied, 0 decoded, 0 relabelled, 0 dropped" in printed

@@ -24,11 +24,12 @@ def run(module, *words):
 
 
 def test_a_tiny_run_fills_every_table(shared):
-    parts = ["building", "quality", "scaling", "encodings", "memory"]
+    parts = ["building", "quality", "scaling", "relabelling", "encodings", "memory"]
     printed = run("benchmarks", "--tiny", "--only", *parts)
     for row in ("| Segments |", "| One long video |", "| `video` |", "tiny videos |"):
         assert row in printed
     assert "floats a frame |" in printed
+    assert "`--reuse`, s |" in printed
 
 
 def test_a_tiny_run_of_the_readers_fills_every_table(shared):

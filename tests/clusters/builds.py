@@ -61,8 +61,15 @@ def files_in(folder):
 def assert_same_dataset(files, expected):
     """Shards and indexes to the byte, no file left over, and the same account of them."""
     assert sorted(files) == sorted(expected)
-    differing = {name for name in expected if files[name] != expected[name]}
+    differing = {name for name in expected if _placeless(name, files) != _placeless(name, expected)}
     assert differing <= {"dataset.json", "rejected.jsonl"}  # which name the inputs' place
     info, expected_info = json.loads(files["dataset.json"]), json.loads(expected["dataset.json"])
     for part in ("schema", "classes", "splits", "rejected"):
         assert info[part] == expected_info[part]
+
+
+def _placeless(name, files):
+    """Provenance says where each video lay, and when it was put there."""
+    if not name.startswith("sources/"):
+        return files[name]
+    return [line | {"file": line["file"][1]} for line in map(json.loads, files[name].splitlines())]

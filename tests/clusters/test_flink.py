@@ -4,6 +4,7 @@ import base64
 import collections
 import json
 import os
+import shutil
 import signal
 import urllib.request
 
@@ -106,6 +107,20 @@ def test_s3_to_s3_gives_the_same_bytes_shows_counters_and_hides_credentials(
     for text in (printed, json.dumps(flink.ask(f"{job}/config")), *logs):
         assert SECRET not in text
         assert KEY_ID not in text
+
+
+def test_a_dataset_in_a_bucket_is_reused_on_the_cluster_without_its_videos(
+    flink, bucket, inputs, local_dataset, tmp_path
+):
+    old = tmp_path / "old"
+    videos = shutil.copytree(inputs, tmp_path / "in") / "videos"
+    run(*build_command(videos.parent, old))
+    for video in videos.glob("take*"):
+        video.unlink()
+    flags = ["--reuse", bucket.upload(old, "old"), *bucket.flags, *flink.flags]
+    printed = run(*build_command(videos.parent, f"{bucket.url}/out", *flags))
+    assert f"{CLIPS} clips copied, 0 decoded" in printed
+    assert_same_dataset(bucket.contents("out"), local_dataset)
 
 
 def counters_in(accumulators):

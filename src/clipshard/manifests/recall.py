@@ -53,7 +53,7 @@ class Recall:
                 f"there is no video at {storage.redact(place.path)}, and --reuse has both "
                 f"{files[0].path} and {files[1].path} as {place.written}; give the whole path",
             )
-        if found := storage.stat(files[0].path):
+        if found := look_back(files[0].path, place.path):
             return None if has_neighbours else found
         return _gone(files[0])
 
@@ -71,6 +71,16 @@ class Recall:
                 self._by_path.setdefault(posixpath.splitext(file.path)[0], file)
                 self._by_name[entry.video].setdefault(file.path, file)
                 self._roots.add(_root(Location(entry.video, file.path)))
+
+
+def look_back(path: str, now: str) -> File | None:
+    """The file that is still at its former `path`. A store that `now` is not on is not asked."""
+    if storage.is_remote(path) and not now.startswith(path.partition("://")[0] + "://"):
+        return None
+    try:
+        return storage.stat(path)
+    except storage.FILE_FAULTS:
+        return None
 
 
 def _gone(file: File) -> GoneFile:

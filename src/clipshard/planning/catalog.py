@@ -176,7 +176,7 @@ class _Cataloguer:
         notes += describe_leaks(leaks := find_leaks(clips, base))
         vocabulary = tokenizer.vocabulary if tokenizer else base.names.vocabulary
         names = Names(classes.names, frame_classes.names, vocabulary)
-        notes += self.reuse.notes(names) if self.reuse else ()
+        notes += self.reuse.notes(names, schema) if self.reuse else ()
         return Catalog(
             clips,
             rejections,

@@ -160,6 +160,15 @@ def test_a_frame_tensor_is_added_where_frame_numbers_are_known(tmp_path, span, h
     assert numbers or "does not keep which of its frames" in result.rejections[0].reason
 
 
+def test_a_column_that_is_named_anew_replaces_the_others_and_the_summary_says_so(project):
+    rows = [row | {"age": 3, "site": "north"} for row in project.rows]
+    project.build(rows=rows, feature="age")
+    result = project.reuse(rows, feature="site")
+    assert result.reused == counts(copied=4)
+    assert said(result, "The new dataset has no age")
+    assert next(records_of(project.new)).values == {"site": "north"}
+
+
 def test_stored_values_stay_and_their_frame_classes_are_numbered_anew(project):
     given = {"frame_labels": json.dumps(["sit"] * 4 + ["run"] * 6), "pose": "[1, 2]"}
     project.build(rows=[row | given for row in project.rows], tensor="pose")

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from clipshard import storage
+from clipshard.manifests.recall import look_back
 from clipshard.planning.clips import DraftClip
 from clipshard.records.spans import Span, to_microseconds
 from clipshard.storage import File, GoneFile
@@ -89,7 +90,7 @@ class Matcher:
         if not placed and not file.is_folder and len(self._files[_stamp(file)]) == 1:
             alike = self._stored.get(_stamp(file), [])
             paths = list(set(map(_path_of, alike)))
-            placed = alike if len(paths) == 1 and not storage.stat(paths[0]) else []
+            placed = alike if len(paths) == 1 and not look_back(paths[0], file.path) else []
         return placed + unplaced
 
 

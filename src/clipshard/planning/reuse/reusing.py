@@ -9,6 +9,7 @@ from clipshard.options import Options, flag_of
 from clipshard.planning.clips import DraftClip
 from clipshard.records.fields.base import Field
 from clipshard.records.names import Names
+from clipshard.records.schema import Schema
 from clipshard.storage import File, GoneFile
 from clipshard.text import abridge, plural, quote, shorten
 from .datasets import ClipCopy, ReusedDataset, load_reused
@@ -70,8 +71,8 @@ class Reuse:
             if (seen := clip.copy.dataset.history.sample.get(clip.copy.clip.entry.video or ""))
         }
 
-    def notes(self, names: Names) -> Iterator[str]:
-        """Takes the names of the new dataset."""
+    def notes(self, names: Names, schema: Schema) -> Iterator[str]:
+        """Takes those of the new dataset."""
         for obstacle, clips in self._obstacles.items():
             count = plural(len(clips), "clip")
             yield f"Did not copy {count}, as {obstacle}: {_some_videos(clips)}"
@@ -91,6 +92,11 @@ class Reuse:
             yield "The copied frames are as a step made them, which was not run again"
         if self.first.was_cut and not self._options.cut and not copied:
             yield "Nothing was copied: --reuse does not take over --cut, so give it again"
+        if lost := [each.name for each in self.first.schema.fields if not schema.field(each.name)]:
+            yield (
+                f"The new dataset has no {abridge(lost, _SHOWN)}, unlike {self.first.name}: its "
+                "column is gone, or an option such as --feature was given anew without it"
+            )
         yield from _describe_indices(self.first, names)
 
     def _choose_copy(self, clip: DraftClip) -> None:
