@@ -93,6 +93,13 @@ def test_a_reading_by_columns_is_kept(shared, stand_ins):
     assert has_note(found, "--format boris")
 
 
+@pytest.mark.parametrize("more", ["", ",media_file,end"])
+def test_a_manifest_with_some_of_its_column_names_stays_a_manifest(tmp_path, more):
+    touch(tmp_path, "a.mp4")
+    text = f"video,label,behavior,status,time,source{more}\na.mp4,cat,run,done,noon,zoo"
+    assert labels(read(write(tmp_path / "own.csv", text))) == ["cat"]
+
+
 def test_a_state_is_divided_between_queued_videos_after_the_offset(export):
     found = read(export("m1,run,,STATE,108,112", "m1,run,,STATE,99,101", offset=100))
     assert spans(found) == [("a.mp4", 8, 10), ("b.mp4", 0, 2)]

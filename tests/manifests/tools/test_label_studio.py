@@ -86,11 +86,20 @@ def test_json_min_gives_the_same(export):
     assert labels(read(export({**row, "kind": "day"}), tier="kind")) == ["day"]
 
 
-@pytest.mark.parametrize(("key", "column"), [("label", {}), ("kind", {"label": "kind"})])
-def test_json_min_that_is_a_plain_manifest_stays_one(export, key, column):
+@pytest.mark.parametrize(
+    ("key", "options"),
+    [
+        ("label", {}),
+        ("caption", {}),
+        ("other", {}),
+        ("choice", {"column": "label=choice"}),
+        ("choice", {"feature": "choice"}),
+    ],
+)
+def test_json_min_that_is_a_plain_manifest_stays_one(export, key, options):
     path = export({"video": "a.mp4", "id": 7, "annotator": 1, "annotation_id": 1, key: "day"})
-    (row,) = read(path, column=column).rows
-    assert (row.id, row.labels) == ("7", ("day",))
+    (row,) = read(path, **options).rows
+    assert row.id == "7"
 
 
 @pytest.mark.parametrize(

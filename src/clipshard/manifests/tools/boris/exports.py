@@ -80,7 +80,9 @@ def _find_header(rows: Iterable[Sequence[Any]]) -> tuple[int, list[str]] | None:
         found = set(names)
         has_times = "time" in found or {"start", "stop"} <= found
         has_kinds = found & {"status", "behavior_type"}
-        if "behavior" in found and has_times and has_kinds and found & {"source", *_VIDEO_COLUMNS}:
+        has_videos = found.intersection(_VIDEO_COLUMNS) or {"source", "observation_id"} <= found
+        is_someones_own = found & {"end", "end_time", "end_frame"}
+        if "behavior" in found and has_times and has_kinds and has_videos and not is_someones_own:
             return index, names
     return None
 

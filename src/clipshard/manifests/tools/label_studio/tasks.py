@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from clipshard.errors import ManifestError
 from clipshard.manifests.cells import show
-from clipshard.manifests.columns import FIELDS, given_columns, normal_name
+from clipshard.manifests.columns import field_of, given_columns, normal_name
 from clipshard.manifests.tables.content import SourceFile
 from clipshard.manifests.tables.nodes import Node
 from clipshard.manifests.tables.table import Origin
@@ -36,7 +36,6 @@ class LabelledTask:
 
 
 def is_export(source: SourceFile) -> bool:
-    """JSON-MIN with a plain `label`, or with `--column label`, is a manifest as it stands."""
     if not is_json(source.head) or not re.search('"(from_name|annotation_id)"', source.text):
         return False
     try:
@@ -46,14 +45,7 @@ def is_export(source: SourceFile) -> bool:
     if not isinstance(first, dict):
         return False
     if _is_minimal(source.document):
-        given = given_columns(source.origin.options).get("label")
-        names = (given,) if given else ("label", *FIELDS["label"])
-        items = (item.items() for item in _objects(source.document))
-        return not any(
-            isinstance(cell, str) and normal_name(key) in names
-            for each in items
-            for key, cell in each
-        )
+        return not _is_plain(source.origin, _objects(source.document))
     has_results = '"from_name"' in source.text
     return has_results and not first.keys().isdisjoint(
         ("annotations", "annotation", "task", "data")
@@ -125,6 +117,20 @@ def _from_payload(item: Json) -> Json:
 def _is_minimal(document: Any) -> bool:
     items = _objects(document)
     return any({"annotation_id", "annotator"} <= item.keys() for item in items)
+
+
+def _is_plain(origin: Origin, items: list[Json]) -> bool:
+    """Whether JSON-MIN is a manifest as it stands: of text, or of choices that a column takes."""
+    options, given = origin.options, given_columns(origin.options)
+    if options.tier:
+        return False
+    tasks = (_from_minimal(origin, item) for item in items)
+    types = {result["type"] for task in tasks for result in task["annotations"][0]["result"]}
+    texts = {normal_name(k) for item in items for k, cell in item.items() if isinstance(cell, str)}
+    fields = {field_of(column) for column in texts} | {f for f in given if given[f] in texts}
+    if fields & {"label", "text"}:
+        return "label" in fields or types <= {"choices"} or "text" in given
+    return not types or (types == {"choices"} and bool(options.kept_columns))
 
 
 def _from_minimal(origin: Origin, item: Json) -> Json:
