@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from clipshard.pictures import Pictures
 from clipshard.pictures.ycbcr import Pixels
 from clipshard.records.schema import FIRST_STREAM
-from clipshard.records.writing.assembling import DraftRecord
+from clipshard.records.writing.drafts import DraftRecord
 from clipshard.records.writing.receipts import Place
 from .steps import BulkyCoder
 

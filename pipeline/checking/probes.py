@@ -16,7 +16,8 @@ from clipshard.planning.job import Job
 from clipshard.records.codecs.base import Tick
 from clipshard.records.parts import DecodedPart
 from clipshard.records.spans import Span
-from clipshard.records.writing.assembling import RecordAssembler, assemble_run
+from clipshard.records.writing.assembling import assemble_run
+from clipshard.records.writing.drafts import RecordAssembler
 from clipshard.storage import File, GoneFile
 
 _FIRST_FRAME = Span(Fraction(0), Fraction(1), "frames")

@@ -8,7 +8,7 @@ from clipshard.errors import ManifestError, OptionError
 from clipshard.manifests.text import TextReader
 from clipshard.options import Options
 from clipshard.records.parts import DecodedPart
-from clipshard.records.writing.assembling import RecordAssembler
+from clipshard.records.writing.drafts import RecordAssembler
 from .helpers import catalog, has_note, touch, write
 
 SEEDED = settings(derandomize=True, max_examples=300)

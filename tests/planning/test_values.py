@@ -9,7 +9,7 @@ from clipshard.records.fields.frame_tensor import FrameTensor
 from clipshard.records.fields.scalar import Scalar
 from clipshard.records.fields.tensor import Tensor
 from clipshard.records.parts import DecodedPart
-from clipshard.records.writing.assembling import RecordAssembler
+from clipshard.records.writing.drafts import RecordAssembler
 from clipshard.storage.npy import HEADER_BYTES
 from tests.manifests.helpers import catalog, has_note, touch, write
 

@@ -1,8 +1,9 @@
-"""A clip of a reused dataset, as the parts that decoding its video would give."""
+"""A clip of a reused dataset, as the records that decoding its video would give."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,16 +13,22 @@ from clipshard.media.decode.selection import Selection
 from clipshard.media.timing import VideoTiming
 from clipshard.options import Options
 from clipshard.pictures.geometry import Geometry
+from clipshard.planning.catalog import Catalog
 from clipshard.planning.clips import PlannedClip
+from clipshard.planning.inputs import classes_of
 from clipshard.planning.reuse.datasets import ClipCopy
+from clipshard.planning.shards import ShardPlan
 from clipshard.records.clips import read_parts
 from clipshard.records.fields.audio import Audio
+from clipshard.records.fields.frame_labels import FrameLabels
+from clipshard.records.fields.text import Text
 from clipshard.records.parts import DecodedPart, Part
 from clipshard.records.provenance import SourceFacts
 from clipshard.records.record import Record
-from clipshard.records.schema import Schema
 from clipshard.records.spans import MOST_SLACK_US, slack_us, to_microseconds
-from clipshard.storage import GoneFile
+from clipshard.storage import File, GoneFile
+from .drafts import DraftRecord, RecordAssembler
+from .receipts import Way
 from .regrouping import new_lengths, regroup
 
 _Numbering = Callable[[Part], NDArray[np.int64] | None]  # gives the `source_frames` of a part
@@ -37,33 +44,53 @@ class UncopiableError(Exception):
 
 @dataclass(frozen=True)
 class Copier:
-    """Copies `clip` into a dataset of `schema`.
+    """Copies `clip` into the dataset of `plan`.
 
     `ask_timing` reads the times of its video's frames. It is used only for what is not stored.
     """
 
     clip: PlannedClip
     copy: ClipCopy
-    schema: Schema
+    plan: Catalog | ShardPlan
     options: Options
-    ask_timing: Callable[[], VideoTiming | Fault]
+    ask_timing: Callable[[File], VideoTiming | Fault]
 
-    def parts(self, *, is_numbered: bool) -> Iterator[tuple[DecodedPart, Record]]:
-        """Each part, with what its record held. Raises `UncopiableError`, at any part."""
+    def drafts(self, assembler: RecordAssembler) -> Iterator[DraftRecord]:
+        """The clip's new records. Raises `UncopiableError` or `FaultError`, at any of them."""
+        old_classes = self.copy.dataset.names.frame_classes
+        way: Way = "copied"
+        for part, old in self._parts(assembler.needs_frame_numbers):
+            draft = assembler.assemble(part, self._kept_values(old))
+            if _labels(draft.record, self.plan.frame_classes) != _labels(old, old_classes):
+                way = "relabelled"
+            yield replace(draft, way=way)
+            del part, old, draft  # their frames must not wait in memory beside the next ones
+
+    def _kept_values(self, old: Record) -> dict[str, Any]:
+        kept = {name: old.values[name] for name in self.clip.kept_fields}
+        if steps := kept.get(FrameLabels.name):
+            names, new = self.copy.dataset.names.frame_classes, classes_of(self.plan.frame_classes)
+            kept[FrameLabels.name] = [
+                tuple(sorted(new.index(names[n]) if n >= 0 else n for n in step)) for step in steps
+            ]
+        return kept
+
+    def _parts(self, is_numbered: bool) -> Iterator[tuple[DecodedPart, Record]]:
+        """Each part, with what its record held."""
         try:
             facts = None
             for record in self._records():
                 if facts is None:
                     facts, numbering = self._facts(record, is_numbered)
                 yield self._part(record, facts, numbering(record.part)), record
-                del record  # its frames must not wait in memory beside the next ones
+                del record
         except DatasetError as error:
             raise UncopiableError(f"its copy cannot be read: {error}") from None
 
     def _records(self) -> Iterator[Record]:
         stored, schema = self.copy.clip, self.copy.dataset.schema
         records = read_parts(stored.path, stored.entry, schema)
-        if (lengths := new_lengths(self.copy, self.schema, self.options)) is None:
+        if (lengths := new_lengths(self.copy, self.plan.schema, self.options)) is None:
             return records
         if all(stream.codec.is_intra for stream in schema.streams):
             return regroup(records, lengths, schema)
@@ -139,7 +166,24 @@ class Copier:
 
     @cached_property
     def _timing(self) -> VideoTiming:
-        timing = self.ask_timing()
+        assert self.clip.file
+        timing = self.ask_timing(self.clip.file)
         if isinstance(timing, Fault) or timing.table.loss:
             raise UncopiableError("its video is not whole")
         return timing
+
+
+def why_not_decode(clip: PlannedClip, options: Options, error: UncopiableError) -> Fault | None:
+    """The fault of a clip that could not be copied, unless its video can make it again."""
+    if isinstance(clip.file, GoneFile):
+        return Fault("missing", f"there is no video at {clip.file.path}, and {error}")
+    if clip.kept_fields or (clip.copy and clip.copy.dataset.history.step != options.step):
+        return Fault("mismatch", f"its video alone cannot make it again, and {error}")
+    return None
+
+
+def _labels(record: Record, frame_classes: Sequence[str]) -> object:
+    """A record's labels and text, by name: indices may differ between datasets."""
+    steps = enumerate(record.values.get(FrameLabels.name, ()))
+    in_frames = {(frame, frame_classes[n]) for frame, step in steps for n in step if n >= 0}
+    return set(record.label_names), record.values.get(Text.name, ""), in_frames

@@ -1,0 +1,102 @@
+"""A planned clip's records: parts of its frames, with its fields cut to them."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from clipshard.errors import FaultError
+from clipshard.options import Options
+from clipshard.pictures import Pictures
+from clipshard.pictures.ycbcr import Pixels
+from clipshard.planning.catalog import Catalog
+from clipshard.planning.clips import PlannedClip
+from clipshard.planning.inputs import load_fields
+from clipshard.planning.shards import ShardPlan
+from clipshard.records.codecs.base import EncodedFrames
+from clipshard.records.fields.frame_labels import FrameLabels
+from clipshard.records.framing import OVERHEAD_BYTES
+from clipshard.records.parts import CLAMPED, DecodedPart
+from clipshard.records.provenance import SourceFacts
+from clipshard.records.record import Record
+from clipshard.records.schema import Schema, Stream
+from .receipts import RecordInfo, Way
+
+
+@dataclass(frozen=True)
+class DraftRecord:
+    """A `record` whose `streams` are held apart, as they may not be encoded yet.
+
+    A clip's last one has the `remarks` that the summary counts.
+    """
+
+    record: Record
+    schema: Schema
+    streams: dict[str, EncodedFrames | Pictures | Pixels]
+    is_last: bool
+    remarks: list[str]
+    source: SourceFacts | None
+    way: Way = "decoded"
+
+    def serialize(self, position: int, quality: int) -> tuple[list[bytes], RecordInfo]:
+        """The record's bytes, and their description as those of the clip at `position`."""
+        streams = {each.name: self._encoded(each, quality) for each in self.schema.streams}
+        record = replace(self.record, streams=streams)
+        chunks = record.to_chunks(self.schema)
+        shapes = {each.name: each.shape_of(record.values[each.name]) for each in self.schema.fields}
+        shapes |= {name: frames.shape for name, frames in streams.items()}
+        known = {name: shape for name, shape in shapes.items() if shape is not None}
+        size, part = sum(map(len, chunks)) + OVERHEAD_BYTES, record.part
+        info = RecordInfo(
+            position, part.number, self.is_last, size, len(part.timestamps_us), known, self.remarks
+        )
+        steps = record.values[FrameLabels.name] if self.schema.has_frame_labels else ()
+        labels = Counter(label for step in steps for label in step)
+        return chunks, info._replace(
+            frame_labels=sorted(labels.items()), source=self.source, way=self.way
+        )
+
+    def _encoded(self, stream: Stream, quality: int) -> EncodedFrames:
+        frames = self.streams[stream.name]
+        if isinstance(frames, EncodedFrames):
+            return frames
+        pictures = frames if isinstance(frames, Pictures) else Pictures.from_array(frames)
+        return stream.codec.encode(
+            pictures, quality=quality, frame_rate=self.record.part.frame_rate
+        )
+
+
+class RecordAssembler:
+    """Makes the records of one clip, in order. Making it or a record may raise `FaultError`."""
+
+    def __init__(self, clip: PlannedClip, plan: Catalog | ShardPlan, options: Options) -> None:
+        self._clip, self._schema = clip, plan.schema
+        self._loaded = load_fields(clip, plan.schema, plan.frame_classes, options).items()
+        self.needs_frame_numbers = any(each.needs_frame_numbers(it) for each, it in self._loaded)
+        self._parts = self._frames = 0
+
+    def has_had(self, part: DecodedPart) -> bool:
+        """True for the first parts of a clip that is decoded since its copy proved damaged."""
+        return part.number < self._parts and not part.is_last
+
+    def assemble(self, part: DecodedPart, kept: Mapping[str, Any] | None = None) -> DraftRecord:
+        """`kept` has the values of the clip's `kept_fields`."""
+        if (part.number, part.first_frame) != (self._parts, self._frames):
+            raise FaultError("damaged", "its copy in the --reuse dataset is damaged; build it anew")
+        self._parts, self._frames = part.number + 1, part.first_frame + len(part.timestamps_us)
+        values = {f.name: f.move(f.cut(it, part), part.geometry) for f, it in self._loaded}
+        record = Record(
+            id=self._clip.id,
+            labels=self._clip.labels,
+            label_names=self._clip.label_names,
+            data_path=self._clip.video or "",
+            part=replace(part, streams={}),
+            values={**values, **(kept or {})},
+        )
+        remarks = self._remarks(part) if part.is_last else []
+        source = SourceFacts.of(part) if part.streams else None
+        return DraftRecord(record, self._schema, dict(part.streams), part.is_last, remarks, source)
+
+    def _remarks(self, last: DecodedPart) -> list[str]:
+        remarks = {each.remark(it, last) for each, it in self._loaded} | last.remarks
+        return sorted(filter(None, remarks | {CLAMPED if last.is_clamped else None}))
