@@ -3,6 +3,7 @@ import re
 import pytest
 
 from tests.support.guides import ROOT, follow
+from tests.support.videos import write_shots
 
 
 def test_every_guide_is_in_the_readme_and_followed_by_a_test():
@@ -25,6 +26,19 @@ def test_a_long_recording_gets_a_label_for_each_frame(tmp_path):
     seconds = re.findall(r"^day\S+ ([\d.]+) (?:feeding|grooming|other)$", printed, re.MULTILINE)
     assert list(map(float, seconds)) == pytest.approx([n / 10 for n in range(42)], abs=0.04)
     assert "frames by class" in printed
+
+
+@pytest.mark.slow
+def test_raw_footage_gives_shots_with_their_words_and_is_corrected_by_copying(tmp_path):
+    (footage := tmp_path / "footage").mkdir()
+    cues = "1\n00:00:00,100 --> 00:00:01,000\na boat\n\n2\n00:00:02,000 --> 00:00:03,000\nfish\n"
+    for name in ("harbour", "market"):
+        write_shots(footage / f"{name}.mp4", [30, 10, 40, 30])
+        (footage / f"{name}.en.srt").write_text(cues)
+    printed = follow("raw-footage.md", tmp_path)
+    assert re.findall(r"Wrote (\d+) clips", printed) == ["4", "6", "4", "6", "6"]
+    assert re.search(r"loss [\d.]+ on \d+ pairs", printed)
+    assert "6 clips copied, 0 decoded" in printed
 
 
 @pytest.mark.slow
