@@ -1,4 +1,4 @@
-"""verify, preview, inspect, tables and open_arrays on a dataset in S3."""
+"""verify, preview, export, inspect, tables and open_arrays on a dataset in S3."""
 
 import pytest
 
@@ -33,6 +33,13 @@ def test_preview_writes_the_page_that_a_local_copy_gives(bucket, dataset, tmp_pa
     run(CLIPSHARD, "preview", tmp_path / "out", "--output", tmp_path / "page.html")
     run(CLIPSHARD, "preview", dataset, "--output", f"{bucket.url}/page.html", *bucket.flags)
     assert bucket.get("page.html") == (tmp_path / "page.html").read_bytes()
+
+
+def test_export_writes_the_file_that_a_local_copy_gives(bucket, dataset, tmp_path):
+    run(CLIPSHARD, "export", tmp_path / "out", "--output", tmp_path / "clips.csv")
+    run(CLIPSHARD, "export", dataset, "--output", f"{bucket.url}/clips.csv", *bucket.flags)
+    assert bucket.get("clips.csv") == (tmp_path / "clips.csv").read_bytes()
+    assert "café 3" in bucket.get("clips.csv").decode()
 
 
 def test_inspect_takes_a_glob_and_a_folder(bucket, dataset):

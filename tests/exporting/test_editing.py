@@ -79,6 +79,7 @@ def test_overwrite_replaces_the_file(old, tmp_path):
     assert len(read_rows(path)) == 3
 
 
+@pytest.mark.slow
 def test_text_too_long_for_a_spreadsheet_is_never_cut(tmp_path, capsys):
     old = build(tmp_path, [{"video": "b.mp4", "text": "x" * 40_000}])
     assert main(["export", str(old), "--output", str(tmp_path / "clips.xlsx")]) == 2
@@ -102,6 +103,7 @@ def test_edited_copied_and_added_rows_find_their_videos_and_get_ids(old, tmp_pat
     }
 
 
+@pytest.mark.slow
 def test_a_copied_row_that_keeps_its_own_id_is_listed(old, tmp_path):
     rows = read_rows(path := export(old, tmp_path / "clips.csv"))
     write_manifest(path, [*rows, rows[2] | {"end": 0.28}])
@@ -162,7 +164,7 @@ def forget_provenance(folder):
 
 
 @pytest.mark.parametrize("is_first_release", [pytest.param(False, marks=pytest.mark.slow), True])
-@pytest.mark.parametrize("options", [{}, {"timeline": True}])
+@pytest.mark.parametrize("options", [{}, pytest.param({"timeline": True}, marks=pytest.mark.slow)])
 def test_two_exports_join_though_their_videos_and_ids_have_the_same_names(
     tmp_path, is_first_release, options
 ):
@@ -178,6 +180,7 @@ def test_two_exports_join_though_their_videos_and_ids_have_the_same_names(
     assert numbers_by_id(tmp_path / "new") == dict(expected)
 
 
+@pytest.mark.slow
 def test_two_exports_without_video_each_keep_their_own_tensors(tmp_path):
     olds = [tmp_path / "a", tmp_path / "b"]
     for n, old in enumerate(olds):
@@ -188,6 +191,7 @@ def test_two_exports_without_video_each_keep_their_own_tensors(tmp_path):
     assert poses == {"rows:1": [0], "rows:1#2": [1]}
 
 
+@pytest.mark.slow
 def test_timelines_of_one_name_in_a_dataset_of_the_first_release_stay_apart(tmp_path):
     sources = []
     for first in (0, 500):

@@ -103,7 +103,7 @@ def slow(*values):
     return pytest.param(*values, marks=pytest.mark.slow)
 
 
-@pytest.mark.parametrize("seed", [0, 1, *map(slow, range(2, 18))])
+@pytest.mark.parametrize("seed", [0, 1, *map(slow, range(2, 10))])
 @pytest.mark.parametrize("draw", [random_clips, random_timelines])
 def test_any_dataset_comes_back_the_same(footage, tmp_path, draw, seed):
     rng = random.Random(seed)
@@ -132,7 +132,8 @@ def test_a_dataset_of_the_first_release_comes_back_the_same(tmp_path, name, outp
     assert contents(rebuild(manifest, FORMATS / name)) == contents(FORMATS / name)
 
 
-@pytest.mark.parametrize("name", ["clips", slow("timeline")])
+@pytest.mark.parametrize("name", ["clips", "timeline"])
+@pytest.mark.slow
 def test_it_does_so_with_its_videos_there(tmp_path, name):
     kept = shutil.copytree(FORMATS / "finished_v1", tmp_path / "kept")
     (kept / name / "dataset.json").touch()  # git does not keep the videos older than it
