@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 def check(
     source: Source,
     *,
+    duplicates: bool = False,
     transform: "beam.PTransform[Any, Any] | None" = None,
     beam_args: Sequence[str] = (),
     resume_key: str | None = None,
@@ -43,6 +44,7 @@ def check(
 
     Args:
         source: As for `build`.
+        duplicates: Also decodes every video, to find those that show the same footage.
         transform: A step, as for `build`. It is run on a few clips, in a temporary folder.
         beam_args: Beam's own flags. They serve only to reach storage: a check runs on this machine.
         resume_key: As for `build`. It tells which clips `reuse` would copy.
@@ -57,9 +59,9 @@ def check(
         check_step(transform)
         resolved = resolve_options(options).with_step(transform, resume_key)
         manifest = read_manifest(source, resolved)
-        requests = scan_requests(manifest, resolved)
+        requests = scan_requests(manifest, resolved, duplicates=duplicates)
         scans = scan_in_threads(requests, resolved.workers or usable_cores())
-        catalog = scanned_catalog(manifest, scans, resolved)
+        catalog = scanned_catalog(manifest, scans, resolved, duplicates=duplicates)
         return _examine(manifest, catalog, resolved, transform)
 
 
@@ -89,6 +91,7 @@ def _examine(manifest: Manifest, catalog: Catalog, options: Options, transform: 
         similar_labels=lookalikes(catalog.names.classes) + lookalikes(catalog.names.frame_classes),
         absent_classes=_absent_classes(kept, catalog.names.classes),
         leaks=catalog.leaks,
+        duplicates=catalog.duplicates,
         durations=Spread(min(lengths), median(lengths), max(lengths)) if lengths else None,
         sizes=dict(Counter(f"{each.height}x{each.width}" for each in videos).most_common()),
         frame_rates=dict(Counter(f"{each.frame_rate:.4g}" for each in videos).most_common()),

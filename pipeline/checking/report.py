@@ -31,7 +31,8 @@ class CheckReport:
         repeated_ids: Ids that several rows give. All but the first of those rows are rejected.
         similar_labels: Sets of classes whose names differ only in case or spacing.
         absent_classes: For a split with labels, the classes that only other splits have.
-        leaks: The videos and groups that are in several splits.
+        leaks: The videos, groups and duplicates that are in several splits.
+        duplicates: Lists of videos that show the same footage, or `None` if none were looked for.
         durations: Of the clips, in seconds.
         sizes: Counts videos by displayed `HxW`, the commonest first; `frame_rates` does so by rate.
         estimated_seconds: The build's time on this machine, with `workers` processes.
@@ -48,6 +49,7 @@ class CheckReport:
     similar_labels: Sequence[Sequence[str]]
     absent_classes: Mapping[str, Sequence[str]]
     leaks: Sequence[Leak]
+    duplicates: Sequence[Sequence[str]] | None = None
     durations: Spread | None
     sizes: Mapping[str, int]
     frame_rates: Mapping[str, int]

@@ -62,6 +62,7 @@ class ScanRequest(Question):
 
     cuts: bool = False
     frame_times: bool = False
+    fingerprint: bool = False
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ from clipshard.text import plural, quote
 from .changes import describe_changed_clips
 from .classes import Classes, describe
 from .clips import DraftClip, PlannedClip, gather_clips, gather_timelines
+from .duplicates.videos import Duplicates
 from .labelling import choose_labels, would_be_multi_label
 from .leaks import Leak, describe_leaks, find_leaks
 from .like import BaseDataset, load_base
@@ -56,6 +57,7 @@ class Catalog:
     uncut_rows: int | None = None
     scans: bytes = field(default=b"", repr=False)
     reused_checksums: Sequence[Sequence[str]] = ()
+    duplicates: Sequence[Sequence[str]] | None = None
 
     @property
     def rows(self) -> int:
@@ -93,21 +95,21 @@ class Catalog:
 
 
 @collector_paused()
-def make_catalog(manifest: Manifest, options: Options) -> Catalog:
+def make_catalog(manifest: Manifest, options: Options, duplicates: Duplicates | None = None) -> Catalog:
     """Joins rows into clips and fixes their ids, splits, class indices and tokens.
 
     The result follows from the rows, in manifest order, and the options. Each row ends in a clip
     or a rejection, or is counted in a note because `options.like` has its clip. The labels and
     text of rejected rows keep their indices free.
     """
-    return _Cataloguer(manifest, options).make()
+    return _Cataloguer(manifest, options, duplicates).make()
 
 
 class _Cataloguer:
     """`drafts` are the clips that `base` lacks, and `absent` the rows that belong to no clip."""
 
-    def __init__(self, manifest: Manifest, options: Options) -> None:
-        self.manifest, self.options = manifest, options
+    def __init__(self, manifest: Manifest, options: Options, duplicates: Duplicates | None) -> None:
+        self.manifest, self.options, self.duplicates = manifest, options, duplicates
         self.base, self.texts = load_base(options.like), TextReader(options.text_encoding)
         # Rows that are still to be cut are not the clips that --like or --reuse may have.
         if is_uncut := options.cut and manifest.uncut_rows is None:
@@ -127,7 +129,8 @@ class _Cataloguer:
             self._keep_choices(self.reuse)
             for clip in self.drafts if is_uncut else ():
                 clip.fault = None
-        self.notes += assign_splits(drafts, options, self.base)
+        self.notes += assign_splits(drafts, options, self.base, duplicates)
+        self.notes += duplicates.notes(self.base) if duplicates else ()
         self.absent = [*manifest.rejections, *repeated]
         if skipped := [clip for clip in drafts if clip.id in self.base.stored]:
             self.notes.append(f"Skipped {plural(len(skipped), 'clip')} that --like already has")
@@ -173,7 +176,7 @@ class _Cataloguer:
                 rejections += draft.reject(error.fault)
         notes += [*self.texts.notes(), *describe(classes), *describe(frame_classes)]
         notes += [*(tokenizer.notes() if tokenizer else ()), *_describe_clips(clips, options)]
-        notes += describe_leaks(leaks := find_leaks(clips, base))
+        notes += describe_leaks(leaks := find_leaks(clips, base, self.duplicates), options)
         vocabulary = tokenizer.vocabulary if tokenizer else base.names.vocabulary
         names = Names(classes.names, frame_classes.names, vocabulary)
         notes += self.reuse.notes(names, schema) if self.reuse else ()
@@ -186,6 +189,7 @@ class _Cataloguer:
             leaks,
             history=self._history(clips),
             uncut_rows=self.manifest.uncut_rows,
+            duplicates=self.duplicates.names if self.duplicates else None,
             reused_checksums=self.reuse.checksums if self.reuse else (),
         )
 

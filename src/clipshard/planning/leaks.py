@@ -1,24 +1,28 @@
-"""The videos and groups that are in several splits."""
+"""The videos, groups and duplicates that are in several splits."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from clipshard.options import Options
 from clipshard.storage.links import find_links
 from clipshard.text import abridge, plural, shorten
 from .clips import PlannedClip
+from .duplicates.videos import Duplicates
 from .like import BaseDataset
 
 
 class Leak(NamedTuple):
-    """A video or a group in several splits. Links to one video are named as `a.mp4 = b.mp4`."""
+    """What is in several splits. Duplicates, and links to one video, are named `a.mp4 = b.mp4`."""
 
-    kind: Literal["video", "group"]
+    kind: Literal["video", "group", "duplicate"]
     name: str
     splits: tuple[str, ...]
 
 
-def find_leaks(clips: Sequence[PlannedClip], base: BaseDataset) -> list[Leak]:
+def find_leaks(
+    clips: Sequence[PlannedClip], base: BaseDataset, duplicates: Duplicates | None
+) -> list[Leak]:
     links = find_links(clip.file for clip in clips if clip.file)
     videos: dict[str, set[str]] = defaultdict(set)
     groups: dict[str, set[str]] = defaultdict(set)
@@ -34,17 +38,31 @@ def find_leaks(clips: Sequence[PlannedClip], base: BaseDataset) -> list[Leak]:
                     names[path][known] = known
         for group in clip.groups:
             groups[group] |= {clip.split, base.groups.get(group, clip.split)}
-    return [
+    leaks = [
         Leak("video", " = ".join(dict.fromkeys(names[path].values())), tuple(sorted(splits)))
         for path, splits in videos.items()
         if len(splits) > 1
     ] + [Leak("group", name, tuple(sorted(each))) for name, each in groups.items() if len(each) > 1]
+    for copies in duplicates.lists if duplicates else ():
+        paths = {links.get(path, path) for path in copies}
+        splits = {split for path in paths for split in videos[path]}
+        splits.update(base.videos[video] for video in copies.values() if video in base.videos)
+        if len(paths) > 1 and len(splits) > 1:
+            leaks.append(Leak("duplicate", " = ".join(copies.values()), tuple(sorted(splits))))
+    return leaks
 
 
-def describe_leaks(leaks: Sequence[Leak]) -> list[str]:
+def describe_leaks(leaks: Sequence[Leak], options: Options) -> list[str]:
     notes = []
-    for kind in ("video", "group"):
+    for kind in ("video", "group", "duplicate"):
         if found := [each for each in leaks if each.kind == kind]:
             named = [f"{shorten(each.name, 120)} ({', '.join(each.splits)})" for each in found]
             notes.append(f"Splits share {plural(len(found), kind)}: {abridge(named, 3)}")
+    if any(each.kind == "duplicate" for each in leaks):
+        notes.append(
+            "--group-duplicates moves no clip whose split is named or kept; "
+            "remove one copy's rows, or give the copies one split"
+            if options.group_duplicates
+            else "--group-duplicates keeps duplicates in one split, unless their rows name several"
+        )
     return notes

@@ -1,4 +1,4 @@
-"""Scans in files: those of an unfinished build, and those that a cut dataset keeps."""
+"""Scans in files: those of an unfinished build, and those that a finished dataset keeps."""
 
 import hashlib
 import json
@@ -78,6 +78,8 @@ def _answers(was: File, scan: VideoScan, request: ScanRequest) -> bool:
     if request.cuts and scan.cuts_us is None:
         return False
     if request.frame_times and scan.frame_steps is None:
+        return False
+    if request.fingerprint and scan.fingerprint is None and not isinstance(video, GoneFile):
         return False
     # A folder's size and time of change do not tell whether its images are the same.
     return isinstance(video, GoneFile) or (was.is_same_version(video) and not video.is_folder)

@@ -16,16 +16,20 @@ _BATCH_VIDEOS, _BATCH_BYTES = 200, 500 * 10**6
 
 
 def needs_scan(options: Options) -> bool:
-    return options.cut is not None
+    return options.cut is not None or options.group_duplicates
 
 
-def scan_requests(manifest: Manifest, options: Options) -> list[ScanRequest]:
-    """One for each distinct video that the options need to know about."""
+def scan_requests(
+    manifest: Manifest, options: Options, *, duplicates: bool = False
+) -> list[ScanRequest]:
+    """One for each distinct video that the options, or a look for `duplicates`, need."""
     rows = [row for row in manifest.rows if options.cut and row.window is None]
     numbered = {row.file for row in rows if row.span.unit == "frames"}
+    fingerprint = duplicates or options.group_duplicates
+    cuts = options.cut == "shots"
     return [
-        ScanRequest(file, options, cuts=options.cut == "shots", frame_times=file in numbered)
-        for file in dict.fromkeys(row.file for row in rows if row.file)
+        ScanRequest(file, options, cuts=cuts, frame_times=file in numbered, fingerprint=fingerprint)
+        for file in dict.fromkeys(row.file for row in (manifest.rows if fingerprint else rows) if row.file)
     ]
 
 

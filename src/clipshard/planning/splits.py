@@ -1,4 +1,4 @@
-"""Which split each clip is in. A group, and a video's clips, are never divided."""
+"""Which split each clip is in. A group, a video's clips and grouped duplicates stay whole."""
 
 import hashlib
 from collections import Counter, defaultdict
@@ -10,7 +10,9 @@ from clipshard.disjoint import DisjointSets
 from clipshard.manifests.columns import list_names
 from clipshard.options import Options
 from clipshard.storage.links import find_links
+from clipshard.text import abridge, plural
 from .clips import DraftClip
+from .duplicates.videos import Duplicates, SameFootage
 from .like import BaseDataset
 
 DEFAULT_SPLIT = "train"
@@ -25,17 +27,21 @@ class _Unit:
     split: str | None = None
 
 
-def assign_splits(clips: Sequence[DraftClip], options: Options, base: BaseDataset) -> list[str]:
+def assign_splits(
+    clips: Sequence[DraftClip], options: Options, base: BaseDataset, duplicates: Duplicates | None
+) -> list[str]:
     """Sets the split of each clip that `base` lacks, and returns notes."""
     _unify_case(clips)
     if options.split:
         release_train(clips)
     new = [clip for clip in clips if clip.id not in base.stored]
-    if not options.split and not base.stored:
+    copies = duplicates.lists if duplicates and options.group_duplicates else ()
+    if not options.split and not base.stored and not copies:
         for clip in new:
             clip.split = clip.split or DEFAULT_SPLIT
         return []
-    units = _units(new, options, base)
+    units = _units(new, options, base, copies)
+    notes = _describe_moves(units, copies)
     if options.split:
         _deal(units, options.split, options.split_seed, base.clips)
     for unit in units:
@@ -43,9 +49,9 @@ def assign_splits(clips: Sequence[DraftClip], options: Options, base: BaseDatase
             clip.split = unit.split or DEFAULT_SPLIT
     empty = set(options.split or ()) - {clip.split for clip in new} - set(base.clips)
     if not empty or not new:
-        return []
+        return notes
     cause = "there are too few groups or videos" if units else "no row is in train or in no split"
-    return [f"--split left {list_names(sorted(empty))} empty: {cause}"]
+    return [*notes, f"--split left {list_names(sorted(empty))} empty: {cause}"]
 
 
 def release_train(clips: Sequence[DraftClip]) -> bool:
@@ -68,11 +74,16 @@ def _unify_case(clips: Sequence[DraftClip]) -> None:
                 clip.split = clip.split.lower()
 
 
-def _units(clips: Sequence[DraftClip], options: Options, base: BaseDataset) -> list[_Unit]:
+def _units(
+    clips: Sequence[DraftClip], options: Options, base: BaseDataset, copies: Sequence[SameFootage]
+) -> list[_Unit]:
     """The clips with no split, joined by group and video. Those tied to a split have it set."""
     tied = DisjointSets()
     for link, first in find_links(clip.file for clip in clips if clip.file).items():
         tied.join(f"v{link}", f"v{first}")
+    for first, *others in copies:
+        for other in others:
+            tied.join(f"v{other}", f"v{first}")
 
     def key_of(clip: DraftClip) -> str:
         if clip.group:
@@ -84,12 +95,32 @@ def _units(clips: Sequence[DraftClip], options: Options, base: BaseDataset) -> l
             for group in clip.groups:
                 tied.join(f"v{clip.file.path}", f"g{group}")
     units: dict[str, _Unit] = defaultdict(lambda: _Unit([]))
+    for videos in copies:
+        for path, video in videos.items():
+            if split := base.videos.get(video):
+                units[tied.leader(f"v{path}")].split = split
+    follows_rows = options.split or copies
     for clip in clips:
         unit = units[tied.leader(key_of(clip))]
         if clip.split is None:
             unit.clips.append(clip)
-        unit.split = base.split_of(clip) or unit.split or (clip.split if options.split else None)
+        unit.split = base.split_of(clip) or unit.split or (clip.split if follows_rows else None)
     return [unit for unit in units.values() if unit.clips]
+
+
+def _describe_moves(units: Sequence[_Unit], copies: Sequence[SameFootage]) -> list[str]:
+    """A note on the clips that a duplicate with a fixed split draws out of train."""
+    paths = set[str]().union(*copies)
+    moved = [
+        f"{clip.video} (to {unit.split})"
+        for unit in units
+        if unit.split and unit.split.lower() not in TRAIN_NAMES
+        for clip in unit.clips
+        if clip.file and clip.file.path in paths
+    ]
+    examples = abridge(list(dict.fromkeys(moved)), 3)
+    note = f"Put {plural(len(moved), 'clip')} in the split that a duplicate is in: {examples}"
+    return [note] if moved else []
 
 
 def _deal(

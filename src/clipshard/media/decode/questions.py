@@ -17,18 +17,18 @@ def answer_question(question: Question, files: Files) -> object:
     """What the question asks for, or the video's `Fault`."""
     try:
         with closing(open_source(question.video, question.options, files)) as source:
-            return _answer(question, source)
+            return _answer(question, source, files)
     except FaultError as error:
         return error.fault
 
 
-def _answer(question: Question, source: VideoSource) -> object:
+def _answer(question: Question, source: VideoSource, files: Files) -> object:
     match question:
         case ProbeRequest():
             seconds, rate = source.estimate_end_us() / MICROSECONDS, float(source.frame_rate)
             return VideoFacts(seconds, rate, *source.display.size, source.has_audio, source.remarks)
         case ScanRequest():
-            return scan_video(question, source)
+            return scan_video(question, source, files)
         case TimingRequest():
             return VideoTiming(table_of(question.video, source), source.end_us(), source.frame_rate)
     raise TypeError(f"there is no answer to a {type(question).__name__}")

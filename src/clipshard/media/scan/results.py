@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 from clipshard.errors import Fault
 
+THUMBNAIL_SIDE = 64
+
 
 @dataclass(frozen=True, kw_only=True)
 class VideoScan:
@@ -24,6 +26,7 @@ class VideoScan:
         frame_steps: From `pack_times`: the times of the frames whose numbers are certain, and then
             the end of the last of them.
         numbering_loss: Why the numbers of any later frames are not known.
+        fingerprint: From a `Fingerprinter`. `checksum` comes with it, and tells identical files.
     """
 
     end_us: int
@@ -32,6 +35,8 @@ class VideoScan:
     cuts_us: tuple[tuple[int, int], ...] | None = None
     frame_steps: bytes | None = None
     numbering_loss: Fault | None = None
+    fingerprint: bytes | None = None
+    checksum: bytes | None = None
 
     def frame_times_us(self) -> NDArray[np.int64]:
         assert self.frame_steps is not None
@@ -56,6 +61,8 @@ _READERS: list[tuple[str, Any]] = [
     ("loss", lambda fault: Fault(**fault)),
     ("cuts_us", lambda cuts: tuple(map(tuple, cuts))),
     ("frame_steps", base64.b64decode),
+    ("fingerprint", base64.b64decode),
+    ("checksum", base64.b64decode),
     ("numbering_loss", lambda fault: Fault(**fault)),
 ]
 

@@ -9,15 +9,17 @@ import numpy as np
 from clipshard.media.convert.shrinking import Shrinker
 from clipshard.media.decode.runs import table_of
 from clipshard.media.decode.timeline import ending_of
+from clipshard.media.files import Files
 from clipshard.media.messages import ScanRequest
 from clipshard.media.sources import TimedFrame, VideoSource
 from clipshard.media.timing import FOREVER
 from clipshard.options import Options
 from clipshard.pictures.ycbcr import Picture, to_planes
-from .results import VideoScan, pack_times
+from .checksums import Checksummer
+from .fingerprints import Fingerprinter
+from .results import THUMBNAIL_SIDE, VideoScan, pack_times
 from .shots import CutFinder
 
-THUMBNAIL_SIDE = 64
 _THUMBNAILS = Options(size=(THUMBNAIL_SIDE, THUMBNAIL_SIDE), fit="stretch")
 
 
@@ -26,16 +28,20 @@ class FrameWatcher(Protocol):
         """Takes each frame in turn, upright and square, as `(Y, Cb, Cr)`; `None` if damaged."""
 
 
-def scan_video(request: ScanRequest, source: VideoSource) -> VideoScan:
+def scan_video(request: ScanRequest, source: VideoSource, files: Files) -> VideoScan:
     table = table_of(request.video, source) if request.frame_times else None
     cuts = CutFinder() if request.cuts else None
-    watchers = [each for each in (cuts,) if each]
+    fingerprinter = Fingerprinter() if request.fingerprint else None
+    checksummer = Checksummer(request.video, files) if request.fingerprint else None
+    watchers: list[FrameWatcher] = [each for each in (cuts, fingerprinter, checksummer) if each]
     end_us, loss = ending_of(_watched(source, watchers)) if watchers else source.ending()
     scan = VideoScan(
         end_us=end_us,
         frame_rate=source.frame_rate,
         loss=loss,
         cuts_us=cuts.finish() if cuts else None,
+        fingerprint=fingerprinter.finish(end_us) if fingerprinter else None,
+        checksum=checksummer.finish() if checksummer else None,
     )
     if table is None:
         return scan
