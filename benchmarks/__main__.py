@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 from . import building
+from .duplicates import duplicates
 from .memory import memory
 from .shots import shots
 from .stored_forms import encodings
@@ -27,7 +28,16 @@ from .workloads import (
     write_manifest,
 )
 
-_SPEED = ["building", "quality", "scaling", "relabelling", "encodings", "shots", "reading"]
+_SPEED = [
+    "building",
+    "quality",
+    "scaling",
+    "relabelling",
+    "encodings",
+    "shots",
+    "duplicates",
+    "reading",
+]
 _ROOT = Path(__file__).resolve().parents[1]
 
 
@@ -47,8 +57,8 @@ def main() -> None:
         )
     if args.videos and not {"building", "quality"}.issuperset(parts):
         parser.error("--videos is for the building and quality benchmarks")
-    if "building" in parts and not shutil.which("ffmpeg"):
-        parser.error("the ffmpeg program, which one rival runs, is not on the path")
+    if {"building", "duplicates"} & set(parts) and not shutil.which("ffmpeg"):
+        parser.error("the ffmpeg program, which these benchmarks run, is not on the path")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
     # An installed package is compiled; an editable one may not be.
     for package in _ROOT.glob("*/__init__.py"):
@@ -85,6 +95,8 @@ def _run(part: str, folder: Path, videos: Path | None, rounds: int, tiny: bool) 
             )
         case "shots":
             shots(folder, rounds, tiny=tiny)
+        case "duplicates":
+            duplicates(folder, tiny=tiny)
         case "memory":
             memory(folder, tiny=tiny)
 

@@ -62,3 +62,10 @@ def test_a_rival_stores_the_frames_that_were_asked_for(tmp_path, script, flags, 
     frames = np.stack([cv2.imdecode(np.frombuffer(s.values[0], np.uint8), 1) for s in steps])
     assert frames.shape[1:] == (256, 512, 3)
     assert frame_numbers(frames) == pytest.approx(range(25, 75, step), abs=step // 2)
+
+
+def test_a_tiny_run_of_duplicates_finds_copies_and_joins_nothing_else(shared):
+    printed = run("benchmarks", "--tiny", "--only", "duplicates")
+    assert "| **All of those** | 12 of 12 " in printed
+    assert "among 17 files: 0\n" in printed
+    assert "\n| 1,000 |" in printed

@@ -24,6 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from clipshard.pipeline.checking import check
 
-    report = check(args.source, duplicates=args.duplicates, beam_args=args.beam_args, **given_options(args))
+    report = check(
+        args.source, duplicates=args.duplicates, beam_args=args.beam_args, **given_options(args)
+    )
     print(json.dumps(report.to_json(), indent=1) if args.json else report)
     return 0 if report.ok else 1

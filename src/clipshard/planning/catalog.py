@@ -95,7 +95,9 @@ class Catalog:
 
 
 @collector_paused()
-def make_catalog(manifest: Manifest, options: Options, duplicates: Duplicates | None = None) -> Catalog:
+def make_catalog(
+    manifest: Manifest, options: Options, duplicates: Duplicates | None = None
+) -> Catalog:
     """Joins rows into clips and fixes their ids, splits, class indices and tokens.
 
     The result follows from the rows, in manifest order, and the options. Each row ends in a clip
@@ -147,7 +149,7 @@ class _Cataloguer:
             if reuse.first.history.divides_train:
                 restored = restore_division(self.drafts, reuse.matcher)
                 self.notes, self.divides_train = self.notes + restored, bool(restored)
-            self.notes += keep_splits(self.drafts, reuse.matcher)
+            self.notes += keep_splits(self.drafts, reuse.matcher, self.options)
 
     def make(self) -> Catalog:
         options, base, notes = self.options, self.base, self.notes

@@ -29,7 +29,9 @@ def scan_requests(
     cuts = options.cut == "shots"
     return [
         ScanRequest(file, options, cuts=cuts, frame_times=file in numbered, fingerprint=fingerprint)
-        for file in dict.fromkeys(row.file for row in (manifest.rows if fingerprint else rows) if row.file)
+        for file in dict.fromkeys(
+            row.file for row in (manifest.rows if fingerprint else rows) if row.file
+        )
     ]
 
 

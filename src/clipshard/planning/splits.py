@@ -78,22 +78,13 @@ def _units(
     clips: Sequence[DraftClip], options: Options, base: BaseDataset, copies: Sequence[SameFootage]
 ) -> list[_Unit]:
     """The clips with no split, joined by group and video. Those tied to a split have it set."""
-    tied = DisjointSets()
-    for link, first in find_links(clip.file for clip in clips if clip.file).items():
-        tied.join(f"v{link}", f"v{first}")
-    for first, *others in copies:
-        for other in others:
-            tied.join(f"v{other}", f"v{first}")
+    tied = _ties(clips, copies)
 
     def key_of(clip: DraftClip) -> str:
         if clip.group:
             return f"g{clip.group}"
         return f"v{clip.file.path}" if clip.file else f"i{clip.id}"
 
-    for clip in clips:
-        if clip.file:
-            for group in clip.groups:
-                tied.join(f"v{clip.file.path}", f"g{group}")
     units: dict[str, _Unit] = defaultdict(lambda: _Unit([]))
     for videos in copies:
         for path, video in videos.items():
@@ -106,6 +97,21 @@ def _units(
             unit.clips.append(clip)
         unit.split = base.split_of(clip) or unit.split or (clip.split if follows_rows else None)
     return [unit for unit in units.values() if unit.clips]
+
+
+def _ties(clips: Sequence[DraftClip], copies: Sequence[SameFootage]) -> DisjointSets:
+    """Joins videos, as `vPATH`, with their links and duplicates, and their groups, as `gNAME`."""
+    tied = DisjointSets()
+    for link, first in find_links(clip.file for clip in clips if clip.file).items():
+        tied.join(f"v{link}", f"v{first}")
+    for first, *others in copies:
+        for other in others:
+            tied.join(f"v{other}", f"v{first}")
+    for clip in clips:
+        if clip.file:
+            for group in clip.groups:
+                tied.join(f"v{clip.file.path}", f"g{group}")
+    return tied
 
 
 def _describe_moves(units: Sequence[_Unit], copies: Sequence[SameFootage]) -> list[str]:

@@ -18,11 +18,11 @@ STEP_MS = 100
 Steps = NDArray[np.float32]  # [steps, FEATURES]; a row's length is about an RMS in grey levels
 
 _BANDS = 16  # of the cosine transform, each way
-_LEVEL = 256  # what one grey level is stored as
+LEVEL = 256  # what one grey level is stored as
 _LONGEST_FRAME_MS = 1000  # so that a time-lapse, or a wild timestamp, costs no more than its frames
 # A step is stored as its change from the one before: a scale, and four bits a feature.
 _CHANGE = np.dtype([("scale", "<u2"), ("codes", "u1", FEATURES // 2)])
-_FIRST_ROWS = 3  # the first step changes from nothing, and takes that many to be as exact
+FIRST_ROWS = 3  # the first step changes from nothing, and takes that many to be as exact
 _NIBBLES = np.stack(np.divmod(np.arange(256, dtype=np.int32), 16), axis=1) - 8
 
 
@@ -42,7 +42,7 @@ def _transform() -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.intp]
 
 
 _COSINES, _WEIGHTS, _FOLDS = _transform()
-_GAIN = (64 * THUMBNAIL_SIDE) ** 2 * 16 // _LEVEL
+_GAIN = (64 * THUMBNAIL_SIDE) ** 2 * 16 // LEVEL
 
 
 class Fingerprinter:
@@ -96,19 +96,19 @@ class Fingerprinter:
     def _store(self) -> None:
         coefficients = (_COSINES @ self._sums[0] @ _COSINES.T).ravel() * _WEIGHTS
         features = coefficients[_FOLDS].sum(axis=0) // (_GAIN * self._weights[0])
-        for _ in range(1 if self._packed else _FIRST_ROWS):
+        for _ in range(1 if self._packed else FIRST_ROWS):
             packed = pack_changes((features - self._stored)[None])
-            self._stored += _unpack_changes(packed)[0]
+            self._stored += unpack_changes(packed)[0]
             self._packed += packed
 
 
 def count_steps(fingerprint: bytes) -> int:
-    return max(0, len(fingerprint) // _CHANGE.itemsize - _FIRST_ROWS + 1)
+    return max(0, len(fingerprint) // _CHANGE.itemsize - FIRST_ROWS + 1)
 
 
 def unpack_steps(fingerprint: bytes) -> Steps:
-    sums = _unpack_changes(fingerprint).cumsum(axis=0, dtype=np.int32)
-    return sums[_FIRST_ROWS - 1 :].astype(np.float32) / _LEVEL
+    sums = unpack_changes(fingerprint).cumsum(axis=0, dtype=np.int32)
+    return np.divide(sums[FIRST_ROWS - 1 :], LEVEL, dtype=np.float32)
 
 
 def pack_changes(changes: NDArray[np.int64]) -> bytes:
@@ -120,7 +120,8 @@ def pack_changes(changes: NDArray[np.int64]) -> bytes:
     return packed.tobytes()
 
 
-def _unpack_changes(fingerprint: bytes) -> NDArray[np.int32]:
+def unpack_changes(fingerprint: bytes) -> NDArray[np.int32]:
     packed = np.frombuffer(fingerprint, _CHANGE)
     codes = _NIBBLES.take(packed["codes"], axis=0).reshape(-1, FEATURES)
-    return codes * packed["scale"][:, None]
+    codes *= packed["scale"][:, None]
+    return codes

@@ -57,12 +57,12 @@ def _best_offset(short: Steps, long: Steps) -> float | None:
 
 def _energy(motion: Steps, starts: NDArray[np.intp], length: int) -> NDArray[np.float64]:
     """Of each stretch of `length` steps, as far as it lies inside `motion`."""
-    sums = np.append(0, dots(motion, motion).cumsum(dtype=float))
+    sums: NDArray[np.float64] = np.append(0, dots(motion, motion).cumsum(dtype=float))
     return sums.take(starts + length, mode="clip") - sums.take(starts, mode="clip")
 
 
 def _damping(energies: Steps) -> Steps:
-    return _LOUD / np.sqrt(np.maximum(energies, _LOUD**2))
+    return np.float32(_LOUD) / np.sqrt(np.maximum(energies, _LOUD**2))
 
 
 def _agree(first: Steps, second: Steps) -> bool:

@@ -12,6 +12,8 @@ from .alignment import FEWEST_STEPS, align
 from .index import FingerprintIndex
 from .motion import LAG, STILL, dots, motion_of
 
+_MOST_MISSES = 2  # after so many, the less likely candidates only share a scene or an intro
+
 
 class _Match(NamedTuple):
     """`short` starts at the step `offset` of `long`."""
@@ -46,9 +48,12 @@ def _matches(fingerprints: Sequence[bytes]) -> Iterator[_Match]:
     unpack = lru_cache(8)(unpack_steps)
     for number, fingerprint in enumerate(fingerprints):
         steps = unpack(fingerprint)
+        misses = 0
         for other in index.candidates(number, steps):
             if (offset := align(steps, unpack(fingerprints[other]))) is not None:
                 yield _Match(number, other, offset)
+            elif (misses := misses + 1) == _MOST_MISSES:
+                break
 
 
 def _by_moment(matches: Sequence[_Match], lengths: Sequence[int]) -> Iterator[set[int]]:

@@ -11,7 +11,6 @@ from clipshard.planning.scan_files import Scans
 from clipshard.text import abridge, plural, shorten
 from .matching import can_match, match_fingerprints
 
-
 SameFootage = dict[str, str]  # by path, videos as the manifest first wrote them, in its order
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 
+from clipshard.options import Options
 from clipshard.planning.clips import DraftClip
 from clipshard.planning.splits import release_train
 from clipshard.text import abridge, plural
@@ -23,7 +24,7 @@ def restore_division(clips: Sequence[DraftClip], matcher: Matcher) -> list[str]:
     ]
 
 
-def keep_splits(clips: Sequence[DraftClip], matcher: Matcher) -> list[str]:
+def keep_splits(clips: Sequence[DraftClip], matcher: Matcher, options: Options) -> list[str]:
     """Sets the splits that the rows do not name, where the stored clips tell, and returns notes."""
     moved = 0
     for clip in clips:
@@ -34,7 +35,8 @@ def keep_splits(clips: Sequence[DraftClip], matcher: Matcher) -> list[str]:
     _follow_ties(clips, matcher)
     new = sum(clip.split is None for clip in clips)
     if new and len({copy.clip.split for copy in matcher.stored}) > 1:
-        notes.append(f"Put {plural(new, 'new clip')} in train; a split column can say otherwise")
+        where = "in train or with a duplicate" if options.group_duplicates else "in train"
+        notes.append(f"Put {plural(new, 'new clip')} {where}; a split column can say otherwise")
     return notes
 
 
