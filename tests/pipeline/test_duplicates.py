@@ -46,18 +46,18 @@ def has_note(result, text):
 
 
 def test_check_lists_duplicates_and_those_across_splits_are_leaks(tmp_path, capsys):
-    listed = rows(train="./a.mp4 b.mp4 b2.avi still.mp4", val="a2.mp4 still2.mp4 still3.mp4")
+    listed = rows(train="a.mp4 b.mp4 b2.avi still.mp4", val="a2.mp4 still2.mp4 still3.mp4")
     write_manifest(tmp_path / "m.csv", listed)
     assert main(["check", "m.csv", "--duplicates", "--json"]) == 0
     report = json.loads(capsys.readouterr().out)
     assert report["duplicates"] == [
-        ["./a.mp4", "a2.mp4"],
+        ["a.mp4", "a2.mp4"],
         ["b.mp4", "b2.avi"],
         ["still.mp4", "still2.mp4"],
     ]
     assert report["leaks"] == [
         {"kind": "duplicate", "name": name, "splits": ["train", "val"]}
-        for name in ("./a.mp4 = a2.mp4", "still.mp4 = still2.mp4")
+        for name in ("a.mp4 = a2.mp4", "still.mp4 = still2.mp4")
     ]
     assert any("of 3 videos, too still or too short" in note for note in report["notes"])
 

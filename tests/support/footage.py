@@ -28,7 +28,7 @@ def fingerprint(frames, rate=25):
 
 def write_film(path, frames, *, rate=25, size=(64, 64), codec="libx264"):
     with av.open(str(path), "w") as container:
-        stream = container.add_stream(codec, rate=rate)
+        stream = container.add_stream(codec, rate=rate, bit_rate=200_000)
         (stream.width, stream.height), stream.pix_fmt = size, "yuv420p"
         stream.codec_context.thread_count = 1
         for frame in frames:
