@@ -95,10 +95,8 @@ def _run(part: str, folder: Path, videos: Path | None, rounds: int, tiny: bool) 
             )
         case "shots":
             shots(folder, rounds, tiny=tiny)
-        case "duplicates":
-            duplicates(folder, tiny=tiny)
-        case "memory":
-            memory(folder, tiny=tiny)
+        case _:
+            {"duplicates": duplicates, "memory": memory}[part](folder, tiny=tiny)
 
 
 if __name__ == "__main__":

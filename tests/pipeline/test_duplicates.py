@@ -24,8 +24,8 @@ def videos(tmp_path, monkeypatch):
     write_film("b.mp4", film(1, 2, scene=0))
     write_film("a2.mp4", film(0, 2, scene=0)[7:], size=(96, 48))
     write_film("b2.avi", film(1, 2, scene=0, rate=15), rate=15, codec="mpeg4")
-    write_film("still.mp4", film(2, 1, speed=0))
-    write_film("still3.mp4", film(2, 1, speed=0), size=(80, 64))
+    write_film("still.mp4", film(2, 2, speed=0))
+    write_film("still3.mp4", film(2, 3, speed=0))
     shutil.copy("still.mp4", "still2.mp4")
 
 

@@ -59,6 +59,12 @@ def test_an_empty_scene_is_no_duplicate_even_if_it_fades_or_flickers(light):
     assert matched(noisy(scene, 0), noisy(scene, 1)) == []
 
 
+def test_a_still_picture_that_pulses_at_its_key_frames_is_no_duplicate():
+    encodings = [noisy(film(0, speed=0)[:1], seed, 4) for seed in range(4)]
+    frames = np.repeat(joined(*encodings), 25, axis=0)
+    assert matched(frames, frames[:80]) == []
+
+
 def test_black_videos_and_those_of_a_few_frames_are_not_matched():
     black = np.zeros((50, 64, 64), np.uint8)
     assert matched(black, black[:40], black[:0], film(0)[:1], film(0)[:3], film(0)[:3]) == []

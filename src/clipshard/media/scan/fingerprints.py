@@ -108,7 +108,7 @@ def count_steps(fingerprint: bytes) -> int:
 
 def unpack_steps(fingerprint: bytes) -> Steps:
     sums = unpack_changes(fingerprint).cumsum(axis=0, dtype=np.int32)
-    return np.divide(sums[FIRST_ROWS - 1 :], LEVEL, dtype=np.float32)
+    return sums[FIRST_ROWS - 1 :].astype(np.float32) / np.float32(LEVEL)
 
 
 def pack_changes(changes: NDArray[np.int64]) -> bytes:
@@ -122,6 +122,6 @@ def pack_changes(changes: NDArray[np.int64]) -> bytes:
 
 def unpack_changes(fingerprint: bytes) -> NDArray[np.int32]:
     packed = np.frombuffer(fingerprint, _CHANGE)
-    codes = _NIBBLES.take(packed["codes"], axis=0).reshape(-1, FEATURES)
+    codes: NDArray[np.int32] = _NIBBLES.take(packed["codes"], axis=0).reshape(-1, FEATURES)
     codes *= packed["scale"][:, None]
     return codes

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clipshard.media.scan.fingerprints import Steps
-from .motion import LAG, STILL, dots, motion_of
+from .motion import FEWEST_MOVING_STEPS, LAG, STILL, dots, has_motion, motion_of
 
-FEWEST_STEPS = 4
+FEWEST_STEPS = LAG + FEWEST_MOVING_STEPS
 _LOUD = 5.0  # motion counts up to this, so that one cut does not outweigh all else
 # The similarity that is needed, by the steps that move: the fewer, the likelier is a coincidence.
-_MOVING_STEPS, _NEEDED = (FEWEST_STEPS - LAG, 8, 60), (0.93, 0.87, 0.82)
+_MOVING_STEPS, _NEEDED = (FEWEST_MOVING_STEPS, 8, 60), (0.93, 0.87, 0.82)
 # Noise hides part of a slight motion, so less is needed of pictures that differ by next to nothing.
 _CLOSE, _CLOSE_ALLOWANCE = 0.6, 0.06
 _WORTH_A_LOOK = 0.65
@@ -62,15 +62,16 @@ def _energy(motion: Steps, starts: NDArray[np.intp], length: int) -> NDArray[np.
 
 
 def _damping(energies: Steps) -> Steps:
-    return np.float32(_LOUD) / np.sqrt(np.maximum(energies, _LOUD**2))
+    return (_LOUD / np.sqrt(np.maximum(energies, _LOUD**2))).astype(np.float32)
 
 
 def _agree(first: Steps, second: Steps) -> bool:
     motions = motion_of(first), motion_of(second)
     energies = np.stack([dots(each, each) for each in motions])
     products, energy, lesser = dots(*motions), energies.mean(axis=0), energies.min(axis=0)
-    if (moving := np.count_nonzero(lesser > STILL**2)) < _MOVING_STEPS[0]:
+    if not has_motion(lesser):
         return False
+    moving = np.count_nonzero(lesser > STILL**2)
     weights = _damping(energy) ** 2
     similarity = (weights @ products) / (weights @ energy)
     gaps = np.sqrt(dots(first - second, first - second))[LAG // 2 : -LAG // 2]

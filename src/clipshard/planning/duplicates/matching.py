@@ -10,7 +10,7 @@ import numpy as np
 from clipshard.media.scan.fingerprints import count_steps, unpack_steps
 from .alignment import FEWEST_STEPS, align
 from .index import FingerprintIndex
-from .motion import LAG, STILL, dots, motion_of
+from .motion import dots, has_motion, motion_of
 
 _MOST_MISSES = 2  # after so many, the less likely candidates only share a scene or an intro
 
@@ -26,7 +26,7 @@ class _Match(NamedTuple):
 def can_match(fingerprint: bytes) -> bool:
     """Whether enough moves in it for a copy to be told from another recording of the scene."""
     motion = motion_of(unpack_steps(fingerprint))
-    return bool(np.count_nonzero(dots(motion, motion) > STILL**2) >= FEWEST_STEPS - LAG)
+    return has_motion(dots(motion, motion))
 
 
 def match_fingerprints(fingerprints: Sequence[bytes]) -> list[list[int]]:

@@ -5,7 +5,9 @@ import numpy as np
 from clipshard.media.scan.fingerprints import Steps
 
 LAG = 2  # steps
-STILL = 0.15  # grey levels of motion that encoding alone can cause
+FEWEST_MOVING_STEPS = 2
+# Grey levels of motion that encoding alone can cause: all the time, and now and then.
+STILL, _PULSE = 0.15, 1.5
 _BLANK = 1.0  # grey levels of contrast
 
 
@@ -19,6 +21,16 @@ def motion_of(steps: Steps, lag: int = LAG) -> Steps:
     change -= (dots(change, picture) / np.maximum(contrast, _BLANK**2))[:, None] * picture
     change[contrast < _BLANK**2] = 0  # noise, in a black video
     return change
+
+
+def has_motion(energies: Steps) -> bool:
+    """Whether motions of these squared lengths are clear, or else slight but lasting.
+
+    An encoder's key frames make a still picture pulse, and alike in each video of that picture.
+    """
+    clear, slight = (np.count_nonzero(energies > size**2) for size in (_PULSE, STILL))
+    is_lasting = slight >= max(FEWEST_MOVING_STEPS, 2 / 3 * len(energies))
+    return bool(clear >= FEWEST_MOVING_STEPS or is_lasting)
 
 
 def dots(first: Steps, second: Steps) -> Steps:
