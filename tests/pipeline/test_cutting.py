@@ -68,7 +68,7 @@ def test_no_shot_has_a_frame_of_the_next(shots):
     assert sorted(map(frame_numbers, tops)) == [list(range(*each)) for each in bounds]
 
 
-@pytest.mark.parametrize("is_one_transform", [False, True])
+@pytest.mark.parametrize("is_one_transform", [pytest.param(False, marks=pytest.mark.slow), True])
 def test_the_transforms_scan_in_their_own_job(footage, shots, tmp_path, is_one_transform):
     with beam.Pipeline("FnApiRunner") as job:
         if is_one_transform:
@@ -122,6 +122,7 @@ def test_the_sound_parts_of_broken_videos_are_kept_and_the_rest_is_added_later(s
     ]
 
 
+@pytest.mark.slow
 def test_like_skips_the_clips_that_it_has_and_cuts_what_it_has_whole(tmp_path):
     rows = [{"video": str(write_video(tmp_path / "a.mp4", 50)), "id": "a"}]
     pipeline.build(rows, tmp_path / "whole")
@@ -131,7 +132,7 @@ def test_like_skips_the_clips_that_it_has_and_cuts_what_it_has_whole(tmp_path):
     assert list(numbers_by_id(tmp_path / "more")) == [named("b", 0, 1)]
 
 
-@pytest.mark.parametrize("cut", ["shots", 0.8])
+@pytest.mark.parametrize("cut", ["shots", pytest.param(0.8, marks=pytest.mark.slow)])
 def test_a_correction_scans_only_changed_videos_and_needs_no_others(footage, tmp_path, cut):
     def correct(name, **options):
         seen = []
@@ -153,6 +154,7 @@ def test_a_correction_scans_only_changed_videos_and_needs_no_others(footage, tmp
     assert changed.reused["decoded"] == (cut == "shots")
 
 
+@pytest.mark.slow
 def test_a_gone_video_whose_cuts_are_not_known_is_missing(tmp_path):
     rows = [{"video": str(write_video(tmp_path / "a.mp4"))}]
     pipeline.build(rows, tmp_path / "old", cut=0.2)
@@ -180,6 +182,7 @@ def test_frame_labels_and_frame_tensors_stay_on_their_frames(tmp_path):
     assert tensors[second] == [5, 6, 7, 8, 9]
 
 
+@pytest.mark.slow
 def test_each_clip_of_a_timeline_has_its_frame_labels_also_when_added_later(shared, tmp_path):
     shutil.copyfile(shared / "faults/damaged_middle.mp4", tmp_path / "a.mp4")
     spans = [("x", 0.6, 1.4), ("y", 1.6, 1.8), ("y", 2.8, 3.2)]
