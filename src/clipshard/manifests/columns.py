@@ -185,6 +185,10 @@ def require_column(where: str, column: str, columns: Collection[str]) -> None:
     raise ManifestError(f"{where} has no column {column}, only {list_names(columns)}; {advice}")
 
 
+def describe_unused(columns: Collection[str]) -> str:
+    return f"Columns not used: {list_names(columns)}. --column and --feature take them in"
+
+
 def list_names(names: Collection[str], most: int = 12) -> str:
     return abridge([name[:60] for name in names if name], most)
 

@@ -101,6 +101,16 @@ class Finder:
         except FaultError:
             return True
 
+    def videos_at(self, path: str) -> list[storage.File]:
+        """The files that fit `path` best. Unlike in `find`, a folder or a namesake hides none."""
+        listing, name = self._list(storage.parent(path)), storage.name_of(path)
+        exact = listing.named.get(name)
+        fits = [exact] if exact else listing.by_name.get(_loose(name), [])
+        if not fits or suffix_of(name) not in VIDEO_SUFFIXES:
+            same_stem = listing.by_stem.get(_loose(name), ())
+            fits = fits + [file for file in same_stem if suffix_of(file.path) in VIDEO_SUFFIXES]
+        return best_of([file for file in fits if not file.is_folder])
+
     def has_footage(self, folder: str) -> bool:
         return self._list(folder).has_footage
 

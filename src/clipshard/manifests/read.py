@@ -10,7 +10,7 @@ from clipshard.options import Options
 from clipshard.records.rejections import Rejection
 from clipshard.text import plural
 from . import public, tables, tools
-from .columns import check_names, list_names
+from .columns import check_names, describe_unused, list_names
 from .finder import Finder
 from .parsing import RowParser
 from .rows import PLANNED, Manifest, Row
@@ -22,7 +22,8 @@ from .tables.objects import read_data_frame, read_dicts
 from .tables.rejected import is_rejected_file, read_rejected
 from .tables.table import Origin, SeenSoFar, Table
 from .text import TextReader
-from .tools.common.tiers import check_tiers
+
+_COUNTED = "row video file cue task annotation observation prediction result"
 
 
 @collector_paused()
@@ -53,9 +54,8 @@ def read_manifest(source: Source, options: Options) -> Manifest:
             else:
                 rejections.append(row)
         if parser.unused and not table.preset:
-            unused = list_names(parser.unused)
-            remarks[f"Columns not used: {unused}. --column and --feature take them in"] += 1
-    check_tiers(options, seen.tiers, remarks)
+            remarks[describe_unused(parser.unused)] += 1
+    tools.check_together(options, seen, remarks)
     notes = (*texts.notes(), *(_spell(each, count) for each, count in remarks.items() if count))
     if not rows and not rejections:
         names = list_names([part.name for part in parts])
@@ -108,6 +108,6 @@ def _open(part: SourceItem, origin: Origin) -> tuple[Origin, Table]:
 
 
 def _spell(remark: str, count: int) -> str:
-    for noun in ("row", "video", "file", "cue", "task", "annotation", "prediction", "result"):
+    for noun in _COUNTED.split():
         remark = remark.replace(f"{{{noun}s}}", plural(count, noun))
     return remark

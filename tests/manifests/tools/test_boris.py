@@ -139,9 +139,9 @@ def test_observations_are_told_apart_without_their_ids(export):
 
 def test_several_observations_of_one_video_are_noted(export):
     path = export("m1,run,,STATE,1,2", "m1,run,,STATE,1,3")
-    assert not has_note(read(path), "every observation")
+    assert not has_note(read(path), "one video")
     write(path, path.read_text().replace("day 1", "second coder", 1))
-    assert has_note(read(path), "every observation")
+    assert has_note(read(path), "observations", "one video (a.mp4")
 
 
 @pytest.mark.parametrize(("time", "overlaps"), [(0.99, False), (1, True), (1.5, True), (2, False)])
@@ -203,3 +203,28 @@ def test_a_point_is_the_frame_on_screen_as_a_clip_and_as_a_label(export, tmp_pat
     clipshard.build(path, tmp_path / "timeline", timeline=True, fps=10, part_size=0.06)
     (video,) = clipshard.open(tmp_path / "timeline").arrays.videos("train")
     assert video["frame_labels"].tolist() == [-1, 1, 1, 0, -1, -1, -1, -1, -1, -1, 0]
+
+
+def test_an_export_that_does_not_number_its_lone_player_is_no_live_observation(tmp_path):
+    touch(tmp_path, "a.mp4")
+    lines = [
+        "Observation id,Observation type,Source,Subject,Behavior,Behavior type,Start (s),Stop (s)",
+        "one,Media file,/old/a.mp4,m1,run,STATE,1,2",
+        "two,Live observation,NA,m1,run,STATE,3,4",
+    ]
+    found = read(write(tmp_path / "events.csv", "\n".join(lines)))
+    assert spans(found) == [("a.mp4", 1, 2)]
+    assert has_note(found, "Skipped 1 row of live")
+
+
+def test_variables_are_named_until_an_option_takes_them(export):
+    path = export("m1,run,,STATE,1,2")
+    assert has_note(read(path), "Columns not used: group.")
+    assert not has_note(read(path, column="group=Group"), "Columns not used")
+
+
+def test_an_export_without_events_is_counted_and_stops_no_other(export, tmp_path):
+    empty = export().rename(tmp_path / "empty.csv")
+    found = read([export("m1,run,,STATE,1,2"), empty], column="group=Group")
+    assert [row.group for row in found.rows] == ["treated"]
+    assert has_note(found, "1 file without events")

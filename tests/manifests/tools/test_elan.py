@@ -95,3 +95,15 @@ def test_entities_are_refused(eaf, entity):
 def test_broken_xml_is_refused_with_its_line(eaf):
     with pytest.raises(ManifestError, match=r"one\.eaf:3 is not valid XML"):
         read(eaf(annotation("b", "this & that", ANNOTATION_REF="a")))
+
+
+def test_a_file_without_the_tier_stops_no_other(eaf, tmp_path):
+    other = write(tmp_path / "two.eaf", eaf().read_text().replace("said", "sung"))
+    found = read([eaf(), other], tier="said", column="label=text")
+    assert labels(found) == ["good day"]
+    assert not has_note(found, "one video")
+
+
+def test_files_whose_stale_paths_lead_to_one_video_are_noted(eaf, tmp_path):
+    other = write(tmp_path / "two.eaf", eaf().read_text().replace("My%20Lab", "day2"))
+    assert has_note(read([eaf(), other]), "one video (café.mp4)")

@@ -34,6 +34,7 @@ def test_one_folder_of_videos_is_no_class(tmp_path):
     write(tmp_path / "metadata.CSV", "file_name,text\nvideos/a.mp4,a cat\n")
     found = read(tmp_path)
     assert (texts(found), labels(found)) == (["a cat"], [""])
+    assert has_note(found, "took videos for no label", "--format folders")
 
 
 def test_class_folders_keep_their_labels(tmp_path):
@@ -57,3 +58,21 @@ def test_several_columns_of_files_are_asked_about(tmp_path):
     with pytest.raises(ManifestError, match="--column video=NAME"):
         read(tmp_path)
     assert read(tmp_path, column="video=right_file_name").rows[0].video == "train/b.mp4"
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["file_name,text\na.jpg,x", "audio_file_name,image_file_name\na.wav,a.jpg", "video\na.mp4"],
+)
+def test_metadata_that_lists_no_video_is_noted_and_not_read(tmp_path, content):
+    touch(tmp_path, "a.mp4", "a.jpg", "a.wav")
+    write(tmp_path / "metadata.csv", content)
+    found = read(tmp_path)
+    assert [row.video for row in found.rows] == ["a.mp4"]
+    assert has_note(found, "Did not read metadata.csv")
+
+
+def test_a_class_may_be_called_test(tmp_path):
+    touch(tmp_path, "control/a.mp4", "test/b.mp4")
+    write(tmp_path / "metadata.csv", "file_name,camera\ncontrol/a.mp4,1\ntest/b.mp4,2\n")
+    assert labels(read(tmp_path)) == ["control", "test"]

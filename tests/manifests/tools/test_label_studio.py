@@ -111,6 +111,7 @@ def test_json_min_that_is_a_plain_manifest_stays_one(export, key, options):
         ("https://example.com/v/my%20clip.mp4?key=1", "my clip.mp4", "my clip.mp4"),
         ("D:\\lab\\c.avi", "c.mp4", "c"),
         ("/gone/100%25.mp4", "100%25.mp4", "100%25.mp4"),
+        ("<video src='/gone/c.mp4' controls>", "c.mp4", "c.mp4"),
         ("/gone/c.mp4", "tasks.mp4", "tasks"),
     ],
 )
@@ -131,3 +132,48 @@ def test_two_videos_of_one_name_are_never_taken_for_one(export, tmp_path):
     found = read(export(*(task(choice("x"), video=f"/old/day{n}/a.mp4") for n in (1, 2))))
     assert spans(found) == [("day1/a.mp4", 0, None)]
     assert found.rejections[0].row["video_as_written"] == "day2/a.mp4"
+
+
+def test_each_result_goes_to_the_video_that_it_was_drawn_on(export, tmp_path):
+    tags = '<Video name="l" value="$x" frameRate="12"/><Video name="r" value="$y" frameRate="48"/>'
+    write(tmp_path / "config.xml", f"<View>{tags}</View>")
+    results = [timeline("run") | {"to_name": name} for name in "rl"]
+    found = read(export(task(*results, data={"x": "a.mp4", "y": "b.mp4"})))
+    assert spans(found) == [("b.mp4", 0.5, 1), ("a.mp4", 2, 4)]
+
+
+def test_an_uploads_exact_name_comes_before_the_name_without_its_prefix(export, tmp_path):
+    touch(tmp_path, "20240101-a.mp4")
+    found = read(export(task(choice("x"), video="/data/upload/20240101-a.mp4")))
+    assert spans(found) == [("20240101-a.mp4", 0, None)]
+
+
+def test_addresses_that_differ_only_in_their_query_are_not_the_files_own_video(export, tmp_path):
+    touch(tmp_path, "tasks.mp4")
+    found = read(
+        export(*(task(choice("x"), video=f"https://example.com/get?id={n}") for n in "12"))
+    )
+    assert [each.kind for each in found.rejections] == ["missing"] * 2
+
+
+def test_unused_data_and_an_unused_rate_are_noted(export):
+    path = export(task(choice("x"), data={"video": "a.mp4", "split": "test"}))
+    assert has_note(read(path), "Columns not used: split.")
+    assert has_note(read(path, label_fps=10), "--label-fps was not used")
+    assert read(path, column="split=split").notes == ()
+    assert not has_note(read(export(task(timeline("run"))), label_fps=10), "was not used")
+
+
+def test_an_export_that_nobody_has_annotated_says_so(export):
+    with pytest.raises(ManifestError, match="1 task without annotations"):
+        read(export(task(annotations=[])))
+
+
+def test_a_manifest_with_some_of_its_keys_stays_a_manifest(export):
+    row = {"video": "a.mp4", "label": "cat", "task": "pets", "from_name": "shelter"}
+    assert labels(read(export(row))) == ["cat"]
+
+
+def test_a_folder_does_not_stand_in_for_a_video_that_is_gone(export, tmp_path):
+    touch(tmp_path, "c/1.jpg", "tasks/1.jpg")
+    assert read(export(task(choice("x"), video="/old/c.mp4"))).rejections[0].kind == "missing"

@@ -151,3 +151,47 @@ def test_text_is_a_frame_label_only_when_asked(tmp_path, typed):
 def test_another_file_named_as_subtitles_is_refused(typed):
     with pytest.raises(ManifestError, match=r"talk\.txt:1 is no subtitle"):
         typed("video,label\ntalk.mp4,cat\n", format="srt")
+
+
+@pytest.mark.parametrize("namesake", ["talk/1.jpg", "talk.en/1.jpg", "talk", "talk.mp4.mkv"])
+def test_a_namesake_does_not_hide_the_video(tmp_path, namesake):
+    touch(tmp_path, "talk.mp4", namesake)
+    (row,) = read(write(tmp_path / "talk.en.srt", ONE)).rows
+    assert (row.video, row.file.path) == ("talk", str(tmp_path / "talk.mp4"))
+
+
+def test_a_folder_of_frames_is_the_video_where_there_is_no_other(tmp_path):
+    touch(tmp_path, "talk/1.jpg")
+    path = write(tmp_path / "talk.en.srt", ONE)
+    assert read(path).rows[0].file.path == str(tmp_path / "talk")
+    touch(tmp_path, "talk.mp4", "talk.webm")
+    assert "could be talk.mp4 or talk.webm" in reasons(read(path))[0]
+
+
+@pytest.mark.parametrize(("other", "tier"), [("talk.srt", ["en"]), ("talk.mp4.srt", [])])
+def test_two_files_of_one_video_are_refused_however_they_name_it(tmp_path, other, tier):
+    touch(tmp_path, "talk.mp4")
+    with pytest.raises(ManifestError, match="subtitles of one video"):
+        read([write(tmp_path / name, ONE) for name in ("talk.en.srt", other)], tier=tier)
+
+
+def test_text_that_only_resembles_markup_is_kept(typed):
+    cue = "if a<b and c>d,<br>this&not that &amp; so"
+    assert texts(typed(ONE.replace("hello", cue))) == ["if a<b and c>d, this&not that & so"]
+
+
+def test_what_could_be_meant_otherwise_is_noted(tmp_path, typed):
+    assert typed(ONE).notes == ()
+    assert has_note(typed(ONE.replace(",500", ",50")), "1 cue as decimals")
+    assert has_note(typed(ONE.replace("hello", "<v Host>hello")), "Columns not used: voice")
+    assert has_note(read(write(tmp_path / "talk.two.srt", ONE)), "'two' for a language")
+
+
+def test_files_without_cues_are_counted_and_a_title_is_rejected(tmp_path):
+    touch(tmp_path, "a.mp4", "b.srt")
+    write(tmp_path / "c.vtt", "WEBVTT\n")
+    write(tmp_path / "a.srt", f"A title\n\n{ONE}")
+    found = read(tmp_path / "*t")
+    assert texts(found) == ["hello"]
+    assert reasons(found)[0].startswith("a.srt:1: it has no times")
+    assert has_note(found, "2 files without cues")

@@ -50,13 +50,16 @@ class TableRow(NamedTuple):
 
 @dataclass(frozen=True)
 class SeenSoFar:
-    """What the sources of one build have shown: their tiers, and who annotated each video.
+    """What the tools' files of one build have shown.
 
-    `annotated` maps a video's path and language to the first file, and the part of it, that did.
+    By a video's path, `coders` has each file and part of a file that annotates it, and `subtitles`
+    has the file of each language.
     """
 
     tiers: dict[str, None] = field(default_factory=dict)
-    annotated: dict[tuple[str, str], tuple[str, str]] = field(default_factory=dict)
+    coders: dict[str, set[tuple[str, object]]] = field(default_factory=dict)
+    subtitles: dict[str, dict[str, str]] = field(default_factory=dict)
+    used_options: set[str] = field(default_factory=set)
 
 
 @dataclass(frozen=True)

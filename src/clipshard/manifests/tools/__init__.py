@@ -5,13 +5,17 @@ Each module here but `common` describes one format as its `TOOL`. Adding a modul
 
 import importlib
 import pkgutil
+from collections import Counter
 from dataclasses import replace
 
+from clipshard import storage
 from clipshard.errors import OptionError
 from clipshard.manifests.columns import field_of, given_columns, list_names
 from clipshard.manifests.span_columns import SPAN_FIELDS
 from clipshard.manifests.tables.content import SourceFile
-from clipshard.manifests.tables.table import Origin, Table
+from clipshard.manifests.tables.table import Origin, SeenSoFar, Table
+from clipshard.options import Options
+from .common.tiers import check_tiers
 from .common.tool import Tool
 
 TOOLS: dict[str, Tool] = {
@@ -36,11 +40,22 @@ def read_tool(source: SourceFile, *, is_folder: bool) -> tuple[Origin, Table] | 
     if tool.takes_folders and not is_folder:
         raise OptionError(f"--format {name} needs a folder, and {origin.name} is a file")
     table = tool.read(source)
-    if origin.options.timeline and table.has("text") and "label" not in _given(origin):
-        origin.remarks["Text is no frame label; --column label=text makes it one"] += int(
-            "label" not in table.preset
-        )
+    is_labelled = "label" in (*table.preset, *_given(origin))
+    if origin.options.timeline and "text" in table.preset and not is_labelled:
+        origin.remarks["Text is no frame label; --column label=text makes it one"] += 1
     return _without_span_columns(origin) if table.is_fixed else origin, table
+
+
+def check_together(options: Options, seen: SeenSoFar, remarks: Counter[str]) -> None:
+    """What only shows once all sources are read. Raises `OptionError` for an unknown tier."""
+    check_tiers(options, seen.tiers, remarks)
+    if options.label_fps and "label_fps" not in seen.used_options:
+        remarks["--label-fps was not used, as no source has Label Studio's ranges of frames"] += 1
+    if shared := [storage.name_of(path) for path, each in seen.coders.items() if len(each) > 1]:
+        remarks[
+            f"Several files, observations or tasks lead to one video ({list_names(shared, 4)}), "
+            "and all were taken; give only one, or put each one's own video at its path"
+        ] += 1
 
 
 def _detect(source: SourceFile, is_folder: bool) -> str | None:

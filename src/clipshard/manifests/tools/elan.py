@@ -55,6 +55,8 @@ def _unit(root: Element) -> str:
 def _rows(origin: Origin, root: Element, tiers: dict[Element, bool]) -> Iterator[TableRow]:
     """`tiers` says of each whether its values are labels. Values of one span share their rows."""
     video, zero = _video(origin, root)
+    if tiers:
+        video.credit(origin)
     slots = _Slots(origin.name, root)
     by_span = defaultdict(list)
     for tier, is_label in tiers.items():

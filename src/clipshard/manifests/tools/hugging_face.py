@@ -1,8 +1,11 @@
 """Hugging Face's video folders: a `metadata.csv` whose `file_name`s are relative to itself."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import PureWindowsPath
+from posixpath import splitext
 
 from clipshard import storage
 from clipshard.errors import FaultError, ManifestError
@@ -24,17 +27,24 @@ def _fits(source: SourceFile) -> bool:
     found = list(_metadata(origin, origin.path))
     if not found:
         return False
-    if _has_class_folders(origin):
-        origin.remarks[
-            f"Took the labels from the folders' names, and did not read {'/'.join(found[0])}; "
+    name, videos = "/".join(found[0]), [v.parts for v in walk(origin.finder, origin.path).videos]
+    classes, remarks = _class_folders(videos), origin.remarks
+    if len(classes) > 1:
+        remarks[
+            f"Took the labels from the folders' names, and did not read {name}; "
             "--format hugging-face reads that instead"
         ] += 1
         return False
     try:
-        return any(_video_columns(origin, _open(origin, parts)) for parts in found)
+        is_read = any(_lists_any(origin, _open(origin, parts), videos) for parts in found)
     except ManifestError as error:
-        origin.remarks[f"Did not read the folder's metadata: {error}"] += 1
+        remarks[f"Did not read the folder's metadata: {error}"] += 1
         return False
+    if not is_read:
+        remarks[f"Did not read {name}, which lists none of the videos in a column file_name"] += 1
+    elif classes:
+        remarks[f"Read {name}, and took {min(classes)} for no label; --format folders does"] += 1
+    return is_read
 
 
 def _read(source: SourceFile) -> Table:
@@ -67,11 +77,27 @@ def _metadata(origin: Origin, folder: str, above: Parts = ()) -> Iterator[Parts]
             yield from _metadata(origin, file.path, parts)
 
 
-def _has_class_folders(origin: Origin) -> bool:
-    """Whether videos lie in folders of two names or more, apart from those of splits."""
-    videos = walk(origin.finder, origin.path).videos
-    named = ([n for n in video.parts[:-1] if n.lower() not in SPLIT_NAMES] for video in videos)
-    return len({names[0] for names in named if names}) > 1
+def _class_folders(videos: list[Parts]) -> set[str]:
+    """The folders that would be labels. Splits are none, but a lone `test` beside `control` is."""
+    tops = {parts[0] for parts in videos if len(parts) > 1}
+    if len(tops) > 1 and sum(top.lower() in SPLIT_NAMES for top in tops) == 1:
+        return tops
+    named = ([name for name in parts[:-1] if name.lower() not in SPLIT_NAMES] for parts in videos)
+    return {names[0] for names in named if names}
+
+
+def _lists_any(origin: Origin, table: Table, videos: list[Parts]) -> bool:
+    """False for the metadata of thumbnails or of sound. Without videos, theirs may be elsewhere."""
+    columns = _video_columns(origin, table)
+    if not columns or not videos:
+        return bool(columns)
+    names = {_name_in(each) for parts in videos for each in (parts[-1], splitext(parts[-1])[0])}
+    listed = (str(record.cells.get(column)) for record in table.records for column in columns)
+    return not names.isdisjoint(map(_name_in, listed))
+
+
+def _name_in(path: str) -> str:
+    return unicodedata.normalize("NFC", PureWindowsPath(path.strip()).name).casefold()
 
 
 def _open(origin: Origin, parts: Parts) -> Table:
@@ -99,7 +125,7 @@ def _with_paths(origin: Origin, parts: Parts) -> Table:
     if len(columns) != 1:
         raise ManifestError(
             f"{name} has {list_names(columns or table.columns)}, and not one column file_name; "
-            "name the videos' column with --column video=NAME"
+            "name the videos' column with --column video=NAME, or give --format folders"
         )
     column, is_split = columns[0], table.has("split") or table.has("subset")
     key = given_columns(origin.options).get("video", "video")

@@ -1,10 +1,8 @@
 """WebVTT subtitles, with the automatic captions of video sites."""
 
-import re
-
 from clipshard.manifests.tables.content import SourceFile
 from clipshard.manifests.tables.table import Table
-from .common.subtitles import read_subtitles
+from .common.subtitles import has_vtt_header, read_subtitles
 from .common.tool import Tool
 
 
@@ -15,8 +13,4 @@ def _read(source: SourceFile) -> Table:
     return read_subtitles(source, is_vtt=True)
 
 
-TOOL = Tool(
-    fits=lambda source: re.match(r"\s*WEBVTT(\s|$)", source.head) is not None,
-    read=_read,
-    suffix=".vtt",
-)
+TOOL = Tool(fits=has_vtt_header, read=_read, suffix=".vtt")

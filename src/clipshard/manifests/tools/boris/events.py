@@ -1,5 +1,6 @@
 """Events, from any of BORIS's files, to rows."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -9,7 +10,7 @@ from typing import Any
 from clipshard.manifests.columns import given_columns, list_names
 from clipshard.manifests.tables.table import Origin, Table, TableRow
 from clipshard.manifests.tools.common.tiers import choose_tiers
-from clipshard.manifests.tools.common.tool import span_table
+from clipshard.manifests.tools.common.tool import note_unused, span_table
 from clipshard.manifests.tools.common.videos import VideoPlace, place_videos
 from clipshard.media.worker.decoder import Decoder
 from clipshard.records.spans import INSTANT
@@ -17,6 +18,10 @@ from .clock import Observation, ObservationClock
 
 NO_SUBJECT = "No focal subject"
 _FULL_LABEL = "behavior_and_modifiers"
+_BOOKKEEPING = re.compile(
+    r"(observation|media|total|coding|image|frame|time)_|modifier|"
+    r"(source|fps|subject|behavior(_type)?|status|time|start|stop|duration)$"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -133,6 +138,10 @@ def _describe(origin: Origin, events: list[CodedEvent], places: Mapping[str, Vid
         if observation.has_other_players:
             remarks["Took only the first player's videos where an observation has several"] += 1
         for video in observation.videos:
-            key, coder = (places[video].path, ""), (origin.name, observation.name)
-            note = "Took every observation of a video that has several; for one, export only that"
-            remarks[note] += origin.seen.annotated.setdefault(key, coder) != coder
+            places[video].credit(origin, observation)
+    note_unused(origin, ({k: v for k, v in e.cells.items() if _is_users(k, v)} for e in events))
+
+
+def _is_users(column: str, cell: Any) -> bool:
+    """Whether the coder wrote it, as a comment, a category or an independent variable."""
+    return not _BOOKKEEPING.match(column) and cell not in ("NA", "Not defined")

@@ -50,6 +50,7 @@ def read_export(source: SourceFile) -> list[CodedEvent]:
         observation = event.observation
         if not observation.has_every_video and event.video not in ("", *observation.videos):
             observation.videos.append(event.video)
+    source.origin.remarks["Made no clip of {files} without events"] += not events
     if source.is_workbook:
         others = sum(map(bool, source.sheets.values())) - len(sheets)
         source.origin.remarks[f"Skipped the other sheets of {source.origin.name}"] += others
@@ -92,7 +93,10 @@ def _observation(above: Sequence[Sequence[Any]], row: Mapping[str, Any]) -> Obse
     filled = ([cell for cell in line if not cells.is_blank(cell)] for line in above)
     pairs = [(normal_name(line[0]), line[1]) for line in filled if len(line) > 1]
     facts = {**dict(pairs), **row}
-    players = _players(_word(row, "source") or _word(row, *_VIDEO_COLUMNS))
+    listed = _word(row, "source") or _word(row, *_VIDEO_COLUMNS)
+    if _word(row, "observation_type").startswith("Media") and listed and not _PLAYER.match(listed):
+        listed = f"player #1:{listed}"  # early releases of version 8 do not number a lone player
+    players = _players(listed)
     for key, video in pairs:
         if key.startswith("player_#"):
             players.setdefault(key.removeprefix("player_#"), []).append(cells.text(video))

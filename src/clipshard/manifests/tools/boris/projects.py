@@ -27,6 +27,8 @@ def read_project(source: SourceFile) -> list[CodedEvent]:
     try:
         ethogram = {each["code"]: each for each in project["behaviors_conf"].values()}
         observations = project["observations"].items()
+        uncoded = sum(not each["events"] for _, each in observations)
+        source.origin.remarks["Made no clip of {observations} without events"] += uncoded
         return [event for name, each in observations for event in _events(name, each, ethogram)]
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise ManifestError(

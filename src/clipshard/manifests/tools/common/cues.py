@@ -18,10 +18,12 @@ TIMES = re.compile(rf"^[ \t]*{_TIME}[ \t]*-->[ \t]*{_TIME}(?!\S)", re.MULTILINE)
 _MEANT_AS_TIMES = re.compile(r"\s*(\S*\d:\S*?\s*--?>|\d+:\d\d:\d\d[.,]\d+\W+\d+:\d\d|-->\s*\d+:)")
 _WORD_TIME = re.compile(r"<\d[\d:.]{4,20}>")
 _MARKUP = re.compile(
-    r"<rt>[^<]*|</?(?:[bciusv]|font|lang|ruby|rt|span)(?:[.\s][^<>]*)?>|\{\\[^{}]*\}|"
-    + _WORD_TIME.pattern,
+    r"<rt>[^<]*|</?(?:[bcius]|ruby|rt)(?:\.[^\s<>]*)?\s*>|"
+    r"</?(?:v|font|lang|span)(?:[.\s][^<>]*)?>|\{\\[^{}]*\}|" + _WORD_TIME.pattern,
     re.IGNORECASE,
 )
+_BREAK = re.compile(r"<br\s*/?>", re.IGNORECASE)
+_ENTITY = re.compile(r"&#?\w{1,32};")  # HTML takes `&not` without the semicolon too
 _VOICE = re.compile(r"<v(?:\.[^\s<>]*)?\s([^<>]+)>")
 _NOT_A_CUE = re.compile(r"WEBVTT|(NOTE|STYLE|REGION)(\s|$)")
 _BLINK = Fraction(1, 50)  # automatic captions hold a finished line for 10 ms
@@ -39,6 +41,7 @@ class Cue:
     lines: list[str] = field(default_factory=list)
     settled: int = 0
     voice: str | None = None
+    has_odd_digits: bool = False
     problem: str | None = None
 
 
@@ -115,16 +118,22 @@ def _is_apart(block: _Lines, is_vtt: bool) -> bool:
 def _cue(number: int, times: str, marked: list[str]) -> Cue:
     cue = Cue(number)
     for line in marked:
-        if text := " ".join(html.unescape(_MARKUP.sub("", line)).split()):
+        if text := _plain(line):
             cue.settled += cue.settled == len(cue.lines) and not _WORD_TIME.search(line)
             cue.lines.append(text)
     voices = dict.fromkeys(name.strip() for line in marked for name in _VOICE.findall(line))
     cue.voice = ", ".join(voices) or None
     if found := TIMES.match(times):
         cue.start, cue.end = _seconds(*found.groups("0")[:4]), _seconds(*found.groups("0")[4:])
+        cue.has_odd_digits = any(len(digits) != 3 for digits in found.groups("000")[3::4])
     else:
         cue.problem = f"its times are {cells.show(times)}; write 00:00:01.000 --> 00:00:02.500"
     return cue
+
+
+def _plain(line: str) -> str:
+    bare = _MARKUP.sub("", _BREAK.sub(" ", line))
+    return " ".join(_ENTITY.sub(lambda found: html.unescape(found[0]), bare).split())
 
 
 def _seconds(hours: str, minutes: str, seconds: str, decimals: str) -> Fraction:

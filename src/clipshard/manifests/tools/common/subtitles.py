@@ -10,13 +10,17 @@ from clipshard.manifests.tables.content import SourceFile
 from clipshard.manifests.tables.table import Origin, Table
 from .cues import parse_cues, unroll
 from .tiers import choose_tiers
-from .tool import span_table
+from .tool import note_unused, span_table
 from .videos import own_stems, place_video
 
 # What players and downloaders put between the video's stem and the suffix: `.en`, `.pt-BR.forced`.
 _TAG = re.compile(
     r"\.((?i:[a-z]{2,3}([-_]\w{2,8}){0,3}|forced|default|auto)|[A-Z][a-z]+(ish|ese|an|ch|ic))$"
 )
+
+
+def has_vtt_header(source: SourceFile) -> bool:
+    return re.match(r"\s*WEBVTT(\s|$)", source.head) is not None
 
 
 def read_subtitles(source: SourceFile, *, is_vtt: bool) -> Table:
@@ -38,6 +42,13 @@ def read_subtitles(source: SourceFile, *, is_vtt: bool) -> Table:
         return span_table((), "text", spare=["voice"])
     if kept:
         _claim(origin, video.path, language)
+    if language and not origin.options.tier:
+        note = f"Took {language!r} for a language, and no part of the video's name, in {{files}}"
+        origin.remarks[note] += 1
+    note_unused(origin, ({"voice": cue.voice} for cue in kept))
+    origin.remarks["Made no clip of {files} without cues"] += not cues
+    note = "Read the short or long milliseconds of {cues} as decimals, so that .5 is 500 ms"
+    origin.remarks[note] += sum(cue.has_odd_digits for cue in kept)
     origin.remarks["Kept once each line of the rolling captions in {files}"] += repeats > 0
     origin.remarks["Skipped {cues} with no text of their own"] += len(cues) - len(kept)
     records = (
@@ -51,14 +62,16 @@ def read_subtitles(source: SourceFile, *, is_vtt: bool) -> Table:
 
 def _claim(origin: Origin, video: str, language: str) -> None:
     """Two files of one video would store its frames twice, in a mix of languages."""
-    key = video, language if origin.options.tier else ""
-    other, its_language = origin.seen.annotated.setdefault(key, (origin.name, language))
-    if other == origin.name:
-        return
-    advice = f"give only one, with a pattern such as '*{suffix_of(other)}'"
-    if language and its_language and language != its_language:
-        first, second = (f"--tier {shlex.quote(each)}" for each in (its_language, language))
-        advice = f"choose with {first} or {second}, or give both for a clip in each language"
-    elif suffix_of(other) == suffix_of(origin.name):
+    files = origin.seen.subtitles.setdefault(video, {})
+    for its_language, other in files.items():
+        are_languages = language and its_language and language != its_language
+        if other == origin.name or (are_languages and origin.options.tier):
+            continue
         advice = "give only one of them"
-    raise ManifestError(f"{other} and {origin.name} are subtitles of one video; {advice}")
+        if are_languages:
+            first, second = (f"--tier {shlex.quote(each)}" for each in (its_language, language))
+            advice = f"choose with {first} or {second}, or give both for a clip in each language"
+        elif suffix_of(other) != suffix_of(origin.name):
+            advice = f"give only one, with a pattern such as '*{suffix_of(other)}'"
+        raise ManifestError(f"{other} and {origin.name} are subtitles of one video; {advice}")
+    files[language] = origin.name

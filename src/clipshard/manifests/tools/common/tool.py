@@ -1,10 +1,13 @@
 """How a tool's format is described."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
+from clipshard.manifests.cells import is_blank
+from clipshard.manifests.columns import describe_unused, extra_names, normal_name, template_names
 from clipshard.manifests.tables.content import SourceFile
-from clipshard.manifests.tables.table import Table, TableRow
+from clipshard.manifests.tables.table import Origin, Table, TableRow
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,12 +25,25 @@ class Tool:
 
 
 def span_table(records: Iterable[TableRow], *fields: str, spare: Iterable[str] = ()) -> Table:
-    """Rows with a `video`, a `start`, an `end` and `fields`. Options may name `spare` columns."""
-    fields = ("video", "start", "end", *fields)
+    """Rows with a `video`, a `start`, an `end` and `fields`. Options may name `spare` columns.
+
+    Without rows it has no columns, so that it lacks none that the other sources have.
+    """
+    fields, rows = ("video", "start", "end", *fields), list(records)
     return Table(
-        columns=list(dict.fromkeys((*fields, *spare))),
-        records=records,
+        columns=list(dict.fromkeys((*fields, *spare))) if rows else (),
+        records=rows,
         preset={field: field for field in fields},
         is_fixed=True,
         is_untyped=True,
     )
+
+
+def note_unused(origin: Origin, rows: Iterable[Mapping[str, Any]]) -> None:
+    """Names the columns of these cells that have a value, and that no option takes."""
+    options = origin.options
+    named = (*options.column.values(), *extra_names(options))
+    taken = set(map(normal_name, (*named, *template_names(options.path_template))))
+    filled = {key: None for row in rows for key, cell in row.items() if not is_blank(cell)}
+    if unused := [column for column in filled if column not in taken]:
+        origin.remarks[describe_unused(unused)] += 1

@@ -24,6 +24,10 @@ class VideoPlace(NamedTuple):
     path: str
     hints: Hints
 
+    def credit(self, origin: Origin, part: object = None) -> None:
+        """Records that this file, or `part` of it, annotates the video."""
+        origin.seen.coders.setdefault(self.path, set()).add((origin.name, part))
+
     def row(self, place: int | str, problem: str | None = None, /, **cells: object) -> TableRow:
         """A row of this video. One with a `problem` stays rejected in `rejected.jsonl`."""
         hints = self.hints._replace(problem=problem) if problem else self.hints
@@ -43,9 +47,9 @@ def place_videos(
     plain = {address: tuple(map(plain_path, paths_of(address))) for address in stored}
     names = {paths: _names(paths) for paths in plain.values()}
     users = Counter(name for each in names.values() for name in each)
-    stems = own_stems(origin) if len(names) == 1 else []
+    stems = own_stems(origin) if len(plain) == 1 else []
     places = {
-        paths: _choose(origin, paths, [n for n in each if users[n] == 1] or [paths[-1]], stems)
+        paths: _choose(origin, paths, [n for n in each if users[n] == 1] or [paths[0]], stems)
         for paths, each in names.items()
     }
     return {address: places[paths] for address, paths in plain.items()}
@@ -88,7 +92,8 @@ def _choose(
 ) -> VideoPlace:
     """Puts first the name that finds a video. A clip's id is made of it, so it is never absolute.
 
-    If none does, the shortest comes first and the rest are left to `paths.locate`.
+    If none finds a file, the shortest comes first and the rest are left to `paths.locate`. Only
+    that first one may be a folder of frames.
     """
     beside, has_root = storage.parent(origin.path), origin.options.video_root is not None
     whole = [name for name in names if suffix_of(name) in VIDEO_SUFFIXES] or names
@@ -103,14 +108,25 @@ def _choose(
     by_stem = [(name, name) for name in own]
     by_stem += [(resolve(beside, stem), stem) for stem in stems if has_root]
     for cell, written in (*tries, *by_stem):
-        if origin.finder.holds(path := resolve(origin.root, cell)):
+        if files := origin.finder.videos_at(resolve(origin.root, cell)):
             if names and (cell, written) not in tries:
                 note = "Found {videos} by the annotation file's own name, not by the one it stores"
                 origin.remarks[note] += 1
-            return VideoPlace(cell, path, Hints(as_written=written if written != cell else None))
+            return _place_of(origin, cell, written, files)
     buckets = [path for path in stored if "://" in path]
-    others = dict.fromkeys(name for name in (*names, *own, *buckets) if name != shortest)
+    spare = [name for name in (*names, *own) if not origin.finder.holds(resolve(origin.root, name))]
+    others = dict.fromkeys(name for name in (*spare, *buckets) if name != shortest)
     return VideoPlace(shortest, resolve(origin.root, shortest), Hints(also_try=list(others)))
+
+
+def _place_of(origin: Origin, cell: str, written: str, files: list[storage.File]) -> VideoPlace:
+    path, problem = files[0].path, None
+    if len(files) == 1 and origin.finder.find(resolve(origin.root, cell)) != files[0]:
+        cell = posixpath.join(posixpath.dirname(cell), storage.name_of(path))  # past a namesake
+    if len(files) > 1 and not origin.options.path_template:
+        names = " or ".join(sorted(storage.name_of(file.path) for file in files))
+        problem = f"its video could be {names}; move one away"
+    return VideoPlace(cell, path, Hints(problem, as_written=written if written != cell else None))
 
 
 def _below(root: str, path: str) -> str | None:

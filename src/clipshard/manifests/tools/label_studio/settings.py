@@ -20,13 +20,13 @@ class LabellingConfig:
 
     def __init__(self, origin: Origin) -> None:
         self._origin = origin
-        self._tags: dict[str, dict[str, str]] = {}
+        self._tags: dict[str, list[dict[str, str]]] = {}
 
-    def address_of(self, task: LabelledTask) -> str:
-        """The task's video as stored, and empty if it names none."""
+    def address_of(self, task: LabelledTask, shown: str) -> str:
+        """The video of the tag named `shown` as stored, and empty if the task names none."""
         texts = {key: cell for key, cell in task.data.items() if isinstance(cell, str) and cell}
-        shown = str(task.results[0].get("to_name"))
-        for key in (self._video_tag(task).get("value", "").removeprefix("$"), shown, "video"):
+        stated = self._video_tag(task, shown).get("value", "").removeprefix("$")
+        for key in (stated, shown, "video"):
             if key in texts:
                 return texts[key]
         names = {cell: stored_paths(cell)[0].partition("?")[0] for cell in texts.values()}
@@ -38,10 +38,11 @@ class LabellingConfig:
             )
         return videos[0] if videos else ""
 
-    def rate_of(self, task: LabelledTask) -> Fraction:
+    def rate_of(self, task: LabelledTask, shown: str) -> Fraction:
         """The rate at which Label Studio numbered the frames, which need not be the video's."""
-        tag, remarks = self._video_tag(task), self._origin.remarks
+        tag, remarks = self._video_tag(task, shown), self._origin.remarks
         if rate := self._origin.options.label_fps:
+            self._origin.seen.used_options.add("label_fps")
             return rate
         stated: Any = tag.get("framerate", "")
         if rate := _as_rate(task.data.get(stated[1:]) if stated.startswith("$") else stated):
@@ -53,13 +54,13 @@ class LabellingConfig:
         ] += 1
         return _DEFAULT_RATE
 
-    def _video_tag(self, task: LabelledTask) -> dict[str, str]:
-        """The attributes of `<Video>`, whose names may be in any case."""
+    def _video_tag(self, task: LabelledTask, name: str) -> dict[str, str]:
+        """The attributes, in lower case, of the `<Video>` of that name or else of the first."""
         where, text = (self._origin.name, task.config) if task.config else self._beside
         if text and text not in self._tags:
             tags = (tag for tag in parse_xml(where, text).iter() if tag.tag.lower() == "video")
-            self._tags[text] = next(({k.lower(): v for k, v in t.items()} for t in tags), {})
-        return self._tags.get(text, {})
+            self._tags[text] = [{k.lower(): v for k, v in tag.items()} for tag in tags]
+        return max(self._tags.get(text, ()), key=lambda tag: tag.get("name") == name, default={})
 
     @cached_property
     def _beside(self) -> tuple[str, str]:

@@ -20,6 +20,7 @@ _UPLOAD = re.compile(
     r"(?:.*/data/|.*filepath=|/?)upload/(?:\d+/)?((?:[0-9a-f]{8}-)?([^/?]+))(?:\?.*)?"
 )
 _LOCAL_FILE = re.compile(r".*/data/local-files/?\?d=(.+)")
+_EMBEDDED = re.compile(r"""<(?:video|source)\b[^<>]*\ssrc=(["'])(.+?)\1""")  # in a HyperText tag
 _MIN_KEYS = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"}
 _TYPES = ("timelinelabels", "choices", "sequence", "labels")
 
@@ -36,7 +37,9 @@ class LabelledTask:
 
 
 def is_export(source: SourceFile) -> bool:
-    if not is_json(source.head) or not re.search('"(from_name|annotation_id)"', source.text):
+    if not is_json(source.head) or not re.search(
+        '"(from_name|annotations|annotation_id)"', source.text
+    ):
         return False
     try:
         first = source.document[0] if isinstance(source.document, list) else source.document
@@ -46,10 +49,12 @@ def is_export(source: SourceFile) -> bool:
         return False
     if _is_minimal(source.document):
         return not _is_plain(source.origin, _objects(source.document))
-    has_results = '"from_name"' in source.text
-    return has_results and not first.keys().isdisjoint(
-        ("annotations", "annotation", "task", "data")
-    )
+    if "video" in map(field_of, first):
+        return False
+    if isinstance(first.get("data"), dict) and isinstance(first.get("annotations"), list):
+        return all("result" in each for each in _objects(first["annotations"]))
+    parts = {"annotations", "annotation", "task", "data"}
+    return '"from_name"' in source.text and not parts.isdisjoint(first)
 
 
 def read_tasks(source: SourceFile) -> list[LabelledTask]:
@@ -82,11 +87,13 @@ def read_tasks(source: SourceFile) -> list[LabelledTask]:
 
 
 def stored_paths(address: str) -> list[str]:
-    """The paths that a task's address of its video stands for, the user's own name first."""
+    """The paths that a task's address of its video stands for, the exact one first."""
+    if embedded := _EMBEDDED.search(address):
+        address = embedded[2]
     if local := _LOCAL_FILE.fullmatch(address):
         return [unquote(local[1])]
     if upload := _UPLOAD.fullmatch(address):
-        return [unquote(upload[2]), unquote(upload[1])]
+        return [unquote(upload[1]), unquote(upload[2])]
     return [address]
 
 
