@@ -37,15 +37,18 @@ def old(tmp_path_factory):
 
 
 def shown(rows):
-    return [list(row.values())[:-2] for row in rows]
+    return [list(row.values())[:-3] for row in rows]
 
 
 def test_it_has_the_columns_that_the_dataset_needs_and_rows_by_video_and_time(old, tmp_path):
     rows = read_rows(export(old, tmp_path / "clips.csv"))
-    assert ",".join(rows[0]) == "video,id,label,start,end,split,video_root,clipshard_dataset"
+    assert (
+        ",".join(rows[0])
+        == "video,id,label,start,end,split,default_id,video_root,clipshard_dataset"
+    )
     assert shown(rows) == [
-        ["b.mp4", "", "dog", "", "", "train"],
-        ["in/a.mp4", "", "cat", "0", "0.2", "train"],
+        ["b.mp4", "b.mp4", "dog", "", "", "train"],
+        ["in/a.mp4", "in/a.mp4@0-200000", "cat", "0", "0.2", "train"],
         ["in/a.mp4", "mine", "'007", "0.2", "'1/3", "train"],
     ]
     assert {row["video_root"] for row in rows} == {str(old.with_name("videos"))}
@@ -103,6 +106,50 @@ def test_edited_copied_and_added_rows_find_their_videos_and_get_ids(old, tmp_pat
     }
 
 
+def test_a_default_id_follows_any_edit_unless_it_is_made_the_rows_own(old, tmp_path):
+    whole, first, _ = read_rows(path := export(old, tmp_path / "clips.csv"))
+    rows = [whole | {"video": "in/a.mp4"}, whole, whole, first | {"id": "typed"}]
+    rows += [first | {"end": 0.08, "default_id": ""}]
+    found = numbers_by_id(rebuild(write_manifest(path, rows), old))
+    assert {name: (each[0], len(each)) for name, each in found.items()} == {
+        "in/a.mp4": (0, 10),
+        "b.mp4": (100, 10),
+        "b.mp4#2": (100, 10),
+        "typed": (0, 5),
+        "in/a.mp4@0-200000": (0, 2),
+    }
+
+
+def test_a_repeated_clip_keeps_its_number_until_it_is_edited_or_copied(tmp_path):
+    old = build(tmp_path, [{"video": "b.mp4"}] * 3)
+    _, second, third = read_rows(path := export(old, tmp_path / "clips.csv"))
+    rows = [third | {"end": 0.08}, third, third, second | {"end": 0.04}]
+    assert set(numbers_by_id(rebuild(write_manifest(path, rows), old))) == {
+        "b.mp4@0-80000",
+        "b.mp4#3",
+        "b.mp4",
+        "b.mp4@0-40000",
+    }
+
+
+def test_split_says_that_it_divided_only_train(tmp_path):
+    old = build(tmp_path, [{"video": "b.mp4", "split": "val"}, {"video": "in/a.mp4"}])
+    path = export(old, tmp_path / "clips.csv")
+    result = pipeline.build(path, tmp_path / "new", reuse=old, split="train=0.8,val=0.2", workers=1)
+    assert any("did not divide the rows that say val" in note for note in result.notes)
+
+
+@pytest.mark.parametrize("is_first_release", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_an_export_takes_no_frames_from_another_dataset_with_its_names(tmp_path, is_first_release):
+    olds = [build(tmp_path / str(first), ROWS[:1], first) for first in (0, 500)]
+    for old in olds:
+        shutil.rmtree(old.with_name("videos"))
+        if is_first_release:
+            forget_provenance(old)
+    with pytest.raises(pipeline.ManifestError, match="--reuse lacks the row's dataset"):
+        rebuild(export(olds[1], tmp_path / "clips.csv"), olds[0])
+
+
 @pytest.mark.slow
 def test_a_copied_row_that_keeps_its_own_id_is_listed(old, tmp_path):
     rows = read_rows(path := export(old, tmp_path / "clips.csv"))
@@ -143,7 +190,7 @@ def test_only_an_export_is_unescaped(old, tmp_path):
 def test_a_timeline_is_spans_at_its_frames_times_and_takes_a_new_one(tmp_path):
     old = build(tmp_path, TIMELINE, timeline=True, background="rest", feature="take")
     rows = read_rows(path := export(old, tmp_path / "clips.csv"))
-    assert shown(rows) == [
+    assert [list(row.values())[:-2] for row in rows] == [
         ["b.mp4", "trial", "walk", "0.08", "0.2", "train", "1"],
         ["b.mp4", "trial", "run", "0.32", "", "train", "1"],
     ]
@@ -189,6 +236,8 @@ def test_two_exports_without_video_each_keep_their_own_tensors(tmp_path):
     pipeline.build(sources, tmp_path / "new", reuse=olds, workers=1)
     poses = {each.id: each.values["pose"].tolist() for each in records_of(tmp_path / "new")}
     assert poses == {"rows:1": [0], "rows:1#2": [1]}
+    with pytest.raises(pipeline.ManifestError, match="may mean another clip by that name"):
+        rebuild(sources[1], olds[0])
 
 
 @pytest.mark.slow
@@ -211,6 +260,6 @@ def test_a_feature_takes_a_wider_type_when_an_edit_needs_one(tmp_path):
 
 def test_a_class_that_is_merged_away_gives_up_its_index(old, tmp_path):
     rows = read_rows(path := export(old, tmp_path / "clips.csv"))
-    rows = [row | {"label": "cat"} if row["id"] else row for row in rows]
+    rows = [row | {"label": "cat"} if row["id"] == "mine" else row for row in rows]
     new = rebuild(write_manifest(path, rows), old)
     assert json.loads((new / "dataset.json").read_text())["classes"] == ["cat", "dog"]

@@ -17,12 +17,12 @@ from clipshard.manifests.finder import resolve
 from clipshard.manifests.rows import WHOLE, base_id
 from clipshard.manifests.tables.exported import (
     DATASET,
+    DEFAULT_ID,
     MOVED,
     OWN_COLUMNS,
     ROOT,
     WINDOW,
     name_columns,
-    tag_of,
 )
 from clipshard.records.dataset import DatasetInfo
 from clipshard.records.fields.audio import Audio
@@ -32,7 +32,7 @@ from clipshard.records.fields.scalar import Scalar
 from clipshard.records.fields.tensor import Tensor
 from clipshard.records.fields.text import Text
 from clipshard.records.fields.tokens import Tokens
-from clipshard.records.provenance import SourcedClip, open_parts
+from clipshard.records.provenance import SourcedClip, open_parts, tag_of
 from clipshard.records.ranged import RecordReader
 from clipshard.records.spans import Span
 from .sheets import Cells
@@ -59,6 +59,7 @@ class _RowMaker:
         self._info, self._tag, self._reader = info, tag_of(info), RecordReader(cache_bytes=0)
         self._is_timeline = bool(info.options.get("timeline"))
         self._sharing = Counter(map(_footage, clips))
+        self._unnumbered = Counter(_footage(c) for c in clips if c.entry.id == _base_id(c))
         made = {Audio: True, Tokens: info.options.get("tokenizer"), FrameLabels: self._is_timeline}
         fields = [field for field in info.schema.fields if not made.get(type(field))]
         standard = (Text, Tokens, FrameLabels)
@@ -70,7 +71,8 @@ class _RowMaker:
         entry = clip.entry
         row: Cells = {
             "video": entry.video,
-            "id": None if self._has_default_id(clip) else entry.id,
+            "id": entry.id,
+            DEFAULT_ID: entry.id if self._has_default_id(clip) else None,
             "split": clip.split,
             "group": entry.group,
             DATASET: self._tag,
@@ -98,13 +100,17 @@ class _RowMaker:
         return [row | whole, *groups, *spans] if whole or groups or not spans else spans
 
     def _has_default_id(self, clip: SourcedClip) -> bool:
-        """Such an id is left blank, so that it follows the row's edits and never clashes.
+        """Such an id follows the row's edits, and never clashes.
 
-        Rows with the same footage keep theirs, or they could be joined into one clip.
+        Clips keep theirs for good if they could be joined into one without them.
         """
-        video, span = clip.entry.video, clip.provenance.span
-        default = video and (video if self._is_timeline else base_id(video, span))
-        return clip.entry.id == default and self._sharing[_footage(clip)] == 1
+        name, video = clip.entry.id, clip.entry.video
+        if self._is_timeline:
+            return name == video and self._sharing[_footage(clip)] == 1
+        if name == _base_id(clip):
+            return self._unnumbered[_footage(clip)] == 1
+        stem, _, number = name.rpartition("#")
+        return bool(video) and stem == _base_id(clip) and number.isdigit()
 
     def _fits_a_cell(self, field: Field) -> bool:
         if isinstance(field, Tensor):  # a feature that needs float64 is stored as one
@@ -123,6 +129,10 @@ def _order(clip: SourcedClip) -> tuple[Any, ...]:
     span, name = clip.provenance.span, clip.entry.id
     end = np.inf if span.end is None else span.end
     return clip.entry.video or "", _footage(clip)[0], span.unit, span.start, end, len(name), name
+
+
+def _base_id(clip: SourcedClip) -> str:
+    return base_id(clip.entry.video or "", clip.provenance.span)
 
 
 def _footage(clip: SourcedClip) -> tuple[str, Span]:

@@ -46,6 +46,12 @@ def normal_name(header: object) -> str:
     return _JOINED.get(name, name)
 
 
+_TAKEN_OVER = (
+    "\n--reuse takes over --feature, --tensor and --frame-tensor. To drop a column, give that "
+    "option anew for those that stay, or as [] in a --config file"
+)
+
+
 def extra_names(options: Options) -> tuple[str, ...]:
     return tuple(name for name, _ in options.kept_columns)
 
@@ -117,7 +123,8 @@ def match_columns(
     given = given_columns(options)
     named = {*given.values(), *extras.values()}
     for column in sorted(named):
-        require_column(where, column, columns)
+        is_kept = bool(options.reuse) and column not in given.values()
+        require_column(where, column, columns, _TAKEN_OVER if is_kept else "")
     fields = {field: column for field, column in preset.items() if column in columns} | given
     free = set() if is_fixed else set(columns) - set(preset.values())
     # Keeping `subject` as a feature must not put the same people in two splits.
@@ -171,7 +178,7 @@ def _only_one(where: str, field: str, found: Sequence[str]) -> str:
     return found[0]
 
 
-def require_column(where: str, column: str, columns: Collection[str]) -> None:
+def require_column(where: str, column: str, columns: Collection[str], more: str = "") -> None:
     if column in columns:
         return
     # Only a slip of the keys gets a hint: `start_time` is close to `stop_time`, and is not it.
@@ -182,7 +189,8 @@ def require_column(where: str, column: str, columns: Collection[str]) -> None:
         if side in (None, span_columns.side_of(each)) and re.findall(r"\d+", each) == digits
     ]
     advice = f"did you mean {close[0]}?" if len(close) == 1 else "name one of those"
-    raise ManifestError(f"{where} has no column {column}, only {list_names(columns)}; {advice}")
+    names = list_names(columns)
+    raise ManifestError(f"{where} has no column {column}, only {names}; {advice}{more}")
 
 
 def describe_unused(columns: Collection[str]) -> str:

@@ -18,7 +18,7 @@ from .columns import FIELDS, groups_by_feature, list_names, match_columns
 from .finder import resolve
 from .rows import ALSO_TRY, AS_WRITTEN, TRIMMED_NAME, UNPARSED, WHOLE, Row, base_id
 from .span_columns import describe_units, seconds_in
-from .tables.table import NO_HINTS, Origin, Table, TableRow
+from .tables.table import NO_HINTS, Hints, Origin, Table, TableRow
 
 _Parser = Callable[[Any], Any]
 _Column = tuple[str, str, _Parser]  # a field's name, its column, and the parser of its cells
@@ -52,6 +52,7 @@ class RowParser:
         if options.path_template:
             self._template = paths.PathTemplate(options.path_template, origin, table, fields)
         self._found: dict[Any, tuple[str, storage.File]] = {}
+        self._numbered: set[tuple[str | None, str]] = set()
         self._video = fields.get("video")
         self._has_video = bool(self._template or self._video)
         if not self._has_video and not (options.tensor or options.feature):
@@ -91,6 +92,8 @@ class RowParser:
         trimmed = hints.trimmed_name
         if file and trimmed and storage.name_of(file.path).startswith(trimmed):
             span = WHOLE
+        if hints.has_default_id and not self._keeps_id(values.get("id"), video, span, hints):
+            values.pop("id", None)
         labels = values.get("label", ())
         is_named = video is None or "id" in values
         row = Row(
@@ -139,6 +142,18 @@ class RowParser:
             "frame_labels": self._frame_labels,
         }
 
+    def _keeps_id(self, name: str | None, video: str | None, span: Span, hints: Hints) -> bool:
+        """Of default ids, only one that ends in `#n` cannot be made again from its row.
+
+        It stays with the first row that still has its video and span.
+        """
+        stem, _, number = (name or "").rpartition("#")
+        key = hints.exported_from, name or ""
+        if not number.isdigit() or stem != base_id(video or "", span) or key in self._numbered:
+            return False
+        self._numbered.add(key)
+        return True
+
     def _count(
         self, video: str, span: Span, labels: tuple[str, ...], least: int, trouble: _RowFaults
     ) -> int:
@@ -168,7 +183,7 @@ class RowParser:
             trouble.add(fault, video="", **{AS_WRITTEN: None})
             return "", None
         try:
-            found = paths.locate(places, self._origin)
+            found = paths.locate(places, self._origin, record.hints.exported_from)
         except FaultError as error:
             others = list(record.hints.also_try) if len(places) > 1 else []
             kept = {ALSO_TRY: others or None, TRIMMED_NAME: record.hints.trimmed_name}

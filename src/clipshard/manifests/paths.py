@@ -52,26 +52,34 @@ def places_of(written: str, hints: Hints, origin: Origin) -> list[Location]:
     return places
 
 
-def locate(places: list[Location], origin: Origin) -> tuple[str, storage.File]:
+def locate(
+    places: list[Location], origin: Origin, tag: str | None = None
+) -> tuple[str, storage.File]:
     """The first video that is there, or else that `--reuse` knows, and its path as written.
 
-    Raises `FaultError`.
+    `tag` is that of the dataset from which the row was exported. Raises `FaultError`.
     """
     for place in places:
         if file := origin.finder.find(place.path):
             return place.written, file
-    if origin.options.reuse and (recalled := _recall(places, origin)):
+    if origin.options.reuse and (recalled := _recall(places, origin, tag)):
         return recalled
     others = f", nor at {len(places) - 1} other usual places" if len(places) > 2 else ""
     raise absent("video", places[0].path, origin, others)
 
 
-def _recall(places: list[Location], origin: Origin) -> tuple[str, storage.File] | None:
+def _recall(
+    places: list[Location], origin: Origin, tag: str | None
+) -> tuple[str, storage.File] | None:
     finder = origin.finder
     recall = finder.recall(origin.options.reuse)
     for place in places:
         if file := recall.at_path(place):
             return place.written, file
+    if tag:  # other datasets may mean other videos by its names
+        if not (own := recall.folders_of(tag)):
+            raise absent("video", places[0].path, origin, ", and --reuse lacks the row's dataset")
+        recall = finder.recall(own)
     for place in places:
         has_neighbours = finder.has_footage(storage.parent(place.path))
         if file := recall.by_name(place, has_neighbours=has_neighbours):

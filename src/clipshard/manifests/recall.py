@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from clipshard import storage
-from clipshard.errors import DatasetError, FaultError, OptionError
+from clipshard.errors import DatasetError, FaultError, ManifestError, OptionError
 from clipshard.records.dataset import load_index, load_info
-from clipshard.records.provenance import read_provenance
+from clipshard.records.provenance import read_provenance, tag_of
 from clipshard.storage import File, GoneFile
 
 
@@ -27,6 +27,8 @@ class Recall:
         self._by_name: dict[str, dict[str, File]] = defaultdict(dict)
         self._unplaced: set[str] = set()  # names in datasets that keep no paths
         self._roots: set[str] = set()
+        self._folders: dict[str, str] = {}  # by tag
+        self._askers: dict[str, str] = {}  # for each stored path, the first path taken for it
         try:
             for folder in folders:
                 self._learn(folder)
@@ -35,7 +37,11 @@ class Recall:
 
     def at_path(self, place: Location) -> File | None:
         file = self._by_path.get(storage.redact(place.path))
-        return file and _gone(file)
+        return file and _gone(self._taken_for(place, file))
+
+    def folders_of(self, tag: str) -> tuple[str, ...]:
+        """The dataset from which a row with that tag was exported, if it is one of these."""
+        return tuple(folder for own, folder in self._folders.items() if tag.startswith(own))
 
     def by_name(self, place: Location, *, has_neighbours: bool) -> File | None:
         """The video of that name, for a manifest that has moved or has lost its `--video-root`.
@@ -47,18 +53,32 @@ class Recall:
         files = list(self._by_name.get(place.written, {}).values())
         if not files or _root(place) in self._roots:
             return GoneFile(place.path, 0, 0.0) if place.written in self._unplaced else None
-        if len(files) > 1:
+        if len(files) > 1 or place.written in self._unplaced:
+            other = files[1].path if len(files) > 1 else "a video whose path it does not keep"
             raise FaultError(
                 "missing",
                 f"there is no video at {storage.redact(place.path)}, and --reuse has both "
-                f"{files[0].path} and {files[1].path} as {place.written}; give the whole path",
+                f"{files[0].path} and {other} as {place.written}; give the whole path, or build "
+                "from an export of each dataset",
             )
         if found := look_back(files[0].path, place.path):
-            return None if has_neighbours else found
-        return _gone(files[0])
+            return None if has_neighbours else self._taken_for(place, found)
+        return _gone(self._taken_for(place, files[0]))
+
+    def _taken_for(self, place: Location, file: File) -> File:
+        """Raises `ManifestError` if a video that is missing from another folder was too."""
+        first = self._askers.setdefault(file.path, place.path)
+        if storage.parent(first) != storage.parent(place.path):
+            raise ManifestError(
+                f"there is no video at {storage.redact(first)} or {storage.redact(place.path)}, "
+                f"and --reuse has only one as {place.written}; give --reuse for the dataset of "
+                "each, or --video-root if they are the same video"
+            )
+        return file
 
     def _learn(self, folder: str) -> None:
         info = load_info(folder)
+        self._folders[tag_of(info)] = folder
         for shard in info.shards:
             entries, sources = load_index(folder, shard), read_provenance(folder, info, shard)
             for number, entry in enumerate(entries):

@@ -1,6 +1,6 @@
 """Rows to the clips, names and schema of a dataset."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any
@@ -33,7 +33,7 @@ from .leaks import Leak, describe_leaks, find_leaks
 from .like import BaseDataset, load_base
 from .reuse.exports import ExportedDataset
 from .reuse.reusing import Reuse
-from .reuse.splits import keep_splits, restore_division
+from .reuse.splits import describe_partial_division, keep_splits, restore_division
 from .splits import DEFAULT_SPLIT, assign_splits
 from .tokens import Tokenizer
 
@@ -44,7 +44,8 @@ class Catalog:
 
     The schema's frame sizes and its tensors' first dimensions are `None` until records are written.
     With `--cut`, `uncut_rows` counts the manifest's rows, and `scans` is the file to keep.
-    `reused_checksums` are those of the shards of each `--reuse` dataset.
+    `reused_checksums` are those of the shards of each `--reuse` dataset, and `replaced` says
+    by id how many of their clips each clip takes the place of.
     """
 
     clips: list[PlannedClip]
@@ -57,6 +58,7 @@ class Catalog:
     uncut_rows: int | None = None
     scans: bytes = field(default=b"", repr=False)
     reused_checksums: Sequence[Sequence[str]] = ()
+    replaced: Mapping[str, int] = field(default_factory=dict, repr=False)
     duplicates: Sequence[Sequence[str]] | None = None
 
     @property
@@ -124,7 +126,7 @@ class _Cataloguer:
         self.notes = [*options.notes, *manifest.notes, *self.base.notes]
         self.base.learn_from(drafts)
         self.drafts = [clip for clip in drafts if clip.id not in self.base.stored]
-        self.divides_train = bool(options.split) and all(clip.split for clip in drafts)
+        self.divided_into = list(options.split or ()) if all(c.split for c in drafts) else []
         self.reuse = Reuse(options, self.drafts) if options.reuse else None
         self.exported: ExportedDataset | None = None
         if self.reuse:
@@ -145,11 +147,13 @@ class _Cataloguer:
             self.base.has_fixed_vocabulary = bool(self.base.names.vocabulary)
             if any(map(reuse.first.has_exported, self.manifest.rows)):
                 self.exported = ExportedDataset(reuse.first, reuse.matcher.stored, self.drafts)
-        if not self.options.split:
-            if reuse.first.history.divides_train:
-                restored = restore_division(self.drafts, reuse.matcher)
-                self.notes, self.divides_train = self.notes + restored, bool(restored)
-            self.notes += keep_splits(self.drafts, reuse.matcher, self.options)
+        if self.options.split:
+            self.notes += describe_partial_division(self.drafts, self.options)
+            return
+        divided_into = reuse.first.history.divided_into
+        if restored := restore_division(self.drafts, reuse.matcher, divided_into):
+            self.divided_into = list(divided_into)
+        self.notes += restored + keep_splits(self.drafts, reuse.matcher, self.options)
 
     def make(self) -> Catalog:
         options, base, notes = self.options, self.base, self.notes
@@ -182,6 +186,9 @@ class _Cataloguer:
         vocabulary = tokenizer.vocabulary if tokenizer else base.names.vocabulary
         names = Names(classes.names, frame_classes.names, vocabulary)
         notes += self.reuse.notes(names, schema) if self.reuse else ()
+        planned = {clip.id for clip in clips} if self.reuse else ()
+        kept = (draft for draft in self.drafts if draft.id in planned)
+        replaced = self.reuse.matcher.count_replaced(kept) if self.reuse else {}
         return Catalog(
             clips,
             rejections,
@@ -189,24 +196,24 @@ class _Cataloguer:
             names,
             tuple(notes),
             leaks,
-            history=self._history(clips),
+            history=self._history(sum(replaced.values())),
             uncut_rows=self.manifest.uncut_rows,
             duplicates=self.duplicates.names if self.duplicates else None,
             reused_checksums=self.reuse.checksums if self.reuse else (),
+            replaced=replaced,
         )
 
-    def _history(self, clips: list[PlannedClip]) -> History:
+    def _history(self, replaced: int) -> History:
         options, names = self.options, self.base.names
         history = History(
             step=options.step,
             has_fixed_classes=bool(options.classes or names.classes or names.frame_classes),
             has_fixed_vocabulary=bool(options.vocabulary or names.vocabulary),
-            divides_train=self.divides_train,
+            divided_into=self.divided_into,
         )
         if not (reuse := self.reuse):
             return history
-        ids = {clip.id for clip in clips}
-        dropped = reuse.matcher.count_dropped(clip for clip in self.drafts if clip.id in ids)
+        dropped = len(reuse.matcher.stored) - replaced
         return replace(history, step=reuse.step, sample=reuse.sample(), reused={"dropped": dropped})
 
     def _column_field(self, name: str, option: str) -> Field:

@@ -74,7 +74,7 @@ class History:
             dataset that this one reused; empty if it had none, and `None` without a step.
         has_fixed_classes: Whether a file or an earlier dataset chose their indices, and not the
             manifest. `has_fixed_vocabulary` is the same for the tokens.
-        divides_train: Whether `--split` divided rows that name the split train.
+        divided_into: The splits into which `--split` divided the rows that name train.
         sample: The videos that the plan looked at to guess the shards' sizes, with what it saw.
         reused: With `--reuse`, the clips that were copied, decoded, relabelled and dropped.
         source_checksums: Those of the files of provenance, by shard, and of the file of scans.
@@ -83,7 +83,7 @@ class History:
     step: str | None = None
     has_fixed_classes: bool = False
     has_fixed_vocabulary: bool = False
-    divides_train: bool = False
+    divided_into: Sequence[str] = field(default_factory=list)
     sample: Mapping[str, Sequence[float]] = field(default_factory=dict)
     reused: Mapping[str, int] = field(default_factory=dict)
     source_checksums: Mapping[str, str] = field(default_factory=dict)
@@ -96,7 +96,7 @@ class History:
             "step": (inputs.get("resume_key") or "") if inputs.get("has_transform") else None,
             "has_fixed_classes": bool(options.get("classes") or options.get("like")),
             "has_fixed_vocabulary": bool(options.get("vocabulary") or options.get("like")),
-            "divides_train": bool(options.get("split")),
+            "divided_into": list(options.get("split") or ()),
         } | data.get("history", {})
         return cls(**{each.name: told[each.name] for each in fields(cls) if each.name in told})
 

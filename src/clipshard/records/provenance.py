@@ -4,8 +4,10 @@ It lies in a file of its own for each shard, with a line of JSON for each clip o
 """
 
 import base64
+import hashlib
 import json
 import re
+import string
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -80,6 +82,16 @@ class SourcedClip(NamedTuple):
     split: str
     entry: IndexEntry
     provenance: Provenance
+
+
+def tag_of(info: DatasetInfo) -> str:
+    """A short name for a dataset's content, wherever it lies, which its export carries.
+
+    It has no digit, since a spreadsheet counts those up in a cell that is dragged down.
+    """
+    checksums = " ".join(shard.checksum for shard in info.shards)
+    digest = hashlib.blake2b(checksums.encode(), digest_size=10).digest()
+    return "ds-" + "".join(string.ascii_lowercase[byte % 26] for byte in digest)
 
 
 def encode_provenance(clips: Iterable[tuple[str, Provenance]]) -> bytes:

@@ -3,14 +3,16 @@ import os
 import shutil
 
 import apache_beam as beam
+import cv2
 import numpy as np
 import pytest
 
 import clipshard
 from clipshard import transforms
-from clipshard.errors import OptionError, OutputError
+from clipshard.errors import ManifestError, OptionError, OutputError
 from clipshard.records.dataset import load_info
 from clipshard.records.provenance import load_clips
+from tests.exporting.helpers import export, read_rows
 from tests.support.builds import (
     numbers_by_id,
     records_of,
@@ -18,7 +20,7 @@ from tests.support.builds import (
     shard_digests,
     write_manifest,
 )
-from tests.support.videos import write_video
+from tests.support.videos import numbered_frame, write_video
 from .helpers import Project, counts, labels_of, record_digests, said, splits_of
 
 
@@ -96,6 +98,65 @@ def test_a_missing_video_is_never_taken_for_another_of_its_name(project, tmp_pat
     assert [(each.kind, each.source) for each in result.rejections] == [("missing", "labels.csv:3")]
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_two_missing_videos_are_never_both_taken_for_one(project, tmp_path, order):
+    project.build()
+    project.remove_videos()
+    (tmp_path / "other").mkdir()
+    sources = [
+        project.folder / "labels.csv",
+        write_manifest(tmp_path / "other/l.csv", project.rows),
+    ]
+    with pytest.raises(ManifestError, match="give --reuse for the dataset of each"):
+        clipshard.build(sources[::order], project.new, reuse=project.old)
+
+
+def test_an_image_that_was_overwritten_is_decoded_again(project):
+    for name in "ab":
+        (project.folder / name).mkdir()
+        cv2.imwrite(str(project.folder / name / "1.png"), numbered_frame(1))
+    rows = [{"video": "a"}, {"video": "b"}]
+    project.build(rows=rows, source_fps=10)
+    cv2.imwrite(str(project.folder / "b/1.png"), numbered_frame(7))
+    assert project.reuse(rows).reused == counts(copied=1, decoded=1)
+    assert numbers_by_id(project.new) == {"a": [1], "b": [7]}
+
+
+def test_a_clip_that_fails_in_the_job_counts_as_dropped(project):
+    project.build()
+    (project.folder / "v1.mp4").write_text("no video")
+    assert project.reuse().reused == counts(copied=3, dropped=1)
+
+
+def test_a_clip_with_an_id_keeps_its_split_when_its_video_is_renamed(project):
+    rows = [row | {"id": f"c{n}"} for n, row in enumerate(project.rows)]
+    project.build(rows=rows, split="train=0.5,val=0.5")
+    for row in rows:
+        row["video"] = (project.folder / row["video"]).rename(project.folder / row["id"]).name
+    assert project.reuse(rows).reused == counts(decoded=4)
+    assert splits_of(project.new) == splits_of(project.old)
+
+
+def test_rows_with_no_video_or_id_never_all_fall_into_train(tmp_path):
+    rows = [{"pose": [n]} for n in range(4)]
+    clipshard.build(rows, tmp_path / "old", tensor="pose", split="train=0.5,val=0.5", workers=1)
+    with pytest.raises(OptionError, match="cannot tell which split"):
+        clipshard.build(rows[1:], tmp_path / "new", reuse=tmp_path / "old")
+
+
+def test_what_the_new_dataset_would_lack_is_said(project):
+    rows = [row | {"age": 3} for row in project.rows]
+    project.build("base", rows[:2], feature="age")
+    project.build(rows=rows, like=project.folder / "base")
+    bare = [{"video": row["video"]} for row in rows]
+    with pytest.raises(ManifestError, match="To drop a column"):
+        project.reuse(bare)
+    (config := project.folder / "drop.yaml").write_text("feature: []")
+    result = project.reuse(bare, config=config)
+    assert said(result, f"old extends {project.folder / 'base'}, and the new dataset does not")
+    assert said(result, "The new dataset has no age, label")
+
+
 def test_a_manifest_that_lies_elsewhere_finds_the_videos_where_they_were(project, tmp_path):
     project.build()
     write_video(project.folder / "v1.mp4", first=700)
@@ -127,6 +188,19 @@ def test_a_division_of_train_outlasts_corrections_of_the_manifest_that_says_trai
     assert splits_of(project.folder / "newer") == splits_of(project.old)
     project.reuse(rows, "undone", split="train=1")
     assert set(splits_of(project.folder / "undone").values()) == {"train", "test"}
+
+
+def test_moves_in_a_divided_dataset_move_those_clips_and_no_others(tmp_path):
+    project = Project(tmp_path, 7)
+    rows = [{**row, "split": "train" if n else "test"} for n, row in enumerate(project.rows)]
+    project.build(rows=rows, split="train=0.5,val=0.5")
+    were = splits_of(project.old)
+    moves = {"v0.mp4": "train", next(n for n in were if were[n] == "train"): "val"}
+    project.reuse([row | {"split": moves.get(row["video"], row["split"])} for row in rows])
+    assert splits_of(project.new) == were | moves
+    exported = read_rows(export(project.old, tmp_path / "clips.csv"))
+    project.reuse([row | {"split": "train"} for row in exported], "merged")
+    assert set(splits_of(tmp_path / "merged").values()) == {"train"}
 
 
 def test_indices_from_a_class_file_stay_through_two_corrections(project):

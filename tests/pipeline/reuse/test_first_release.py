@@ -6,11 +6,12 @@ import shutil
 import pytest
 
 import clipshard
+from clipshard.errors import ManifestError
 from clipshard.records.dataset import load_info
 from tests.formats.test_finished_builds import BUILDS, copy  # noqa: F401
 from tests.support.builds import numbers_by_id, records_of
 from tests.support.videos import write_video
-from .helpers import counts, said, splits_of
+from .helpers import Project, counts, said, splits_of
 
 
 def forget_provenance(folder):
@@ -92,6 +93,44 @@ def test_a_video_that_is_newer_than_the_dataset_is_decoded(project):
     write_video(project.folder / "v1.mp4", first=700)
     assert project.reuse().reused == counts(copied=3, decoded=1)
     assert numbers_by_id(project.new)["v1.mp4"][0] == 700
+
+
+def twins(folder):
+    """Two projects whose one video has the same name, and their manifests."""
+    projects = Project(folder / "a", 1), Project(folder / "b", 1)
+    write_video(folder / "b/v0.mp4", first=700)
+    for project in projects:
+        project.build()
+    return projects, [project.folder / "labels.csv" for project in projects]
+
+
+def test_the_order_of_rows_or_datasets_never_chooses_among_videos_of_one_name(tmp_path):
+    (first, second), sources = twins(tmp_path)
+    clipshard.build(sources, tmp_path / "both", workers=1)
+    for folder in first.old, second.old, tmp_path / "both":
+        forget_provenance(folder)
+    joined = clipshard.build(sources, tmp_path / "joined", reuse=[second.old, first.old], workers=1)
+    assert said(joined, "may mean another clip by that name")
+    assert numbers_by_id(tmp_path / "joined") == numbers_by_id(tmp_path / "both")
+    clipshard.build(sources[1], tmp_path / "less", reuse=tmp_path / "both", workers=1)
+    assert numbers_by_id(tmp_path / "less")["v0.mp4"][0] == 700
+
+
+def test_its_missing_video_is_not_taken_for_a_newer_datasets_of_that_name(tmp_path):
+    (first, second), sources = twins(tmp_path)
+    forget_provenance(second.old)
+    first.remove_videos()
+    second.remove_videos()
+    with pytest.raises(ManifestError, match="build from an export of each dataset"):
+        clipshard.build(sources[1], tmp_path / "new", reuse=[first.old, second.old])
+
+
+def test_rows_with_the_same_frames_are_all_copied_and_none_is_dropped(project):
+    row = project.rows[0]
+    rows = [row, row, row | {"end": 0.4}, row | {"start": 0.2}, row | {"start": 0.2, "id": "own"}]
+    project.build(rows=rows)
+    forget_provenance(project.old)
+    assert project.reuse(rows).reused == counts(copied=5)
 
 
 def test_videos_of_one_name_are_told_apart_when_one_is_dropped(tmp_path):

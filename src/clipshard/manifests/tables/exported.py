@@ -1,8 +1,6 @@
 """What `clipshard export` writes, as a manifest. It is known by its column `DATASET`."""
 
-import hashlib
 import posixpath
-import string
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -16,7 +14,7 @@ from clipshard.manifests.columns import FIELDS, extra_names, normal_name
 from clipshard.manifests.finder import resolve
 from clipshard.manifests.span_columns import side_of
 from clipshard.options import Options
-from clipshard.records.dataset import DatasetInfo, load_info
+from clipshard.records.dataset import load_info
 from clipshard.records.fields.scalar import Scalar
 from clipshard.records.spans import Span
 from .table import Origin, Table, TableRow
@@ -24,23 +22,14 @@ from .table import Origin, Table, TableRow
 DATASET = "clipshard_dataset"  # the `tag_of` the dataset that holds the row's clip
 ROOT = "video_root"  # where the row's relative path starts
 WINDOW = ("window_start", "window_end")  # the clip's span, in a timeline that `--cut` divided
-OWN_COLUMNS = (*WINDOW, ROOT, DATASET)
+DEFAULT_ID = "default_id"  # repeats an id that no manifest gave, so that an edit may renew it
+OWN_COLUMNS = (*WINDOW, DEFAULT_ID, ROOT, DATASET)
 MOVED = "/*"  # ends a root that holds the video itself, whatever folders its path names
 _EXTRA = "feature:"  # keeps a feature's column apart from a field of the same name
 
 
 def is_exported_file(table: Table) -> bool:
     return table.has(DATASET)
-
-
-def tag_of(info: DatasetInfo) -> str:
-    """A short name for a dataset's content, wherever it lies.
-
-    It has no digit, since a spreadsheet counts those up in a cell that is dragged down.
-    """
-    checksums = " ".join(shard.checksum for shard in info.shards)
-    digest = hashlib.blake2b(checksums.encode(), digest_size=10).digest()
-    return "ds-" + "".join(string.ascii_lowercase[byte % 26] for byte in digest)
 
 
 def name_columns(extras: Iterable[str]) -> dict[str, str]:
@@ -68,7 +57,7 @@ def read_exported(origin: Origin, table: Table) -> tuple[Origin, Table]:
     ]
     roots = {_spelled(record, ROOT) for record in records} - {""}
     usual_root = roots.pop() if len(roots) == 1 else None
-    shared = [DATASET, ROOT, *(["id", *extras.values()] if options.timeline else [])]
+    shared = [DATASET, ROOT, *(["id", DEFAULT_ID, *extras.values()] if options.timeline else [])]
     placed = (_with_root(each, origin, usual_root) for each in _complete_added(records, shared))
     return replace(origin, options=replace(options, column=column)), replace(
         table,
@@ -141,7 +130,10 @@ def _with_root(record: TableRow, origin: Origin, usual: str | None) -> TableRow:
 
 
 def _with_clip(record: TableRow, table: Table) -> TableRow:
-    hints = record.hints._replace(exported_from=_spelled(record, DATASET) or None)
+    hints = record.hints._replace(
+        exported_from=_spelled(record, DATASET) or None,
+        has_default_id=_spelled(record, "id") == _spelled(record, DEFAULT_ID) != "",
+    )
     if not table.has(*WINDOW):
         return record._replace(hints=hints)
     with suppress(ValueError):

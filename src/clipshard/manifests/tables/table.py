@@ -21,8 +21,8 @@ class Hints(NamedTuple):
 
     `problem` rejects the row, and `unparsed` is then its text. `also_try` are other paths at which
     the video may lie. A video whose name starts with `trimmed_name` is already cut to the span.
-    `root` replaces the source's. The rest come from `rejected.jsonl` or an export, and
-    are those of `Row`.
+    `root` replaces the source's. An exported row `has_default_id` if its id is as a build chose it.
+    The rest come from `rejected.jsonl` or an export, and are those of `Row`.
     """
 
     problem: str | None = None
@@ -35,6 +35,7 @@ class Hints(NamedTuple):
     window: Span | None = None
     root: str | None = None
     exported_from: str | None = None
+    has_default_id: bool = False
 
 
 NO_HINTS = Hints()

@@ -7,13 +7,12 @@ from dataclasses import dataclass, replace
 from clipshard import storage
 from clipshard.errors import DatasetError, FaultError, OptionError
 from clipshard.manifests.rows import QuickToPickle, Row
-from clipshard.manifests.tables.exported import tag_of
 from clipshard.options import Options, names_in
 from clipshard.records import layout
 from clipshard.records.dataset import DatasetInfo, History, load_info
 from clipshard.records.names import Names
 from clipshard.records.parts import CLAMPED
-from clipshard.records.provenance import SourcedClip, load_clips
+from clipshard.records.provenance import SourcedClip, load_clips, tag_of
 from clipshard.records.rejections import load_rejections
 from clipshard.records.schema import Schema
 
@@ -22,7 +21,7 @@ from clipshard.records.schema import Schema
 class ReusedDataset:
     """`options` are those that shaped its records, and `written_at` is seconds since the epoch.
 
-    It `has_clamped` if some clip's span ran past the end of its video.
+    It `has_clamped` if some clip's span ran past the end of its video, and `extends` its `--like`.
     """
 
     folder: str
@@ -34,6 +33,7 @@ class ReusedDataset:
     written_at: float
     has_clamped: bool
     was_cut: bool
+    extends: str | None
 
     @property
     def name(self) -> str:
@@ -63,11 +63,15 @@ class ReusedDataset:
 
 @dataclass(frozen=True, slots=True)
 class ClipCopy(QuickToPickle):
-    """A clip of a reused dataset. Unless `is_span_sure`, it may have been asked for otherwise."""
+    """A clip of a reused dataset. Unless `is_span_sure`, it may have been asked for otherwise.
+
+    One that `may_be_another` is known only by a name, which does not tell it from other clips.
+    """
 
     dataset: ReusedDataset
     clip: SourcedClip
     is_span_sure: bool = True
+    may_be_another: bool = False
 
 
 def load_reused(folder: str) -> tuple[ReusedDataset, list[ClipCopy], DatasetInfo]:
@@ -88,5 +92,6 @@ def load_reused(folder: str) -> tuple[ReusedDataset, list[ClipCopy], DatasetInfo
         written_at=described.modified if described else 0,
         has_clamped=any(note.endswith(CLAMPED.format(clips="")) for note in info.notes),
         was_cut=bool(info.options.get("cut")),
+        extends=info.options.get("like"),
     )
     return dataset, [ClipCopy(dataset, clip) for clip in clips], info

@@ -4,7 +4,7 @@ Cells have no types. And rejected rows, which are in no export, had a share in t
 schema. What an edit has taken away is dropped, as in a fresh build.
 """
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from clipshard import storage
@@ -16,7 +16,7 @@ from clipshard.records.fields.frame_labels import FrameLabels
 from clipshard.records.fields.text import Text
 from clipshard.records.fields.tokens import Tokens
 from clipshard.records.provenance import SourcedClip, open_parts
-from clipshard.records.ranged import RecordReader
+from clipshard.records.ranged import RecordReader, StoredRecord
 from .datasets import ClipCopy, ReusedDataset
 
 
@@ -47,43 +47,40 @@ class ExportedDataset:
         return Classes(names) if used == self._labels else fresh
 
     def frame_classes(self, fresh: Classes) -> Classes:
-        def uses(steps: Sequence[Sequence[int]], lacking: set[int]) -> bool:
-            return not all(map(lacking.isdisjoint, steps))
-
         names = self._names.frame_classes
-        is_kept = self._lacks_only_unused(FrameLabels.name, names, fresh.names, uses)
-        return Classes(names) if is_kept else fresh
+        used = (n for steps in self._values(FrameLabels.name) for step in steps for n in step)
+        return Classes(names) if _lacks_only_unused(fresh.names, names, used) else fresh
 
     def vocabulary(self, fresh: tuple[str, ...]) -> tuple[str, ...]:
-        def uses(tokens: Sequence[int], lacking: set[int]) -> bool:
-            return not lacking.isdisjoint(tokens)
-
         names = self._names.vocabulary
-        return names if self._lacks_only_unused(Tokens.name, names, fresh, uses) else fresh
+        used = (n for tokens in self._values(Tokens.name) for n in tokens)
+        return names if _lacks_only_unused(fresh, names, used) else fresh
 
     def is_needlessly_multi_label(self) -> bool:
         return self._schema.multi_label and all(len(c.entry.labels) < 2 for c in self._stored)
 
     def has_only_blank_text(self) -> bool:
-        return bool(self._schema.field(Text.name)) and not self._any_value(Text.name, bool)
+        return bool(self._schema.field(Text.name)) and not any(self._values(Text.name))
 
-    def _lacks_only_unused(
-        self, field: str, names: Sequence[str], fresh: Collection[str], uses: Callable[..., bool]
-    ) -> bool:
-        """Whether `fresh` is the stored `names` less some that no record uses."""
-        if not (given := set(fresh)) < set(names):
-            return False
-        lacking = {index for index, name in enumerate(names) if name not in given}
-        return not self._any_value(field, lambda value: uses(value, lacking))
+    def _values(self, name: str) -> Iterator[Any]:
+        """The field's value in each record. They are read only as far as they are asked for."""
+        if (field := self._schema.field(name)) is None:
+            return
+        reader = RecordReader(cache_bytes=0)
 
-    def _any_value(self, name: str, test: Callable[[Any], bool]) -> bool:
-        field, reader = self._schema.field(name), RecordReader(cache_bytes=0)
+        def fetch(record: StoredRecord) -> Any:
+            with record.checking():
+                return field.fetch(record, range(record.place.frames))
 
-        def passes(clip: SourcedClip) -> bool:
-            for record in open_parts(reader, clip):
-                with record.checking():
-                    if field and test(field.fetch(record, range(record.place.frames))):
-                        return True
-            return False
+        def fetch_parts(clip: SourcedClip) -> list[Any]:
+            return list(map(fetch, open_parts(reader, clip)))
 
-        return any(storage.map_threaded(passes, self._stored))
+        for values in storage.map_threaded(fetch_parts, self._stored):
+            yield from values
+
+
+def _lacks_only_unused(fresh: Sequence[str], stored: Sequence[str], used: Iterable[int]) -> bool:
+    """Whether `fresh` is `stored` less some names, none of whose indices is `used`."""
+    given = set(fresh)
+    lacking = {index for index, name in enumerate(stored) if name not in given}
+    return given < set(stored) and lacking.isdisjoint(used)

@@ -1,15 +1,14 @@
-"""Which stored clips are of the same video and span as a manifest's."""
+"""Which stored clips a manifest's clips are."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 
-from clipshard import storage
-from clipshard.manifests.recall import look_back
+from clipshard.manifests.rows import base_id
 from clipshard.planning.clips import DraftClip
-from clipshard.records.spans import Span, to_microseconds
-from clipshard.storage import File, GoneFile
+from clipshard.storage import File
 from .datasets import ClipCopy
+from .videos import StoredVideos, span_key
 
 
 class Matcher:
@@ -17,18 +16,20 @@ class Matcher:
 
     def __init__(self, stored: Sequence[ClipCopy], clips: Sequence[DraftClip]) -> None:
         self.stored = stored
-        self._stored: dict[Hashable, list[ClipCopy]] = defaultdict(list)
+        self._videos = StoredVideos(stored, clips)
+        self._by_id: dict[str, list[ClipCopy]] = defaultdict(list)
         for copy in stored:
-            entry, file = copy.clip.entry, copy.clip.provenance.file
-            self._stored[("id", entry.id) if entry.video is None else entry.video].append(copy)
-            for key in [("path", file.path), _stamp(file)] if file else ():
-                self._stored[key].append(copy)
-        self._paths = {storage.redact(clip.file.path) for clip in clips if clip.file}
-        self._files: dict[Hashable, set[str]] = defaultdict(set)
-        for clip in clips:
-            for key in (clip.video, _stamp(clip.file)) if clip.file else ():
-                self._files[key].add(clip.file.path if clip.file else "")
-        self._videos: dict[Hashable, _StoredVideo] = {}
+            self._by_id[copy.clip.entry.id].append(copy)
+        datasets = {copy.dataset for copy in stored}
+        self._tags = tuple(dataset.tag for dataset in datasets)
+        # What the manifest means by each name, in each split and in all of them (`None`).
+        self._files: dict[Hashable, set[File]] = defaultdict(set)
+        self._repeats: Counter[Hashable] = Counter()
+        for clip in clips if any(copy.clip.provenance.file is None for copy in stored) else ():
+            for split in {None, clip.split}:
+                self._repeats[clip.video, split, span_key(clip.span)] += 1
+                if clip.file and not self._videos.has_path(clip.file):
+                    self._files[clip.video, split].add(clip.file)
         self._found = {clip.id: self._find(clip) for clip in clips}
 
     def same_span(self, clip: DraftClip) -> list[ClipCopy]:
@@ -37,119 +38,87 @@ class Matcher:
 
     def same_video(self, clip: DraftClip) -> ClipCopy | None:
         """A stored clip of its video: the one with its id, if there is one."""
-        if clip.file is None:
-            return None
-        video = self._video(clip, clip.file)
-        return next(iter(video.by_id.get(clip.id) or video.copies), None)
+        videos = self._videos.of(clip.video, clip.file) if clip.file else ()
+        found = [*(each.by_id.get(clip.id) for each in videos), *(each.copies for each in videos)]
+        return next((copies[0] for copies in found if copies), None)
 
-    def count_dropped(self, clips: Iterable[DraftClip]) -> int:
-        """The stored clips whose place none of these takes, by its span or by its id."""
-        kept: set[tuple[str, int]] = set()
+    def same_id(self, clip: DraftClip) -> ClipCopy | None:
+        """The stored clip with the id that its row gives, whatever video that shows."""
+        return next(iter(self._by_id.get(clip.rows[0].id or "", ())), None)
+
+    def count_replaced(self, clips: Iterable[DraftClip]) -> dict[str, int]:
+        """By id, how many stored clips each takes the place of: at most one of each dataset."""
+        taken: set[tuple[str, int]] = set()
+        counts = {}
         for clip in clips:
-            copies = self.same_span(clip) or [
-                copy
-                for copy in filter(None, [self.same_video(clip)])
-                if copy.clip.entry.id == clip.id
-            ]
-            firsts = {c.dataset: _place(c) for c in reversed(copies) if _place(c) not in kept}
-            kept.update(firsts.values())
-        return len(self.stored) - len(kept)
+            alike = filter(None, (self.same_video(clip), self.same_id(clip)))
+            copies = [*(c for c in alike if c.clip.entry.id == clip.id), *self.same_span(clip)]
+            firsts = {c.dataset: _place(c) for c in reversed(copies) if _place(c) not in taken}
+            taken.update(firsts.values())
+            counts[clip.id] = len(firsts)
+        return counts
 
     def _find(self, clip: DraftClip) -> list[ClipCopy]:
+        if clip.file is None:
+            return self._find_without_video(clip)
+        by_file, by_name = (each.spanning(clip) for each in self._videos.of(clip.video, clip.file))
+        if exported := _exported_as(clip, by_file + by_name):
+            return [exported]
+        if by_name:
+            by_name = self._sure_of(clip, by_name) or _doubted(_own_first(clip, by_name))
+        return _own_first(clip, by_file + by_name)
+
+    def _find_without_video(self, clip: DraftClip) -> list[ClipCopy]:
+        """Only an id that the row gives counts. A default one is a line, which an edit moves."""
         row = clip.rows[0]
-        if clip.file is None:  # a default id is then a line number, which an edit moves
-            found = self._stored.get(("id", row.id), [])
-            return sorted(found, key=lambda copy: not copy.dataset.has_exported(row))
-        found = list(self._video(clip, clip.file).spanning(clip))
-        exported = [copy for copy in found if copy.dataset.has_exported(row)]
-        if (
-            len(own := [c for c in exported if c.clip.entry.id == (row.id or clip.id)] or exported)
-            == 1
-        ):
+        found = [c for c in self._by_id.get(row.id or "", ()) if c.clip.entry.video is None]
+        if self._is_foreign(clip):
+            return _doubted(found)
+        return sorted(found, key=lambda copy: not copy.dataset.has_exported(row))
+
+    def _sure_of(self, clip: DraftClip, by_name: list[ClipCopy]) -> list[ClipCopy]:
+        """Those that show its video, of stored clips known by a name that others may have had.
+
+        A default id does not tell, as its `#2` follows the order of the rows.
+        """
+        if self._is_foreign(clip):
+            return []
+        if len(own := [c for c in by_name if c.clip.entry.id == clip.rows[0].id]) == 1:
             return own
-        unplaced = [copy for copy in found if copy.clip.provenance.file is None]
-        if len(unplaced) > 1 or len(self._files[clip.video]) > 1:
-            # These are known only by a name, which several videos may have had.
-            splits = {copy.clip.split for copy in unplaced}
-            found = [c for c in found if c.clip.provenance.file or _is_own(c, clip, splits)]
-        return sorted(found, key=lambda copy: copy.clip.entry.id != clip.id)
+        for split in (None, clip.split):
+            rivals = [copy for copy in by_name if split in (None, copy.clip.split)]
+            is_one_video = self._files[clip.video, split] <= {clip.file}
+            if (
+                is_one_video
+                and len(rivals) <= self._repeats[clip.video, split, span_key(clip.span)]
+            ):
+                return rivals
+        return []
 
-    def _video(self, clip: DraftClip, file: File) -> "_StoredVideo":
-        key = clip.video, file.path
-        if key not in self._videos:
-            self._videos[key] = _StoredVideo(self._copies_of(clip, file))
-        return self._videos[key]
-
-    def _copies_of(self, clip: DraftClip, file: File) -> list[ClipCopy]:
-        """By the video's path, or else by its name in the manifest, or as a file that moved."""
-        named = self._stored.get(clip.video, [])
-        unplaced = [copy for copy in named if copy.clip.provenance.file is None]
-        placed = self._stored.get(("path", storage.redact(file.path))) or [
-            copy for copy in named if (old := _path_of(copy)) and old not in self._paths
-        ]
-        if not placed and not file.is_folder and len(self._files[_stamp(file)]) == 1:
-            alike = self._stored.get(_stamp(file), [])
-            paths = list(set(map(_path_of, alike)))
-            placed = alike if len(paths) == 1 and not look_back(paths[0], file.path) else []
-        return placed + unplaced
+    def _is_foreign(self, clip: DraftClip) -> bool:
+        """Whether it was exported from a dataset that the build does not reuse."""
+        tag = clip.rows[0].exported_from
+        return tag is not None and not tag.startswith(self._tags)
 
 
-class _StoredVideo:
-    def __init__(self, copies: list[ClipCopy]) -> None:
-        self.copies = copies
-        self.by_id: dict[str, list[ClipCopy]] = defaultdict(list)
-        self._by_span: dict[Hashable, list[ClipCopy]] = defaultdict(list)
-        for copy in copies:
-            known = copy.clip.provenance
-            self.by_id[copy.clip.entry.id].append(copy)
-            times = [("seconds", *known.times_us)] if known.times_us else []
-            for key in dict.fromkeys([_span_key(known.span), *times]):
-                self._by_span[key].append(copy)
-
-    def spanning(self, clip: DraftClip) -> Iterator[ClipCopy]:
-        yield from (sure := self._by_span.get(_span_key(clip.span), []))
-        for copy in () if sure else self.by_id.get(clip.id, ()):
-            if copy.clip.provenance.is_span_guessed and _may_span(copy, clip):
-                yield replace(copy, is_span_sure=False)
+def _exported_as(clip: DraftClip, copies: list[ClipCopy]) -> ClipCopy | None:
+    """The one of these from which its row was exported, if that is clear."""
+    row = clip.rows[0]
+    exported = [copy for copy in copies if copy.dataset.has_exported(row)]
+    if len(exported) > 1:
+        name = row.id or base_id(clip.video or "", clip.span)
+        exported = [copy for copy in exported if copy.clip.entry.id == name]
+    return exported[0] if exported else None
 
 
-def _may_span(copy: ClipCopy, clip: DraftClip) -> bool:
-    """Whether the times that the records cover fit the span. Only the video can confirm it."""
-    span, stored, dataset = clip.span, copy.clip.provenance.span, copy.dataset
-    has_video = not isinstance(clip.file, GoneFile)
-    if span.unit == "frames":
-        if (span.start == 0) != (stored.start == 0):
-            return False
-        return has_video or (dataset.options.takes_every_frame and _fits_frames(span, copy))
-    if to_microseconds(span.start) != to_microseconds(stored.start):
-        return False
-    return span.end is None or (span.end > (stored.end or 0) and (has_video or dataset.has_clamped))
+def _own_first(clip: DraftClip, copies: list[ClipCopy]) -> list[ClipCopy]:
+    return sorted(copies, key=lambda c: (not c.is_span_sure, c.clip.entry.id != clip.id))
 
 
-def _fits_frames(span: Span, copy: ClipCopy) -> bool:
-    """Whether a clip that has every frame has so many, and starts there at its own mean rate."""
-    stored, frames = copy.clip.provenance.span, copy.clip.entry.frames
-    rate = frames / ((stored.end or 0) - stored.start or 1)
-    return span.end == span.start + frames and round(stored.start * rate) == span.start
-
-
-def _is_own(copy: ClipCopy, clip: DraftClip, splits: set[str]) -> bool:
-    is_elsewhere = clip.split in splits and clip.split != copy.clip.split
-    return copy.clip.entry.id == clip.id and not is_elsewhere
-
-
-def _span_key(span: Span) -> Hashable:
-    return span.unit, to_microseconds(span.start), span.end and to_microseconds(span.end)
-
-
-def _stamp(file: File) -> Hashable:
-    """What stays the same when a file is moved to another folder."""
-    return "stamp", storage.name_of(file.path), file.size, file.modified
+def _doubted(copies: list[ClipCopy]) -> list[ClipCopy]:
+    """The likeliest, which keeps its split and is not copied."""
+    return [replace(copy, may_be_another=True) for copy in copies[:1]]
 
 
 def _place(copy: ClipCopy) -> tuple[str, int]:
     return copy.clip.path, copy.clip.entry.offset
-
-
-def _path_of(copy: ClipCopy) -> str:
-    return file.path if (file := copy.clip.provenance.file) else ""

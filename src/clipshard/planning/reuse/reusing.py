@@ -1,10 +1,14 @@
 """Decides which of a manifest's clips are copied, and what the new dataset keeps with them."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 
+from clipshard import storage
 from clipshard.errors import Fault
+from clipshard.manifests.finder import is_hidden
 from clipshard.options import Options, flag_of
 from clipshard.planning.clips import DraftClip
 from clipshard.records.fields.base import Field
@@ -32,6 +36,7 @@ class Reuse:
         self.first = self.datasets[0]
         self.checksums = [[shard.checksum for shard in info.shards] for _, _, info in loaded]
         self.matcher = Matcher([copy for _, copies, _ in loaded for copy in copies], clips)
+        self._newest_images = _date_images(clips, self.matcher)
         self._obstacles: dict[str, list[DraftClip]] = defaultdict(list)
         for clip in clips:
             self._choose_copy(clip)
@@ -92,12 +97,27 @@ class Reuse:
             yield "The copied frames are as a step made them, which was not run again"
         if self.first.was_cut and not self._options.cut and not copied:
             yield "Nothing was copied: --reuse does not take over --cut, so give it again"
-        if lost := [each.name for each in self.first.schema.fields if not schema.field(each.name)]:
+        yield from self._describe_losses(schema)
+        yield from _describe_indices(self.first, names)
+
+    def _describe_losses(self, schema: Schema) -> Iterator[str]:
+        """What the first dataset has, and the new one does not."""
+        first, options = self.first, self._options
+        if first.extends and not options.like and first.extends not in options.reuse:
             yield (
-                f"The new dataset has no {abridge(lost, _SHOWN)}, unlike {self.first.name}: its "
+                f"{first.name} extends {storage.redact(first.extends)}, and the new dataset does "
+                "not: give that as --like to do so, or as another --reuse to keep its frames and "
+                "splits"
+            )
+        lost = [each.name for each in first.schema.fields if not schema.field(each.name)]
+        had_labels = any(copy.clip.entry.labels for copy in self.matcher.stored)
+        if had_labels and not any(clip.labels for clip in self._clips):
+            lost.append("label")
+        if lost:
+            yield (
+                f"The new dataset has no {abridge(lost, _SHOWN)}, unlike {first.name}: its "
                 "column is gone, or an option such as --feature was given anew without it"
             )
-        yield from _describe_indices(self.first, names)
 
     def _choose_copy(self, clip: DraftClip) -> None:
         obstacles = [(self._obstacle(clip, copy), copy) for copy in self.matcher.same_span(clip)]
@@ -109,7 +129,7 @@ class Reuse:
         if isinstance(clip.file, GoneFile):
             clip.fault = Fault("missing", f"there is no video at {clip.file.path}, and {cause}")
         elif kept := clip.kept_fields:
-            cause = cause if clip.file else "--reuse has no clip with this id"
+            cause = cause if clip.file or obstacle else "--reuse has no clip with this id"
             clip.fault = Fault("mismatch", f"its {kept[0]} is (stored), but {cause}; give its file")
         if obstacle:
             self._obstacles[obstacle].append(clip)
@@ -117,13 +137,16 @@ class Reuse:
     def _obstacle(self, clip: DraftClip, copy: ClipCopy) -> str | None:
         """Why a stored clip of the same span is not what this build would make."""
         dataset, step = copy.dataset, self._options.step
+        if copy.may_be_another:
+            return f"{dataset.name} may mean another clip by that name, which only its export tells"
         if step is not None and (not step or step != dataset.history.step):
             return f"{dataset.name} was not made by a step with this resume_key"
         if clip.file is None:
             return None
         if others := self._other_options[dataset]:
             return f"{dataset.name} has another {others}"
-        return _CHANGED if _has_changed(clip.file, copy) else None
+        has_new_image = self._newest_images.get(clip.file.path, 0) > dataset.written_at
+        return _CHANGED if has_new_image or _has_changed(clip.file, copy) else None
 
     @cached_property
     def _other_options(self) -> dict[ReusedDataset, str]:
@@ -147,6 +170,21 @@ class Reuse:
                 clip.fault = Fault("filtered", f"filtered: the step of {first.name} dropped it")
             elif clip.file and not clip.copy:
                 clip.fault = clip.fault or Fault("mismatch", reason)
+
+
+def _date_images(clips: Sequence[DraftClip], matcher: Matcher) -> dict[str, float]:
+    """The latest change in each known folder of images, which the folder's own time misses."""
+
+    def newest(folder: str) -> float:
+        with suppress(*storage.FILE_FAULTS):
+            files = storage.list_folder(folder)
+            shown = (file for file in files if not is_hidden(storage.name_of(file.path)))
+            return max((file.modified for file in shown), default=0)
+        return math.inf  # decoding reports the fault
+
+    files = {clip.file for clip in clips if clip.file and matcher.same_span(clip)}
+    folders = [file.path for file in files if file.is_folder and not isinstance(file, GoneFile)]
+    return dict(zip(folders, storage.map_threaded(newest, folders), strict=True))
 
 
 def _has_changed(file: File, copy: ClipCopy) -> bool:

@@ -1,12 +1,13 @@
 """The last step of a job: `rejected.jsonl`, the verdict, and then `dataset.json`."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
 
 from clipshard import storage
 from clipshard.errors import BuildError, TooManyRejectedError
+from clipshard.planning.catalog import Catalog
 from clipshard.planning.job import Job
 from clipshard.planning.plan import DatasetPlan
 from clipshard.records import layout
@@ -56,7 +57,7 @@ def publish_dataset(job: Job, plan: DatasetPlan, shards: Iterable[Committed]) ->
         history=replace(
             catalog.history,
             step=catalog.history.step if job.options.step is None else job.options.step,
-            reused=_count_reused(catalog.history.reused, shards),
+            reused=_count_reused(catalog, shards),
             source_checksums=source_checksums,
         ),
     )
@@ -77,17 +78,18 @@ def too_many_rejected(
     )
 
 
-def _count_reused(planned: Mapping[str, int], shards: Sequence[Committed]) -> dict[str, int]:
-    """The plan knows what is dropped. Whether a clip can be copied shows only in the job."""
-    if not planned:
+def _count_reused(catalog: Catalog, shards: Sequence[Committed]) -> dict[str, int]:
+    """Whether a clip can be copied, or made at all, shows only in the job."""
+    if not (planned := catalog.history.reused):
         return {}
+    lost = {each.row["id"] for shard in shards for each in shard.rejections}
     ways = sum((shard.ways for shard in shards), Counter[str]())
     copied = ways["copied"] + ways["relabelled"]
     return {
         "copied": copied,
         "relabelled": ways["relabelled"],
         "decoded": ways["decoded"],
-        **planned,
+        "dropped": planned["dropped"] + sum(catalog.replaced.get(name, 0) for name in lost),
     }
 
 
