@@ -44,8 +44,9 @@ def our_cuts(video: Path) -> list[int]:
     """What one decoder does for a build, in this process. The frame numbers hold for joins."""
     file = storage.stat(str(video))
     assert file is not None
-    with closing(open_source(file, Options(), Files(ask=None, beat=lambda: None))) as source:
-        scan = scan_video(ScanRequest(file, Options(), cuts=True), source)
+    files = Files(ask=None, beat=lambda: None)
+    with closing(open_source(file, Options(), files)) as source:
+        scan = scan_video(ScanRequest(file, Options(), cuts=True), source, files)
     return [round(time_us * RATE / 1e6) for _, time_us in scan.cuts_us or ()]
 
 
