@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from statistics import median
+from time import perf_counter
 from typing import TYPE_CHECKING, Any, Unpack
 
 from clipshard.keywords import spelled_out
@@ -60,12 +61,18 @@ def check(
         resolved = resolve_options(options).with_step(transform, resume_key)
         manifest = read_manifest(source, resolved)
         requests = scan_requests(manifest, resolved, duplicates=duplicates)
+        started = perf_counter()
         scans = scan_in_threads(requests, resolved.workers or usable_cores())
+        # The build makes the same scan, unless the videos were decoded only for `duplicates`.
+        is_repeated = not duplicates or resolved.group_duplicates or resolved.cut == "shots"
+        scan_seconds = perf_counter() - started if is_repeated else 0
         catalog = scanned_catalog(manifest, scans, resolved, duplicates=duplicates)
-        return _examine(manifest, catalog, resolved, transform)
+        return _examine(manifest, catalog, resolved, transform, scan_seconds)
 
 
-def _examine(manifest: Manifest, catalog: Catalog, options: Options, transform: Any) -> CheckReport:
+def _examine(
+    manifest: Manifest, catalog: Catalog, options: Options, transform: Any, scan_seconds: float
+) -> CheckReport:
     workers = options.workers or usable_cores()
     findings = probe_catalog(catalog, options, workers)
     cost = estimate(catalog, findings, options, workers, transform)
@@ -73,15 +80,15 @@ def _examine(manifest: Manifest, catalog: Catalog, options: Options, transform: 
     rejections = list(catalog.rejections)
     for clip in catalog.clips:
         rejections += clip.reject(fault) if (fault := findings.faults.get(clip.id)) else []
-    limit = options.rejection_limit(catalog.rows)
-    is_too_many = len(counted(rejections)) > limit or catalog.is_hopeless(options)
+    rows = catalog.uncut_rows or catalog.rows
+    limit = options.rejection_limit(rows if catalog.is_hopeless(options) else catalog.rows)
     seen = [(clip, facts) for clip in kept if (facts := findings.facts_of(clip))]
     given_ids = Counter(row.id for row in manifest.rows if row.id and not row.is_planned)
     videos = [findings.facts[path] for path in sorted(findings.facts)]
     lengths = [clip_seconds(clip, facts) for clip, facts in seen]
     return CheckReport(
-        ok=bool(kept) and not is_too_many and not cost.step_fails,
-        rows=catalog.rows,
+        ok=bool(kept) and len(counted(rejections)) <= limit and not cost.step_fails,
+        rows=rows,
         splits=dict(Counter(clip.split for clip in kept)),
         classes=catalog.names.classes,
         rejections=rejections,
@@ -96,7 +103,7 @@ def _examine(manifest: Manifest, catalog: Catalog, options: Options, transform: 
         sizes=dict(Counter(f"{each.height}x{each.width}" for each in videos).most_common()),
         frame_rates=dict(Counter(f"{each.frame_rate:.4g}" for each in videos).most_common()),
         estimated_bytes=cost.bytes,
-        estimated_seconds=cost.seconds,
+        estimated_seconds=cost.seconds and cost.seconds + scan_seconds,
         workers=workers,
         notes=[*catalog.notes, *_notes(kept, findings, options), *cost.notes],
     )

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from clipshard.planning.leaks import Leak
-from clipshard.records.rejections import Rejection
+from clipshard.records.rejections import Rejection, counted
 from clipshard.text import abridge, format_bytes, format_duration, plural, printable_lines
 
 _SHOWN = 5
@@ -113,7 +113,7 @@ def _verdict(report: CheckReport) -> Iterator[str]:
         yield f"The build would succeed{f', with {rejected}' if report.rejections else ''}."
     elif not report.clips:
         yield "The build would fail: there is no clip to write."
-    elif len(report.rejections) <= report.rejection_limit:
+    elif len(counted(report.rejections)) <= report.rejection_limit:
         yield "The build would fail in its step."
     else:
         allowed = f"--max-rejected allows {report.rejection_limit:,}"

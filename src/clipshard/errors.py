@@ -47,7 +47,7 @@ class UnknownKindError(LookupError):
 # docs/reference/faults.md says what each means.
 FaultKind = Literal[
     "bad_row", "missing", "unreadable", "no_video_stream", "truncated", "damaged", "empty_span",
-    "too_large", "timeout", "crashed", "mismatch", "filtered",
+    "too_large", "timeout", "crashed", "mismatch", "filtered", "paused",
 ]  # fmt: skip
 
 

@@ -85,6 +85,27 @@ def test_check_counts_the_clips_that_a_build_makes(footage):
     assert "Dropped 1 shot shorter than 0.5 s, 0.32 s in all" in report.notes
 
 
+def test_the_estimate_includes_the_scan(footage, monkeypatch):
+    monkeypatch.setattr("clipshard.pipeline.checking.perf_counter", iter([0, 1e6]).__next__)
+    assert pipeline.check(footage, cut="shots").estimated_seconds > 1e6
+
+
+def test_check_goes_by_the_rows_as_written_when_most_videos_are_broken(tmp_path):
+    write_video(tmp_path / "a.mp4", 100)
+    (tmp_path / "b.mp4").touch()
+    report = pipeline.check(tmp_path, cut=0.2, max_rejected="10%")
+    assert (report.ok, report.rows, report.clips) == (False, 2, 20)
+    assert "would fail: 1 row rejected, and --max-rejected allows 0" in str(report)
+
+
+def test_a_long_pause_is_listed_and_fails_no_build(tmp_path):
+    video = write(tmp_path / "a.mkv", numbered(4), times=[0, 40, 3000, 4000])
+    result = pipeline.build([{"video": str(video)}], tmp_path / "out", cut=1, max_rejected=0)
+    assert sorted(numbers_by_id(tmp_path / "out").values())[:2] == [[0, 1], [2]]
+    paused = [(each.kind, each.row["cut_window"]) for each in result.rejections]
+    assert sorted(paused) == [("paused", [1, 2]), ("paused", [2, 3])]
+
+
 def test_a_resumed_build_and_a_finished_one_scan_nothing(footage, shots, tmp_path):
     def stop(progress):
         seen.append(progress)

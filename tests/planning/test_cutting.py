@@ -87,6 +87,31 @@ def test_a_timeline_in_frames_is_cut_from_the_videos_start(cut):
     assert {(clip.group, clip.split) for clip in found.clips} == {("g", "val")}
 
 
+def shot_rows(cut, rows):
+    """The rows of each shot, where the second starts at frame 64 of 29.97 a second."""
+    found = cut(rows, {"a": video(4, cuts=[2.135467])}, cut="shots", timeline=True)
+    return [[(row.text, row.span.is_instant) for row in clip.rows] for clip in found.clips]
+
+
+@pytest.mark.parametrize("time", [2.135, 2.136, 64 * 1001 / 30000, 2.1354675])
+def test_a_span_that_ends_at_a_rounded_cut_stays_out_of_the_other_shot(cut, time):
+    rows = [{"label": "x", "text": "x", "end": time}, {"label": "y", "text": "y", "start": time}]
+    assert shot_rows(cut, rows) == [[("x", False)], [("y", False)]]
+
+
+def test_a_point_event_at_a_rounded_cut_is_in_the_shot_of_its_frame(cut):
+    rows = [{"label": "x", "text": "x", "start": "2.135", "end": "2.135001"}]
+    assert shot_rows(cut, rows) == [[(None, False)], [("x", True)]]
+
+
+def test_the_spans_of_a_timeline_that_lie_in_no_clip_are_counted(cut):
+    bounds = [(0, 1), (2.5, 3), (9.5, 10), (12, 13)]  # kept, between clips, in the rest, past it
+    rows = [{"label": "x", "start": start, "end": end} for start, end in bounds]
+    found = cut(rows, cut=2, cut_shift=3, timeline=True)
+    assert has_note(found, "Cutting left no clip of 3 rows")
+    assert not has_note(found, "only as far as")
+
+
 def test_frames_past_lost_ones_are_rejected(cut):
     rows = [{"end_frame": 50}, {"start_frame": 50, "end_frame": 300}]
     found = cut(rows, {"a": video(numbering_loss=TRUNCATED)}, cut=2)

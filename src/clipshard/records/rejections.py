@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from clipshard import storage
-from clipshard.errors import FaultKind
+from clipshard.errors import Fault, FaultKind
 from . import layout
+
+NO_FRAME = Fault("empty_span", "no frame of the video starts within the span")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,5 +56,5 @@ def describe_rejections(rejections: Iterable[Rejection]) -> str:
 
 
 def counted(rejections: Iterable[Rejection]) -> list[Rejection]:
-    """The rows that count against `max_rejected`: all but those that a user's step dropped."""
-    return [rejection for rejection in rejections if rejection.kind != "filtered"]
+    """The rows that count against `max_rejected`: those with which something is wrong."""
+    return [each for each in rejections if each.kind not in ("filtered", "paused")]

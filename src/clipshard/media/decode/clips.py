@@ -19,6 +19,7 @@ from clipshard.pictures import Pictures
 from clipshard.records.codecs import codec_of
 from clipshard.records.codecs.base import EncodedFrames, Tick
 from clipshard.records.parts import DecodedPart
+from clipshard.records.rejections import NO_FRAME
 from clipshard.records.schema import FIRST_STREAM
 from clipshard.records.spans import MICROSECONDS, end_slack_us, sample_at, slack_us
 from .parts import PartCutter, TakenFrame
@@ -225,6 +226,6 @@ class ClipCollector:
 
     def _explain_emptiness(self, video_end_us: int) -> Fault:
         if self.selection.start_us + self.selection.slack_us < video_end_us:
-            return Fault("empty_span", "no frame of the video starts within the span")
+            return NO_FRAME
         seconds = video_end_us / MICROSECONDS
         return Fault("empty_span", f"the span starts past the video's end, at {seconds:.2f} s")

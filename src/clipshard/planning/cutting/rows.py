@@ -1,6 +1,6 @@
 """A manifest's rows to the rows of their windows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 
@@ -12,7 +12,7 @@ from clipshard.options import Options
 from clipshard.planning.clips import DraftClip, gather_timelines
 from clipshard.planning.scan_files import Scans
 from clipshard.records.rejections import Rejection
-from clipshard.records.spans import Span
+from clipshard.records.spans import INSTANT, Span, slack_us
 from clipshard.text import plural
 from .windows import Division, divide, in_seconds, overruns
 
@@ -38,8 +38,9 @@ def cut_manifest(manifest: Manifest, scans: Scans, options: Options) -> Manifest
             f"cutting would make {cutter.clips:,} clips, and one build takes {MOST_CLIPS:,}; give "
             f"a larger {flag}, or keep longer clips and let the reader take windows of them"
         )
+    rows = [row for part in parts for row in part]
     return Manifest(
-        rows=[row for part in parts for row in part],
+        rows=rows,
         rejections=[*manifest.rejections, *cutter.rejections],
         notes=(*manifest.notes, *cutter.notes()),
         uncut_rows=len(manifest.rows) + len(manifest.rejections),
@@ -47,14 +48,14 @@ def cut_manifest(manifest: Manifest, scans: Scans, options: Options) -> Manifest
 
 
 class _Cutter:
-    """Counts and rejects as it is called, and makes the rows only when they are asked for."""
+    """Counts the clips as it is called. The notes are whole once their rows have been taken."""
 
     def __init__(self, scans: Scans, options: Options) -> None:
         self._scans, self._options = scans, options
         self.clips = 0
         self.rejections: list[Rejection] = []
         self._dropped: dict[object, list[Fraction]] = {}  # by video and span, which rows may share
-        self._too_short: list[str] = []
+        self._left_out: list[str] = []  # the rows that are in no clip
         self._overrunning = 0
 
     def cut_row(self, row: Row) -> Iterator[Row]:
@@ -70,6 +71,7 @@ class _Cutter:
             span, fault = division.lost
             self.rejections.append(replace(row, span=span).reject(fault))
         self._count(division, row, row.span)
+        self._left_out += [] if division.count or division.lost else [row.source]
         return (
             replace(row, id=row.id and _id_of(row.id, window), span=window, window=window)
             for window in division.windows
@@ -89,8 +91,7 @@ class _Cutter:
             self.rejections += [row.reject(error.fault) for row in timeline.rows]
             return iter([])
         self._count(division, first, WHOLE)
-        self._overrunning += sum(overruns(row.span, scan) for row in rows)
-        return _timeline_rows(timeline, rows, division)
+        return self._timeline_rows(timeline, rows, division.windows, scan)
 
     def notes(self) -> Iterator[str]:
         options = self._options
@@ -100,8 +101,8 @@ class _Cutter:
                 f"Dropped {plural(len(dropped), kind)} shorter than "
                 f"{float(least or options.cut or 0):g} s, {float(sum(dropped)):,.2f} s in all"
             )
-        if short := self._too_short:
-            yield f"That left no clip of {plural(len(short), 'row')}, such as {short[0]}"
+        if rows := self._left_out:
+            yield f"Cutting left no clip of {plural(len(rows), 'row')}, such as {rows[0]}"
         if self._overrunning:
             yield f"Cut {plural(self._overrunning, 'span')} only as far as the video's end"
 
@@ -118,7 +119,29 @@ class _Cutter:
         self._overrunning += division.overruns
         if division.dropped:
             self._dropped[row.file, span] = division.dropped
-            self._too_short += [] if division.count else [row.source]
+
+    def _timeline_rows(
+        self, timeline: DraftClip, rows: Sequence[Row], windows: Iterable[Span], scan: VideoScan
+    ) -> Iterator[Row]:
+        """For each window, the parts of `rows` that lie in it, or else a row with no label.
+
+        The rows are in order of their starts.
+        """
+        slack = slack_us(scan.frame_rate) * INSTANT
+        blank = replace(rows[0], labels=(), text=None, group=timeline.group)
+        waiting, begun, used = list(reversed(range(len(rows)))), list[int](), set[int]()
+        for window in windows:
+            assert window.end is not None
+            while waiting and rows[waiting[-1]].span.start + slack < window.end:
+                begun.append(waiting.pop())
+            begun = [n for n in begun if _reaches_past(rows[n].span, window.start, slack)]
+            used.update(begun)
+            name = base_id(timeline.id, window)
+            for row in [rows[n] for n in begun] or [replace(blank, span=window)]:
+                span = _part_in(row.span, window)
+                yield replace(row, id=name, split=timeline.split, span=span, window=window)
+        self._left_out += [row.source for n, row in enumerate(rows) if n not in used]
+        self._overrunning += sum(overruns(rows[n].span, scan) for n in used)
 
 
 def _id_of(name: str, window: Span) -> str:
@@ -131,20 +154,15 @@ def _raise(fault: Fault | None) -> None:
         raise FaultError(fault.kind, fault.reason)
 
 
-def _timeline_rows(timeline: DraftClip, rows: Sequence[Row], division: Division) -> Iterator[Row]:
-    """For each window, the parts of `rows` that lie in it, or else a row with no label.
+def _reaches_past(span: Span, time: Fraction, slack: Fraction) -> bool:
+    """By more than the rounding of times, which would give a shot its neighbour's text or label."""
+    if span.is_instant:
+        return span.start + slack >= time
+    return span.end is None or span.end - slack > time
 
-    The rows are in order of their starts.
-    """
-    blank = replace(rows[0], labels=(), text=None, group=timeline.group)
-    waiting, begun = list(reversed(rows)), list[Row]()
-    for window in division.windows:
-        assert window.end is not None
-        while waiting and waiting[-1].span.start < window.end:
-            begun.append(waiting.pop())
-        begun = [row for row in begun if row.span.end is None or row.span.end > window.start]
-        name = base_id(timeline.id, window)
-        for row in begun or [replace(blank, span=window)]:
-            end = min(row.span.end or window.end, window.end)
-            span = Span(max(row.span.start, window.start), end)
-            yield replace(row, id=name, split=timeline.split, span=span, window=window)
+
+def _part_in(span: Span, window: Span) -> Span:
+    assert window.end is not None
+    start = max(span.start, window.start)
+    end = start + INSTANT if span.is_instant else min(span.end or window.end, window.end)
+    return Span(start, end)
