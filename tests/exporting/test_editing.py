@@ -120,6 +120,13 @@ def test_a_default_id_follows_any_edit_unless_it_is_made_the_rows_own(old, tmp_p
     }
 
 
+def test_another_column_may_give_the_ids(old, tmp_path):
+    rows = read_rows(path := export(old, tmp_path / "clips.csv"))
+    write_manifest(path, [row | {"name": f"c{n}"} for n, row in enumerate(rows)])
+    manifest = read_manifest(path, Options(column={"id": "name"}))
+    assert [row.id for row in manifest.rows] == ["c0", "c1", "c2"]
+
+
 def test_a_repeated_clip_keeps_its_number_until_it_is_edited_or_copied(tmp_path):
     old = build(tmp_path, [{"video": "b.mp4"}] * 3)
     _, second, third = read_rows(path := export(old, tmp_path / "clips.csv"))

@@ -92,8 +92,9 @@ class RowParser:
         trimmed = hints.trimmed_name
         if file and trimmed and storage.name_of(file.path).startswith(trimmed):
             span = WHOLE
-        if hints.has_default_id and not self._keeps_id(values.get("id"), video, span, hints):
-            values.pop("id", None)
+        name = values.get("id")
+        if name and name == hints.default_id and not self._keeps_id(name, video, span, hints):
+            del values["id"]
         labels = values.get("label", ())
         is_named = video is None or "id" in values
         row = Row(
@@ -142,13 +143,13 @@ class RowParser:
             "frame_labels": self._frame_labels,
         }
 
-    def _keeps_id(self, name: str | None, video: str | None, span: Span, hints: Hints) -> bool:
+    def _keeps_id(self, name: str, video: str | None, span: Span, hints: Hints) -> bool:
         """Of default ids, only one that ends in `#n` cannot be made again from its row.
 
         It stays with the first row that still has its video and span.
         """
-        stem, _, number = (name or "").rpartition("#")
-        key = hints.exported_from, name or ""
+        stem, _, number = name.rpartition("#")
+        key = hints.exported_from, name
         if not number.isdigit() or stem != base_id(video or "", span) or key in self._numbered:
             return False
         self._numbered.add(key)

@@ -130,10 +130,9 @@ def _with_root(record: TableRow, origin: Origin, usual: str | None) -> TableRow:
 
 
 def _with_clip(record: TableRow, table: Table) -> TableRow:
-    hints = record.hints._replace(
-        exported_from=_spelled(record, DATASET) or None,
-        has_default_id=_spelled(record, "id") == _spelled(record, DEFAULT_ID) != "",
-    )
+    hints = record.hints._replace(exported_from=_spelled(record, DATASET) or None)
+    with suppress(ValueError):  # a blank one
+        hints = hints._replace(default_id=cells.text(record.cells.get(DEFAULT_ID)))
     if not table.has(*WINDOW):
         return record._replace(hints=hints)
     with suppress(ValueError):

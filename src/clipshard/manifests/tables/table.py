@@ -21,7 +21,7 @@ class Hints(NamedTuple):
 
     `problem` rejects the row, and `unparsed` is then its text. `also_try` are other paths at which
     the video may lie. A video whose name starts with `trimmed_name` is already cut to the span.
-    `root` replaces the source's. An exported row `has_default_id` if its id is as a build chose it.
+    `root` replaces the source's. `default_id` is the id that a build chose for an exported row.
     The rest come from `rejected.jsonl` or an export, and are those of `Row`.
     """
 
@@ -35,7 +35,7 @@ class Hints(NamedTuple):
     window: Span | None = None
     root: str | None = None
     exported_from: str | None = None
-    has_default_id: bool = False
+    default_id: str | None = None
 
 
 NO_HINTS = Hints()
