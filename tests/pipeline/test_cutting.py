@@ -100,10 +100,14 @@ def test_check_goes_by_the_rows_as_written_when_most_videos_are_broken(tmp_path)
 
 def test_a_long_pause_is_listed_and_fails_no_build(tmp_path):
     video = write(tmp_path / "a.mkv", numbered(4), times=[0, 40, 3000, 4000])
-    result = pipeline.build([{"video": str(video)}], tmp_path / "out", cut=1, max_rejected=0)
+    rows, options = [{"video": str(video)}], {"cut": 1, "max_rejected": 0}
+    result = pipeline.build(rows, tmp_path / "out", **options)
     assert sorted(numbers_by_id(tmp_path / "out").values())[:2] == [[0, 1], [2]]
     paused = [(each.kind, each.row["cut_window"]) for each in result.rejections]
     assert sorted(paused) == [("paused", [1, 2]), ("paused", [2, 3])]
+    video.unlink()
+    again = pipeline.check(rows, reuse=result.output, **options)
+    assert (again.ok, [each.kind for each in again.rejections]) == (True, ["paused"] * 2)
 
 
 def test_a_resumed_build_and_a_finished_one_scan_nothing(footage, shots, tmp_path):

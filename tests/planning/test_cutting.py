@@ -87,6 +87,11 @@ def test_a_timeline_in_frames_is_cut_from_the_videos_start(cut):
     assert {(clip.group, clip.split) for clip in found.clips} == {("g", "val")}
 
 
+def test_a_group_that_one_row_names_is_that_of_all_its_timelines_clips(cut):
+    rows = [{"label": "x", "end": 1, "group": "g"}, {"label": "y", "start": 6}]
+    assert [clip.group for clip in cut(rows, cut=3, timeline=True).clips] == ["g"] * 3
+
+
 def shot_rows(cut, rows):
     """The rows of each shot, where the second starts at frame 64 of 29.97 a second."""
     found = cut(rows, {"a": video(4, cuts=[2.135467])}, cut="shots", timeline=True)

@@ -11,7 +11,7 @@ from clipshard.errors import Fault
 from clipshard.manifests.cells import Marker
 from clipshard.manifests.rows import PLANNED, REPEAT, WHOLE, Manifest, QuickToPickle, Row, base_id
 from clipshard.options import Options
-from clipshard.records.rejections import NO_FRAME, Rejection
+from clipshard.records.rejections import NO_FRAME, PAUSED, Rejection
 from clipshard.records.spans import Span
 from clipshard.storage import File
 from .reuse.datasets import ClipCopy
@@ -67,7 +67,7 @@ class ClipRows:
     def reject(self, fault: Fault) -> list[Rejection]:
         """A rejection for each of the clip's rows, which would rebuild it with its id and split."""
         if fault == NO_FRAME and self.rows[0].window:  # a span that nobody wrote
-            fault = Fault("paused", "the video holds an earlier frame all through this clip")
+            fault = PAUSED
         plan = {"id": self.id, "split": self.split, PLANNED: True, REPEAT: None}
         return [row.reject(fault, **plan) for row in self.rows]
 

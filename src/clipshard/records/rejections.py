@@ -11,6 +11,7 @@ from clipshard.errors import Fault, FaultKind
 from . import layout
 
 NO_FRAME = Fault("empty_span", "no frame of the video starts within the span")
+PAUSED = Fault("paused", "the video holds an earlier frame all through this clip")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -128,7 +128,7 @@ class _Cutter:
         The rows are in order of their starts.
         """
         slack = slack_us(scan.frame_rate) * INSTANT
-        blank = replace(rows[0], labels=(), text=None, group=timeline.group)
+        blank = replace(rows[0], labels=(), text=None, group=None)
         waiting, begun, used = list(reversed(range(len(rows)))), list[int](), set[int]()
         for window in windows:
             assert window.end is not None
@@ -136,10 +136,10 @@ class _Cutter:
                 begun.append(waiting.pop())
             begun = [n for n in begun if _reaches_past(rows[n].span, window.start, slack)]
             used.update(begun)
-            name = base_id(timeline.id, window)
+            name, split = base_id(timeline.id, window), timeline.split
             for row in [rows[n] for n in begun] or [replace(blank, span=window)]:
-                span = _part_in(row.span, window)
-                yield replace(row, id=name, split=timeline.split, span=span, window=window)
+                span, group = _part_in(row.span, window), row.group or timeline.group
+                yield replace(row, id=name, split=split, group=group, span=span, window=window)
         self._left_out += [row.source for n, row in enumerate(rows) if n not in used]
         self._overrunning += sum(overruns(rows[n].span, scan) for n in used)
 

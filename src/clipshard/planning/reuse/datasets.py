@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from clipshard import storage
-from clipshard.errors import DatasetError, FaultError, OptionError
+from clipshard.errors import DatasetError, FaultError, FaultKind, OptionError
 from clipshard.manifests.rows import QuickToPickle, Row
 from clipshard.options import Options, names_in
 from clipshard.records import layout
@@ -53,11 +53,11 @@ class ReusedDataset:
                 has = f"has {own.meaning}" if own else "has none"
                 raise FaultError("mismatch", f"its {name} is (stored), but {self.name} {has}")
 
-    def filtered_ids(self) -> set[str]:
-        """The clips that its step dropped, unless the user has edited their list away."""
+    def rejected_ids(self, kind: FaultKind) -> set[str]:
+        """The clips that it left out as `kind`, unless the user has edited their list away."""
         with contextlib.suppress(FileNotFoundError, ValueError, KeyError):
             rejections = load_rejections(self.folder)
-            return {each.row["id"] for each in rejections if each.kind == "filtered"}
+            return {each.row["id"] for each in rejections if each.kind == kind}
         return set()
 
 

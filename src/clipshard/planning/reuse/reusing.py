@@ -13,6 +13,7 @@ from clipshard.options import Options, flag_of
 from clipshard.planning.clips import DraftClip
 from clipshard.records.fields.base import Field
 from clipshard.records.names import Names
+from clipshard.records.rejections import PAUSED
 from clipshard.records.schema import Schema
 from clipshard.storage import File, GoneFile
 from clipshard.text import abridge, plural, quote, shorten
@@ -127,12 +128,17 @@ class Reuse:
         obstacle = obstacles[0][0] if obstacles else None
         cause = obstacle or "--reuse has no clip of this video and span"
         if isinstance(clip.file, GoneFile):
-            clip.fault = Fault("missing", f"there is no video at {clip.file.path}, and {cause}")
+            missing = Fault("missing", f"there is no video at {clip.file.path}, and {cause}")
+            clip.fault = PAUSED if clip.id in self._paused_ids else missing
         elif kept := clip.kept_fields:
             cause = cause if clip.file or obstacle else "--reuse has no clip with this id"
             clip.fault = Fault("mismatch", f"its {kept[0]} is (stored), but {cause}; give its file")
         if obstacle:
             self._obstacles[obstacle].append(clip)
+
+    @cached_property
+    def _paused_ids(self) -> set[str]:
+        return {name for dataset in self.datasets for name in dataset.rejected_ids("paused")}
 
     def _obstacle(self, clip: DraftClip, copy: ClipCopy) -> str | None:
         """Why a stored clip of the same span is not what this build would make."""
@@ -160,7 +166,7 @@ class Reuse:
         first = self.first
         if self._options.step is not None or first.history.step is None or self.step is None:
             return
-        filtered = first.filtered_ids()
+        filtered = first.rejected_ids("filtered")
         reason = (
             f"a step made the frames of {first.name}, and this clip would have to be decoded; "
             "give that step again, with its resume_key"
