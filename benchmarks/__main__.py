@@ -11,6 +11,7 @@ from pathlib import Path
 
 from . import building
 from .duplicates import duplicates
+from .matching import matching
 from .memory import memory
 from .shots import shots
 from .stored_forms import encodings
@@ -36,6 +37,7 @@ _SPEED = [
     "encodings",
     "shots",
     "duplicates",
+    "matching",
     "reading",
 ]
 _ROOT = Path(__file__).resolve().parents[1]
@@ -95,6 +97,8 @@ def _run(part: str, folder: Path, videos: Path | None, rounds: int, tiny: bool) 
             )
         case "shots":
             shots(folder, rounds, tiny=tiny)
+        case "matching":
+            matching(tiny=tiny)
         case _:
             {"duplicates": duplicates, "memory": memory}[part](folder, tiny=tiny)
 

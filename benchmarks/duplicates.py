@@ -8,7 +8,6 @@ from pathlib import Path
 import av
 
 import clipshard
-from .matching import matching_time
 from .timing import print_table
 from .workloads import SAMPLES, SMALL, videos_in
 
@@ -53,7 +52,6 @@ def duplicates(folder: Path, *, tiny: bool) -> None:
     videos = [SAMPLES / "ssv2_166766.mp4"] if tiny else videos_in(SAMPLES)
     _altered_copies(videos, folder)
     _different_recordings(videos, folder)
-    matching_time(videos, (100, 1000) if tiny else (10_000, 100_000))
 
 
 def _altered_copies(videos: Sequence[Path], folder: Path) -> None:

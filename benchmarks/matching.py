@@ -10,6 +10,7 @@ from bisect import bisect
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,38 +20,55 @@ from clipshard.media.scan.fingerprints import (
     FEATURES,
     FIRST_ROWS,
     LEVEL,
+    Steps,
     pack_changes,
     unpack_changes,
     unpack_steps,
 )
 from clipshard.media.scan.results import VideoScan
 from clipshard.options import Options
+from clipshard.planning.duplicates.alignment import align
 from clipshard.planning.duplicates.matching import match_fingerprints
 from clipshard.planning.scans import scan_in_threads, scan_requests
 from .timing import print_table
+from .workloads import SAMPLES, videos_in
 
 Array = NDArray[Any]
 
 _KINDS = {"scene": 0.4, "camera": 0.3, "intro": 0.1, "still": 0.1, "copy": 0.09, "popular": 0.01}
 _WAYS_TO_MOVE = 8
-_BATCH = 50
+_BATCH = 200
 
 
-def matching_time(videos: Sequence[Path], counts: Sequence[int]) -> None:
-    real = _real_steps(videos)
+def matching(*, tiny: bool) -> None:
+    real = _real_steps([SAMPLES / "ssv2_166766.mp4"] if tiny else videos_in(SAMPLES))
     rows, seconds = [], []
-    for count in counts:
+    for count in (100, 1000) if tiny else (10_000, 100_000):
         fingerprints, originals = _Footage(real).collection(count)
         started = time.process_time()
-        lists = match_fingerprints(fingerprints)
+        lists, compared = _match(fingerprints)
         seconds.append(time.process_time() - started)
         copies = sum(original != number for number, original in enumerate(originals))
         found = {n for each in lists for n in each if originals[n] != n and originals[n] in each}
         wrong = sum(len({originals[number] for number in each}) > 1 for each in lists)
         times = f"{seconds[-1]:.1f}", f"{seconds[-1] / seconds[0]:.2f}"
-        rows.append([f"{count:,}", *times, f"{len(found):,} of {copies:,}", wrong])
-    header = ["Fingerprints", "CPU seconds", "Times the first", "Copies found", "Wrong lists"]
-    print_table(header, rows)
+        work = f"{compared / count:.2f}"
+        rows.append([f"{count:,}", *times, work, f"{len(found):,} of {copies:,}", wrong])
+    header = ["Fingerprints", "CPU seconds", "Times the first", "Pairs compared for each"]
+    print_table([*header, "Copies found", "Wrong lists"], rows)
+
+
+def _match(fingerprints: Sequence[bytes]) -> tuple[list[list[int]], int]:
+    """The lists, and how many pairs were compared to find them."""
+    compared = 0
+
+    def counted(short: Steps, long: Steps) -> float | None:
+        nonlocal compared
+        compared += 1
+        return align(short, long)
+
+    with patch("clipshard.planning.duplicates.matching.align", counted):
+        return match_fingerprints(fingerprints), compared
 
 
 def _real_steps(videos: Sequence[Path]) -> list[Array]:
@@ -63,15 +81,16 @@ def _real_steps(videos: Sequence[Path]) -> list[Array]:
 def _pack(videos: Sequence[Array]) -> list[bytes]:
     """What a `Fingerprinter` does with each video's steps, for all at once."""
     rows = [np.concatenate([steps[[0] * (FIRST_ROWS - 1)], steps]) for steps in videos]
-    values = np.zeros((max(map(len, rows)), len(rows), FEATURES), np.int64)
-    for number, each in enumerate(rows):
-        values[: len(each), number] = each * LEVEL
-    stored, packed = np.zeros_like(values[0]), []
-    for features in values:
-        packed.append(pack_changes(features - stored))
-        stored += unpack_changes(packed[-1])
-    table = np.frombuffer(b"".join(packed), np.uint8).reshape(*values.shape[:2], -1)
-    return [table[: len(each), number].tobytes() for number, each in enumerate(rows)]
+    lengths = np.array([len(each) for each in rows])
+    starts, values = lengths.cumsum() - lengths, (np.concatenate(rows) * LEVEL).astype(np.int64)
+    stored = np.zeros((len(rows), FEATURES), np.int64)
+    table = np.empty(len(values), f"V{len(pack_changes(stored[:1]))}")
+    for row in range(lengths.max()):
+        longer = np.flatnonzero(lengths > row)
+        packed = pack_changes(values[starts[longer] + row] - stored[longer])
+        stored[longer] += unpack_changes(packed)
+        table[starts[longer] + row] = np.frombuffer(packed, table.dtype)
+    return [each.tobytes() for each in np.split(table, starts[1:])]
 
 
 class _Footage:
@@ -106,7 +125,7 @@ class _Footage:
                 scenes.append(number)
             waiting.append(steps + random.normal(0, 0.015, steps.shape))
             originals.append(original)
-            if len(waiting) == _BATCH or number == count - 1:
+            if len(waiting) == min(_BATCH, count // 10) or number == count - 1:
                 fingerprints += _pack(waiting)
                 waiting = []
         return fingerprints, originals

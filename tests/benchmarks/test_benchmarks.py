@@ -69,4 +69,8 @@ def test_a_tiny_run_of_duplicates_finds_copies_and_joins_nothing_else(shared):
     printed = run("benchmarks", "--tiny", "--only", "duplicates")
     assert "| **All of those** | 12 of 12 " in printed
     assert "among 17 files: 0\n" in printed
-    assert "\n| 1,000 |" in printed
+
+
+def test_a_tiny_run_of_matching_finds_the_copies_and_no_wrong_lists(shared):
+    printed = run("benchmarks", "--tiny", "--only", "matching")
+    assert re.search(r"^\| 1,000 \|.* (\d\d+) of \1 \| 0 \|$", printed, re.MULTILINE)

@@ -5,11 +5,15 @@ import os
 import shutil
 from pathlib import Path
 
+import apache_beam as beam
+import av
+import numpy as np
 import pytest
 
 import clipshard
 from clipshard.cli.main import main
 from clipshard.planning.like import load_base
+from clipshard.transforms import BuildDataset
 from tests.support.builds import shard_digests, write_manifest
 from tests.support.footage import film, write_film
 
@@ -60,6 +64,29 @@ def test_check_lists_duplicates_and_those_across_splits_are_leaks(tmp_path, caps
         for name in ("a.mp4 = a2.mp4", "still.mp4 = still2.mp4")
     ]
     assert any("of 3 videos, too still or too short" in note for note in report["notes"])
+
+
+def test_a_copy_that_lost_its_colour_tag_is_found():
+    chroma = np.repeat(np.random.default_rng(0).choice([40, 215], (8, 16)), 4, 1).repeat(4, 0)
+    for name, colorspace in (("tagged.mp4", 1), ("untagged.mp4", 2)):
+        with av.open(name, "w") as container:
+            stream = container.add_stream("libx264", rate=25, width=64, height=64)
+            stream.codec_context.colorspace = colorspace
+            for luma in film(0, 2):
+                planes = np.concatenate([luma, chroma]).astype(np.uint8)
+                container.mux(stream.encode(av.VideoFrame.from_ndarray(planes, "yuv420p")))
+            container.mux(stream.encode())
+    report = clipshard.check(rows(train="tagged.mp4", val="untagged.mp4"), duplicates=True)
+    assert report.duplicates == [["tagged.mp4", "untagged.mp4"]]
+
+
+@pytest.mark.slow
+def test_the_transform_groups_duplicates_as_a_build_does():
+    write_manifest(Path("m.csv"), rows(free="a.mp4 a2.mp4 b.mp4 b2.avi"))
+    with beam.Pipeline() as pipeline:
+        pipeline | BuildDataset("m.csv", "out", group_duplicates=True, split=HALVES, split_seed=0)
+    splits = splits_in("out")
+    assert splits["a.mp4"] == splits["a2.mp4"] != splits["b.mp4"] == splits["b2.avi"]
 
 
 def test_a_plain_check_does_not_claim_that_there_are_none():

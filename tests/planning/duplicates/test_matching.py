@@ -6,6 +6,7 @@ import pytest
 from clipshard.planning.duplicates import matching
 from clipshard.planning.duplicates.matching import match_fingerprints
 from tests.support.footage import film, fingerprint
+from tests.support.videos import numbered_frame
 
 
 def matched(*videos):
@@ -15,6 +16,10 @@ def matched(*videos):
 def noisy(frames, seed, amount=3):
     noise = np.random.default_rng(seed).normal(0, amount, frames.shape)
     return (frames + noise).clip(0, 255).astype(np.uint8)
+
+
+def numbered(first, end):
+    return [numbered_frame(number, 64, 64)[..., 1] for number in range(first, end)]
 
 
 def joined(*parts):
@@ -49,6 +54,27 @@ def test_a_short_excerpt_is_found_among_a_fixed_cameras_long_recordings():
 
 def test_a_fixed_cameras_recordings_are_not_duplicates():
     assert matched(*(film(seed, 2, scene=0) for seed in range(40))) == []
+
+
+@pytest.mark.parametrize(("row", "speed"), [(5, 0.66), (7, 0.575)], ids=["faster", "beside"])
+def test_what_passes_a_fixed_camera_in_nearly_the_same_way_is_no_duplicate(row, speed):
+    def passing(row, speed):
+        frames = film(0, 2.4, speed=0)
+        for number, frame in enumerate(frames):
+            frame[row : row + 8, int(speed * number) :][:, :8] = 255
+        return frames
+
+    assert matched(passing(5, 0.575), passing(row, speed), noisy(passing(5, 0.575), 0)) == [[0, 2]]
+
+
+def test_long_videos_that_differ_in_one_bar_of_their_numbers_are_no_duplicates():
+    assert matched(numbered(0, 1024), numbered(2048, 3072), numbered(7, 1024)) == [[0, 2]]
+
+
+@pytest.mark.parametrize("first", range(1, 7))
+@pytest.mark.parametrize("frames", [50, 300])
+def test_a_fast_motion_that_repeats_is_found_at_whichever_frame_it_starts(first, frames):
+    assert matched(numbered(0, frames), numbered(first, 44)) == [[0, 1]]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Protocol
 
+import av
 import numpy as np
+from av.video.reformatter import Colorspace
 
 from clipshard.media.convert.shrinking import Shrinker
 from clipshard.media.decode.runs import table_of
@@ -54,6 +56,9 @@ def _watched(source: VideoSource, watchers: Sequence[FrameWatcher]) -> Iterator[
     shrinker = Shrinker(source.display, _THUMBNAILS)
     for timed in source.timed_frames(_EveryFrame()):
         image = None if timed.fault else timed.image
+        # A copy often keeps the luma and loses this tag, so a thumbnail takes the luma as it is.
+        if isinstance(image, av.VideoFrame) and image.colorspace == Colorspace.ITU709:
+            image.colorspace = Colorspace.ITU601
         thumbnail = None if image is None else to_planes(shrinker.shrink(image))
         for watcher in watchers:
             watcher.add(timed.time_us, thumbnail)

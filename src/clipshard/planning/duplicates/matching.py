@@ -44,12 +44,12 @@ def match_fingerprints(fingerprints: Sequence[bytes]) -> list[list[int]]:
 
 
 def _matches(fingerprints: Sequence[bytes]) -> Iterator[_Match]:
-    index = FingerprintIndex(map(unpack_steps, fingerprints))
+    index = FingerprintIndex([count_steps(each) for each in fingerprints])
     unpack = lru_cache(8)(unpack_steps)
     for number, fingerprint in enumerate(fingerprints):
         steps = unpack(fingerprint)
         misses = 0
-        for other in index.candidates(number, steps):
+        for other in index.add(number, steps):
             if (offset := align(steps, unpack(fingerprints[other]))) is not None:
                 yield _Match(number, other, offset)
             elif (misses := misses + 1) == _MOST_MISSES:

@@ -1,6 +1,9 @@
 """What moves in a fingerprint."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from clipshard.media.scan.fingerprints import Steps
 
@@ -31,6 +34,15 @@ def has_motion(energies: Steps) -> bool:
     clear, slight = (np.count_nonzero(energies > size**2) for size in (_PULSE, STILL))
     is_lasting = slight >= max(FEWEST_MOVING_STEPS, 2 / 3 * len(energies))
     return bool(clear >= FEWEST_MOVING_STEPS or is_lasting)
+
+
+def interpolate(steps: Steps, places: NDArray[np.floating[Any]]) -> Steps:
+    """The rows at fractional `places`. The first and the last stand for what is beyond them."""
+    places = places.clip(0, len(steps) - 1)
+    before = places.astype(int)
+    earlier, later = steps[before], steps.take(before + 1, axis=0, mode="clip")
+    between: Steps = earlier + ((later - earlier).T * (places - before).astype(np.float32)).T
+    return between
 
 
 def dots(first: Steps, second: Steps) -> Steps:
