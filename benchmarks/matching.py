@@ -43,8 +43,11 @@ _BATCH = 200
 def matching(*, tiny: bool) -> None:
     real = _real_steps([SAMPLES / "ssv2_166766.mp4"] if tiny else videos_in(SAMPLES))
     rows, seconds = [], []
-    for count in (100, 1000) if tiny else (10_000, 100_000):
-        fingerprints, originals = _Footage(real).collection(count)
+    counts = (100, 1000) if tiny else (10_000, 100_000)
+    # The smaller collection is the start of the larger, so that both have the same cameras.
+    collection = _Footage(real).collection(counts[-1])
+    for count in counts:
+        fingerprints, originals = collection[0][:count], collection[1][:count]
         started = time.process_time()
         lists, compared = _match(fingerprints)
         seconds.append(time.process_time() - started)
@@ -125,7 +128,7 @@ class _Footage:
                 scenes.append(number)
             waiting.append(steps + random.normal(0, 0.015, steps.shape))
             originals.append(original)
-            if len(waiting) == min(_BATCH, count // 10) or number == count - 1:
+            if len(waiting) == min(_BATCH, count // 100) or number == count - 1:
                 fingerprints += _pack(waiting)
                 waiting = []
         return fingerprints, originals

@@ -27,3 +27,9 @@ def test_a_fast_copy_whose_steps_fall_between_the_originals_is_a_candidate():
 
 def test_a_still_video_has_no_candidates():
     assert candidates([film(0, speed=0)] * 2, among=2) == []
+
+
+def test_a_busy_cameras_picture_alone_makes_one_candidate():
+    recordings = [film(seed, 1, scene=0) // 8 + film(0, 1, speed=0) // 4 * 3 for seed in range(12)]
+    assert len(candidates(recordings[:5], among=100_000)) == 4
+    assert len(candidates(recordings, among=100_000)) == 1

@@ -60,9 +60,11 @@ class FingerprintIndex:
         others, which = np.unique(found.take(hits), return_inverse=True)
         shared = np.zeros((len(others), len(_VOTES)), np.int64)
         shared[which, hits // (_ROW * len(_FLIPS))] = 1
+        sharers = shared.sum(axis=0).clip(1)
         votes = shared * _VOTES
-        weights = (votes / shared.sum(axis=0).clip(1) ** 2).sum(axis=1)  # a common key says less
-        ranking = weights.argsort(kind="stable")[::-1]
+        ranking = (votes / sharers**2).sum(axis=1).argsort(kind="stable")[::-1]  # rare keys first
+        # A picture that fills a row is a fixed camera's, and speaks for the likeliest video alone.
+        votes[ranking[1:]] *= (sharers < _ROW) | (_VOTES > 1)
         ranking = ranking[votes.sum(axis=1)[ranking] >= self._least_votes]
         return [int(other) for other in others[ranking[:_CANDIDATES]]]
 
