@@ -25,7 +25,7 @@ from clipshard.records.fields.text import Text
 from clipshard.records.parts import DecodedPart, Part
 from clipshard.records.provenance import SourceFacts
 from clipshard.records.record import Record
-from clipshard.records.spans import MOST_SLACK_US, slack_us, to_microseconds
+from clipshard.records.spans import MOST_SLACK_US, end_slack_us, slack_us, to_microseconds
 from clipshard.storage import File, GoneFile
 from .drafts import DraftRecord, RecordAssembler
 from .receipts import Way
@@ -126,7 +126,9 @@ class Copier:
         if self.options.takes_every_frame:
             facts = facts._replace(slack_us=slack_us(first.part.frame_rate))
         if span.unit == "seconds" and span.end is not None:
-            is_clamped = times_us[1] + facts.slack_us < to_microseconds(span.end)
+            is_clamped = to_microseconds(span.end) - times_us[1] > end_slack_us(
+                first.part.frame_rate
+            )
             facts = facts._replace(is_clamped=is_clamped)
         if not self.options.takes_every_frame or (span.unit == "seconds" and span.start):
             return facts, None
