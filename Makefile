@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
-PYTEST := $(BIN)/python -m pytest
+# The tests start hundreds of processes, which must not each compile the package.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest
 PROJECT := pyproject.toml setup.py constraints.txt
 FRAMEWORKS := .cache/frameworks
 
@@ -15,7 +16,7 @@ test: .venv/.installed
 	$(PYTEST) --numprocesses auto --maxprocesses 4
 
 test-lowest: .cache/lowest/.installed
-	.cache/lowest/bin/python -m pytest --numprocesses auto --maxprocesses 4
+	PYTHONDONTWRITEBYTECODE= .cache/lowest/bin/python -m pytest --numprocesses auto --maxprocesses 4
 
 test-slow: .venv/.installed-scenedetect
 	$(PYTEST) --numprocesses 2 -m slow

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 from clipshard.cli.main import main
+from clipshard.media.worker import pool
 from tests.manifests.helpers import catalog, touch
 
 # No cloud client may look for credentials on the network.
@@ -24,6 +25,21 @@ def shared():
     if not folder.is_dir():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"the inputs in {folder} are absent")
     return folder
+
+
+@pytest.fixture(scope="module", autouse=True)
+def warm_decoders():
+    """A module's builds share their decoders, which take longer to start than a test to run."""
+    with pool.held():
+        yield
+
+
+@pytest.fixture
+def cold_decoders(warm_decoders):
+    """For a test of how a build starts and ends its own."""
+    pool.release()
+    yield
+    pool.hold()
 
 
 @pytest.fixture

@@ -33,6 +33,7 @@ def test_every_clip_is_written_once_with_its_frames(corpus, tmp_path, encoding):
         "dataset.json",
         "index",
         "rejected.jsonl",
+        "sources",
         "train-00000-of-00002.tfrecord",
         "train-00001-of-00002.tfrecord",
     ]
@@ -138,6 +139,7 @@ def test_progress_rises_to_the_total(corpus, tmp_path):
     assert seen[-1] == pipeline.Progress(total=6, done=6, frames=75)
 
 
+@pytest.mark.usefixtures("cold_decoders")
 def test_the_caller_is_left_as_it_was(corpus, tmp_path, monkeypatch, capfd):
     def state():
         children = set(psutil.Process().children(recursive=True))

@@ -98,7 +98,7 @@ def assert_finishes_as_clean(words, out, clean):
     assert shard_digests(out) == clean
     assert {name: (out / name).stat().st_ino for name in kept} == kept
     assert [row["reason_kind"] for row in rejected_rows(out)] == ["unreadable"]
-    assert len(list(out.iterdir())) == SHARDS + 3
+    assert len(list(out.iterdir())) == SHARDS + 4
 
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2, 3))])

@@ -65,7 +65,7 @@ def test_no_other_use_reads_4_gb_either(claim):
 
 def test_tensors_that_fit_a_record_only_one_at_a_time_are_refused_unread(claim):
     file = claim((200_000_000,))
-    clip = SimpleNamespace(extras=dict.fromkeys("abc", file), text="", tokens=())
+    clip = SimpleNamespace(extras=dict.fromkeys("abc", file), text="", tokens=(), kept_fields=[])
     fields = tuple(Tensor(name=name, dtype="float32", shape=(None,)) for name in "abc")
     assert len(load_fields(clip, Schema(fields=fields[:1]), (), Options())) == 1
     with pytest.raises(FaultError, match="the tensors a, b, c are over 1 GiB together"):

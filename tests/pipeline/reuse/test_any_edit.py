@@ -119,7 +119,7 @@ def test_reuse_gives_a_fresh_builds_records(videos, tmp_path_factory, data):
 
 
 @pytest.mark.slow
-@settings(UNSHRUNK, max_examples=25)
+@settings(UNSHRUNK, max_examples=40)
 @given(st.data())
 def test_reuse_gives_a_fresh_builds_records_after_many_more_edits(videos, tmp_path_factory, data):
     check_any_edit(videos, tmp_path_factory.mktemp("edit"), data)

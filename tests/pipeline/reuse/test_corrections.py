@@ -293,6 +293,7 @@ def halve(clips):
     )
 
 
+@pytest.mark.slow
 def test_what_a_step_made_is_kept_under_its_key_or_with_no_step(project):
     step = {"transform": beam.ptransform_fn(halve)(), "resume_key": "half"}
     project.build(rows=project.rows[:3], shards=1, **step)
