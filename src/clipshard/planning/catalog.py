@@ -7,33 +7,29 @@ from typing import Any
 
 from clipshard.collector import collector_paused
 from clipshard.errors import FaultError, ManifestError, OptionError
-from clipshard.manifests.cells import Marker, Untyped
-from clipshard.manifests.rows import Manifest, Row
+from clipshard.manifests.cells import Marker
+from clipshard.manifests.columns import extra_names
+from clipshard.manifests.rows import Manifest
 from clipshard.manifests.text import TextReader
-from clipshard.options import Options, flag_of
+from clipshard.options import Options
 from clipshard.records.dataset import History
-from clipshard.records.fields import field_for
-from clipshard.records.fields.audio import Audio
-from clipshard.records.fields.base import Field, ManifestColumn
-from clipshard.records.fields.frame_labels import FrameLabels
-from clipshard.records.fields.text import Text
-from clipshard.records.fields.tokens import Tokens
+from clipshard.records.fields.base import Field
 from clipshard.records.names import Names
-from clipshard.records.numbers import as_number
 from clipshard.records.rejections import Rejection, counted, describe_rejections
-from clipshard.records.schema import Schema, Stream
+from clipshard.records.schema import Schema
 from clipshard.storage import File
 from clipshard.text import plural, quote
 from .changes import describe_changed_clips
 from .classes import Classes, describe
 from .clips import DraftClip, PlannedClip, gather_clips, gather_timelines
 from .duplicates.videos import Duplicates
-from .labelling import choose_labels, would_be_multi_label
+from .labelling import choose_labels
 from .leaks import Leak, describe_leaks, find_leaks
-from .like import BaseDataset, load_base
+from .like import load_base
 from .reuse.exports import ExportedDataset
 from .reuse.reusing import Reuse
 from .reuse.splits import describe_partial_division, keep_splits, restore_division
+from .schemas import SchemaChooser, has_video, row_with
 from .splits import DEFAULT_SPLIT, assign_splits
 from .tokens import Tokenizer
 
@@ -118,7 +114,7 @@ class _Cataloguer:
         # Rows that are still to be cut are not the clips that --like or --reuse may have.
         if is_uncut := options.cut and manifest.uncut_rows is None:
             self.base.stored.clear()
-        self.has_video = _has_video(manifest.rows, options, self.base)
+        self.has_video = has_video(manifest.rows, options, self.base)
         if options.timeline:
             drafts, repeated = gather_timelines(manifest, options), list[Rejection]()
         else:
@@ -165,13 +161,17 @@ class _Cataloguer:
         if self.exported and not options.classes:
             classes = classes if options.timeline else self.exported.classes(classes)
             frame_classes = self.exported.frame_classes(frame_classes)
-        columns = [self._column_field(*each) for each in options.kept_columns]
-        video = Stream(encoding=options.encoding, channels=options.channels)
-        schema = Schema(
-            streams=(video,) if self.has_video else (),
-            multi_label=not options.timeline and self._is_multi_label(),
-            fields=(*self._standard_fields(), *columns),
-        )
+        schema = SchemaChooser(
+            manifest=self.manifest,
+            options=options,
+            drafts=self.drafts,
+            absent=self.absent,
+            base=base,
+            reuse=self.reuse,
+            exported=self.exported,
+            notes=notes,
+        ).choose(has_video=self.has_video)
+        columns = [each for each in schema.fields if each.name in extra_names(options)]
         notes += base.describe_changes(schema)
         tokenizer, clips, rejections = self._tokenizer(), [], list(self.absent)
         look_up = cache(partial(_look_up, classes, schema))  # clips with the same labels share them
@@ -216,53 +216,10 @@ class _Cataloguer:
         dropped = len(reuse.matcher.stored) - replaced
         return replace(history, step=reuse.step, sample=reuse.sample(), reused={"dropped": dropped})
 
-    def _column_field(self, name: str, option: str) -> Field:
-        if known := self.base.schema and self.base.schema.field(name):
-            return known.widened()
-        if kept := self.reuse and self.reuse.kept_field(name):
-            return kept
-        values = [value for clip in self.drafts if (value := clip.extras.get(name)) is not None]
-        values = [value for value in values if value is not Marker.STORED]
-        if option == "feature":
-            if typed := self.exported and self.exported.feature(name, values):
-                return typed
-            values = _with_quoted_numbers(name, values, self.notes)
-        return field_for(ManifestColumn(name, option, values), self.notes)
-
-    def _is_multi_label(self) -> bool:
-        if self.base.schema:
-            return self.base.schema.multi_label
-        if self.options.multi_label != "auto":
-            return self.options.multi_label == "yes"
-        example = next((clip.rows[0].source for clip in self.drafts if len(clip.labels) > 1), None)
-        if example is None and not would_be_multi_label(self.manifest.rejections):
-            return bool(self.exported and self.exported.is_needlessly_multi_label())
-        self.notes.append(
-            f"The dataset is multi-label, as {example or 'a rejected clip'} has several labels; "
-            "--multi-label no makes a clip of each"
-        )
-        return True
-
-    def _standard_fields(self) -> Iterator[Field]:
-        options, known = self.options, self.base.schema
-        frame_labels = FrameLabels(multi_label=options.timeline and options.multi_label == "yes")
-        for each in (Text(), Tokens(), frame_labels):
-            is_given = self._row_with(each.name) is not None
-            is_kept = is_given or any(each.name in rejection.row for rejection in self.absent)
-            if isinstance(each, Text) and self.exported and not is_kept:
-                is_kept = self.exported.has_only_blank_text()
-            is_asked = options.timeline if each is frame_labels else options.tokenizer
-            if is_asked or (known.field(each.name) if known else is_kept):
-                yield each
-            elif is_given:
-                self.notes.append(f"Left out the rows' {each.name}: the --like dataset has none")
-        if options.audio:
-            yield Audio(sample_rate=options.audio)
-
     def _tokenizer(self) -> Tokenizer | None:
         if self.options.tokenizer is None:
             return None
-        if row := self._row_with("tokens"):
+        if row := row_with("tokens", self.drafts):
             raise OptionError(f"--tokenizer makes tokens, and {row.source} has its own; drop one")
         texts = [clip.text for clip in self.drafts]
         texts += [text for each in self.absent if isinstance(text := each.row.get("text"), str)]
@@ -272,26 +229,6 @@ class _Cataloguer:
         if self.exported and not self.options.vocabulary:
             tokenizer.vocabulary = self.exported.vocabulary(tokenizer.vocabulary)
         return tokenizer
-
-    def _row_with(self, name: str) -> Row | None:
-        rows = (row for clip in self.drafts for row in clip.rows)
-        return next((row for row in rows if getattr(row, name) is not None), None)
-
-
-def _with_quoted_numbers(name: str, values: list[Any], notes: list[str]) -> list[Any]:
-    """In JSON, `"3.25"` among numbers is one of them. With no number near, it may be a code."""
-    quoted = {value for value in values if type(value) is str}
-    numeric = [text for text in quoted if as_number(text) is not None]
-    if not numeric:
-        return values
-    if any(type(value) is not str and as_number(value) is not None for value in values):
-        return [Untyped(value) if type(value) is str else value for value in values]
-    if 2 * len(numeric) >= len(quoted):
-        notes.append(
-            f"The feature {name} is kept as text, as values such as {quote(min(numeric))} are "
-            "strings in the manifest; for a number, write them without quotes"
-        )
-    return values
 
 
 def _plan_clip(
@@ -346,23 +283,3 @@ def _describe_clips(clips: list[PlannedClip], options: Options) -> Iterator[str]
 
 def _is_renamed(clip: PlannedClip) -> bool:
     return bool(clip.rows[0].exported_from) and clip.rows[0].id not in (None, clip.id)
-
-
-def _has_video(rows: Sequence[Row], options: Options, base: BaseDataset) -> bool:
-    without = next((row for row in rows if row.file is None), None)
-    if options.timeline and (row := next((r for r in rows if r.frame_labels is not None), None)):
-        raise OptionError(f"--timeline makes frame labels, and {row.source} has its own; drop one")
-    if without is None:
-        return bool(rows) or base.schema is None or bool(base.schema.streams)
-    if other := next((row for row in rows if row.file), None):
-        raise ManifestError(
-            f"{other.source} has a video and {without.source} has none; build them separately"
-        )
-    if base.schema and base.schema.streams:
-        raise ManifestError(f"{without.source} has no video, and the --like dataset has videos")
-    for name in ("timeline", "frame_tensor", "audio"):
-        if getattr(options, name):
-            raise OptionError(f"{flag_of(name)} needs videos; name them with --column video=NAME")
-    if row := next((row for row in rows if row.frame_labels is not None), None):
-        raise ManifestError(f"{row.source} has frame labels and no video; use --tensor for them")
-    return False

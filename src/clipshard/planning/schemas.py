@@ -1,0 +1,134 @@
+"""Which fields a dataset has, and their types: from its rows, and the datasets it builds on."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from clipshard.errors import ManifestError, OptionError
+from clipshard.manifests.cells import Marker, Untyped
+from clipshard.manifests.rows import Manifest, Row
+from clipshard.options import Options, flag_of
+from clipshard.records.fields import field_for
+from clipshard.records.fields.audio import Audio
+from clipshard.records.fields.base import Field, ManifestColumn
+from clipshard.records.fields.frame_labels import FrameLabels
+from clipshard.records.fields.text import Text
+from clipshard.records.fields.tokens import Tokens
+from clipshard.records.numbers import as_number
+from clipshard.records.rejections import Rejection
+from clipshard.records.schema import Schema, Stream
+from clipshard.text import quote
+from .clips import DraftClip
+from .labelling import would_be_multi_label
+from .like import BaseDataset
+from .reuse.exports import ExportedDataset
+from .reuse.reusing import Reuse
+
+
+@dataclass(frozen=True, kw_only=True)
+class SchemaChooser:
+    """`drafts` are the clips to write, and `absent` the rows in none. It adds to `notes`."""
+
+    manifest: Manifest
+    options: Options
+    drafts: Sequence[DraftClip]
+    absent: Sequence[Rejection]
+    base: BaseDataset
+    reuse: Reuse | None
+    exported: ExportedDataset | None
+    notes: list[str]
+
+    def choose(self, *, has_video: bool) -> Schema:
+        options = self.options
+        columns = [self._column_field(*each) for each in options.kept_columns]
+        video = Stream(encoding=options.encoding, channels=options.channels)
+        return Schema(
+            streams=(video,) if has_video else (),
+            multi_label=not options.timeline and self._is_multi_label(),
+            fields=(*self._standard_fields(), *columns),
+        )
+
+    def _column_field(self, name: str, option: str) -> Field:
+        if known := self.base.schema and self.base.schema.field(name):
+            return known.widened()
+        if kept := self.reuse and self.reuse.kept_field(name):
+            return kept
+        values = [value for clip in self.drafts if (value := clip.extras.get(name)) is not None]
+        values = [value for value in values if value is not Marker.STORED]
+        if option == "feature":
+            if typed := self.exported and self.exported.feature(name, values):
+                return typed
+            values = _with_quoted_numbers(name, values, self.notes)
+        return field_for(ManifestColumn(name, option, values), self.notes)
+
+    def _is_multi_label(self) -> bool:
+        if self.base.schema:
+            return self.base.schema.multi_label
+        if self.options.multi_label != "auto":
+            return self.options.multi_label == "yes"
+        example = next((clip.rows[0].source for clip in self.drafts if len(clip.labels) > 1), None)
+        if example is None and not would_be_multi_label(self.manifest.rejections):
+            return bool(self.exported and self.exported.is_needlessly_multi_label())
+        self.notes.append(
+            f"The dataset is multi-label, as {example or 'a rejected clip'} has several labels; "
+            "--multi-label no makes a clip of each"
+        )
+        return True
+
+    def _standard_fields(self) -> Iterator[Field]:
+        options, known = self.options, self.base.schema
+        frame_labels = FrameLabels(multi_label=options.timeline and options.multi_label == "yes")
+        for each in (Text(), Tokens(), frame_labels):
+            is_given = row_with(each.name, self.drafts) is not None
+            is_kept = is_given or any(each.name in rejection.row for rejection in self.absent)
+            if isinstance(each, Text) and self.exported and not is_kept:
+                is_kept = self.exported.has_only_blank_text()
+            is_asked = options.timeline if each is frame_labels else options.tokenizer
+            if is_asked or (known.field(each.name) if known else is_kept):
+                yield each
+            elif is_given:
+                self.notes.append(f"Left out the rows' {each.name}: the --like dataset has none")
+        if options.audio:
+            yield Audio(sample_rate=options.audio)
+
+
+def row_with(name: str, clips: Sequence[DraftClip]) -> Row | None:
+    """The first row that gives that field."""
+    rows = (row for clip in clips for row in clip.rows)
+    return next((row for row in rows if getattr(row, name) is not None), None)
+
+
+def has_video(rows: Sequence[Row], options: Options, base: BaseDataset) -> bool:
+    without = next((row for row in rows if row.file is None), None)
+    if options.timeline and (row := next((r for r in rows if r.frame_labels is not None), None)):
+        raise OptionError(f"--timeline makes frame labels, and {row.source} has its own; drop one")
+    if without is None:
+        return bool(rows) or base.schema is None or bool(base.schema.streams)
+    if other := next((row for row in rows if row.file), None):
+        raise ManifestError(
+            f"{other.source} has a video and {without.source} has none; build them separately"
+        )
+    if base.schema and base.schema.streams:
+        raise ManifestError(f"{without.source} has no video, and the --like dataset has videos")
+    for name in ("timeline", "frame_tensor", "audio"):
+        if getattr(options, name):
+            raise OptionError(f"{flag_of(name)} needs videos; name them with --column video=NAME")
+    if row := next((row for row in rows if row.frame_labels is not None), None):
+        raise ManifestError(f"{row.source} has frame labels and no video; use --tensor for them")
+    return False
+
+
+def _with_quoted_numbers(name: str, values: list[Any], notes: list[str]) -> list[Any]:
+    """In JSON, `"3.25"` among numbers is one of them. With no number near, it may be a code."""
+    quoted = {value for value in values if type(value) is str}
+    numeric = [text for text in quoted if as_number(text) is not None]
+    if not numeric:
+        return values
+    if any(type(value) is not str and as_number(value) is not None for value in values):
+        return [Untyped(value) if type(value) is str else value for value in values]
+    if 2 * len(numeric) >= len(quoted):
+        notes.append(
+            f"The feature {name} is kept as text, as values such as {quote(min(numeric))} are "
+            "strings in the manifest; for a number, write them without quotes"
+        )
+    return values
