@@ -26,6 +26,11 @@ class Display:
         width = _nearest(self.width * self.pixel_aspect)
         return (width, self.height) if self.transposes else (self.height, width)
 
+    @property
+    def pixels(self) -> Size:
+        """The size when upright, and not stretched."""
+        return (self.width, self.height) if self.transposes else (self.height, self.width)
+
 
 def stored_size(height: int, width: int, options: Options) -> Size:
     """The size at which frames are stored that a player shows at `height` x `width`."""

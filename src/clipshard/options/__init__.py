@@ -24,6 +24,7 @@ TOPICS = {
     "classes": "labels and splits",
     "cut": "cutting",
     "fps": "frames",
+    "objects": "objects and masks",
     "tokenizer": "other fields",
     "shards": "shards",
     "workers": "the job",
@@ -155,6 +156,18 @@ class Options:
     color: Literal["rgb", "gray"] = _choice("frames", "rgb|gray", "stored channels", "rgb")
     encoding: str = _choice("frames", "|".join(ENCODINGS), "how frames are stored", "jpeg")
     quality: int = _frames(parse.whole(1, 100), "Q", "of jpeg and video, from 1 to 100", 90)
+    objects: str | None = _records(
+        parse.text, "COLUMN", "a column of annotation files, with each video's boxes and points"
+    )
+    masks: str | None = _records(
+        parse.text, "COLUMN", "a column of folders of PNG masks, or of .npy files"
+    )
+    interpolate: bool = _records(
+        parse.flag, None, "fill each track's gaps, where its format does not tell them", False
+    )
+    min_score: Fraction | None = _records(
+        parse.positive(1_000_000), "S", "leave out the objects and points with a lower confidence"
+    )
     tokenizer: Literal["chars", "words"] | None = _choice(
         "records", "chars|words", "turn text into tokens", None
     )

@@ -71,6 +71,14 @@ class BuildKeywords(TypedDict, total=False):
     """How frames are stored; by default, `"jpeg"`."""
     quality: int | None
     """From 1 to 100, for `"jpeg"` and `"video"`; by default, 90."""
+    objects: str | None
+    """A column of annotation files, with each video's boxes and points."""
+    masks: str | None
+    """A column of folders of PNG masks, or of `.npy` files."""
+    interpolate: bool | None
+    """Fills each track's gaps, where its format does not tell them."""
+    min_score: Number | None
+    """Leaves out the objects and points whose confidence is lower."""
     tokenizer: Literal["chars", "words"] | None
     """Turns each clip's `text` into `tokens`."""
     vocabulary: Path | None

@@ -139,7 +139,7 @@ class DatasetInfo:
     def from_json(cls, data: dict[str, Any]) -> Self:
         return cls(
             schema=Schema.from_json(data["schema"]),
-            names=Names(**{key: tuple(data[key]) for key in asdict(Names())}),
+            names=Names(**{key: tuple(data[key]) for key in asdict(Names()) if key in data}),
             splits={
                 name: SplitInfo(
                     shards=tuple(ShardInfo(**shard) for shard in split["shards"]),

@@ -29,6 +29,11 @@ FRAMES = "image/encoded"
 TIMESTAMPS = "image/timestamp"
 FRAME_LABELS = "image/label/index"
 AUDIO = "WAVEFORM/feature/floats"
+SOURCE_ID = "image/source_id"  # which TensorFlow's Object Detection API needs
+
+# Prefixes.
+REGION = "region/"
+MASKS = "INSTANCE_SEGMENTATION/"
 
 
 def named(name: str, suffix: str, *, per_frame: bool = False) -> str:

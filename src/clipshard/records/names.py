@@ -10,3 +10,5 @@ class Names:
     classes: tuple[str, ...] = ()
     frame_classes: tuple[str, ...] = ()
     vocabulary: tuple[str, ...] = ()
+    object_classes: tuple[str, ...] = ()
+    keypoint_names: tuple[str, ...] = ()

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clipshard.pictures import Pictures
-from clipshard.pictures.geometry import Geometry
+from clipshard.pictures.geometry import Geometry, Size
 from clipshard.text import plural
 from .codecs.base import EncodedFrames
-from .spans import MOST_SLACK_US
+from .spans import MICROSECONDS, MOST_SLACK_US
 
 CLAMPED = "{clips} ran past the end of the video, and got cut there"
 
@@ -19,6 +19,31 @@ def describe_remarks(clips: Mapping[str, int]) -> list[str]:
     """The summary's notes, from the number of clips that drew each remark."""
     remarks = sorted(clips, reverse=True)
     return [remark.replace("{clips}", plural(clips[remark], "clip")) for remark in remarks]
+
+
+@dataclass(frozen=True)
+class SourceVideo:
+    """The whole video that a clip is cut from. Equal ones hash alike.
+
+    `size` is what a player shows, and `pixels` the upright frame before its pixels are made square.
+    `packed_times` are the bytes of `times_us`, or empty if the frames were not numbered.
+    """
+
+    size: Size
+    pixels: Size
+    frame_rate: float
+    packed_times: bytes = field(default=b"", repr=False)
+    end_us: int = 0
+
+    @property
+    def times_us(self) -> NDArray[np.int64]:
+        """When each of its frames is shown."""
+        return np.frombuffer(self.packed_times, np.int64)
+
+    @property
+    def step_us(self) -> int:
+        """How long a frame usually lasts."""
+        return round(MICROSECONDS / self.frame_rate)
 
 
 @dataclass(frozen=True)
@@ -48,6 +73,7 @@ class DecodedPart(Part):
         geometry: From the picture that a player shows to the one that is stored.
         source_frames: The frames' numbers among the video's `source_length`. Both are known
             if asked for; otherwise only at times, and the length only in a last part.
+        video: With its frames' times, if `source_frames` were asked for.
         audio: The sound, if it was asked for and the video has any.
     """
 
@@ -59,4 +85,11 @@ class DecodedPart(Part):
     geometry: Geometry = field(default_factory=Geometry)
     source_frames: NDArray[np.int64] | None = None
     source_length: int | None = None
+    video: SourceVideo | None = None
     audio: NDArray[np.float32] | None = None
+
+    @property
+    def size(self) -> Size:
+        """Of the stored picture."""
+        shape = next(iter(self.streams.values())).shape
+        return shape[0], shape[1]

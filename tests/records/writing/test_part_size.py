@@ -98,5 +98,5 @@ def test_silence_counts_towards_a_part_only_if_it_is_stored(tmp_path):
     path = write(tmp_path / "a.mp4", numbered(50))
     options = {"audio": RATE, "size": "8x8", "part_size": 0.02}
     (part,) = decode(path, seconds(0, 2), **options).parts
-    assert "--fill-silence" in Audio(sample_rate=RATE).remark(None, part)
+    assert "--fill-silence" in Audio(sample_rate=RATE).remarks(None, part)[0]
     assert len(decode(path, seconds(0, 2), fill_silence=True, **options).parts) == 4

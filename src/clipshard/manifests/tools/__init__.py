@@ -39,6 +39,7 @@ def read_tool(source: SourceFile, *, is_folder: bool) -> tuple[Origin, Table] | 
         )
     if tool.takes_folders and not is_folder:
         raise OptionError(f"--format {name} needs a folder, and {origin.name} is a file")
+    assert tool.read
     table = tool.read(source)
     is_labelled = "label" in (*table.preset, *_given(origin))
     if origin.options.timeline and "text" in table.preset and not is_labelled:

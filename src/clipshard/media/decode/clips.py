@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from clipshard.media.timing import FOREVER, FrameTable
 from clipshard.pictures import Pictures
 from clipshard.records.codecs import codec_of
 from clipshard.records.codecs.base import EncodedFrames, Tick
-from clipshard.records.parts import DecodedPart
+from clipshard.records.parts import DecodedPart, SourceVideo
 from clipshard.records.rejections import NO_FRAME
 from clipshard.records.schema import FIRST_STREAM
 from clipshard.records.spans import MICROSECONDS, end_slack_us, sample_at, slack_us
@@ -36,7 +36,11 @@ class FrameEncoder:
         self, request: DecodeRequest, source: VideoSource, table: FrameTable | None, beat: Tick
     ) -> None:
         self.options, self.source, self._beat = request.options, source, beat
-        self.table = table
+        self.table, display = table, source.display
+        self.video = SourceVideo(display.size, display.pixels, float(source.frame_rate))
+        if table and request.number_frames:
+            times = table.times_us.tobytes()
+            self.video = replace(self.video, packed_times=times, end_us=source.end_us())
         self._shrinker = Shrinker(source.display, self.options)
         self.geometry = self._shrinker.geometry
         self._codec = codec_of(self.options.encoding) if request.encode else None
@@ -207,6 +211,7 @@ class ClipCollector:
             geometry=encoder.geometry,
             source_frames=numbers,
             source_length=length,
+            video=encoder.video,
             is_clamped=is_clamped,
             slack_us=slack_us(source.frame_rate),
             remarks=source.remarks | {_SILENCE} if is_filled else source.remarks,

@@ -40,10 +40,10 @@ class Audio(Field):
     def cut(self, loaded: None, part: DecodedPart) -> NDArray[np.float32]:
         return np.empty(0, np.float32) if part.audio is None else part.audio
 
-    def remark(self, loaded: None, last: DecodedPart) -> str | None:
+    def remarks(self, loaded: None, last: DecodedPart) -> list[str]:
         if last.audio is not None:
-            return None
-        return "{clips} had no sound, and got empty audio; --fill-silence stores silence instead"
+            return []
+        return ["{clips} had no sound, and got empty audio; --fill-silence stores silence instead"]
 
     def write(self, value: NDArray[np.float32], example: SequenceExample) -> None:
         example.context[keys.SAMPLE_RATE] = floats(self.sample_rate)

@@ -4,7 +4,7 @@ The `graph_` methods run while the tf.data reader is traced.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -98,9 +98,9 @@ class Field(ABC):
         """The value, an array or a tensor, for the picture that `geometry` leads to."""
         return value
 
-    def remark(self, loaded: Any, last: DecodedPart) -> str | None:
+    def remarks(self, loaded: Any, last: DecodedPart) -> Iterable[str]:
         """What the summary should say of a clip, with `{clips}` for the count of such clips."""
-        return None
+        return ()
 
     def shape_of(self, value: Any) -> tuple[int, ...] | None:
         """A record's shape, if the schema is to learn it through `narrowed`."""

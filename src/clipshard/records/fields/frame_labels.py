@@ -93,12 +93,12 @@ class FrameLabels(Field):
         rest = () if self.multi_label and loaded.background == -1 else (loaded.background,)
         return [tuple(sorted(labels)) or rest for labels in found]
 
-    def remark(self, loaded: Given, last: DecodedPart) -> str | None:
+    def remarks(self, loaded: Given, last: DecodedPart) -> list[str]:
         """The decoder never sees a timeline's spans, so it cannot tell that one overruns."""
         spans = [span for span, _ in loaded.spans] if isinstance(loaded, LabelledSpans) else []
         seconds = Fraction(last.end_us + last.slack_us + 1, MICROSECONDS)
         ends = {"seconds": seconds, "frames": Fraction(last.source_length or 0)}
-        return CLAMPED if any((s.end or s.start) > ends[s.unit] for s in spans) else None
+        return [CLAMPED] if any((s.end or s.start) > ends[s.unit] for s in spans) else []
 
     def write(self, value: Steps, example: SequenceExample) -> None:
         example.lists[keys.FRAME_LABELS] = [ints(*labels) for labels in value]

@@ -24,12 +24,12 @@ class Tokens(Field):
     length_key = "token_length"
     name: str = "tokens"
 
-    def remark(self, loaded: Sequence[int], last: DecodedPart) -> str | None:
+    def remarks(self, loaded: Sequence[int], last: DecodedPart) -> list[str]:
         # CTC needs a frame for each token, and a blank between two that are the same.
         needed = len(loaded) + sum(a == b for a, b in pairwise(loaded))
         if 0 < last.first_frame + len(last.timestamps_us) < needed:
-            return "{clips} had fewer frames than CTC needs for the tokens; try a higher --fps"
-        return None
+            return ["{clips} had fewer frames than CTC needs for the tokens; try a higher --fps"]
+        return []
 
     def write(self, value: Sequence[int], example: SequenceExample) -> None:
         example.context[keys.TOKENS] = ints(*value)

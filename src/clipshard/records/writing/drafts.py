@@ -98,5 +98,5 @@ class RecordAssembler:
         return DraftRecord(record, self._schema, dict(part.streams), part.is_last, remarks, source)
 
     def _remarks(self, last: DecodedPart) -> list[str]:
-        remarks = {each.remark(it, last) for each, it in self._loaded} | last.remarks
-        return sorted(filter(None, remarks | {CLAMPED if last.is_clamped else None}))
+        remarks = {remark for each, it in self._loaded for remark in each.remarks(it, last)}
+        return sorted(remarks | last.remarks | ({CLAMPED} if last.is_clamped else set()))

@@ -1,6 +1,6 @@
 """How a tool's format is described."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ from clipshard.manifests.cells import is_blank
 from clipshard.manifests.columns import describe_unused, extra_names, normal_name, template_names
 from clipshard.manifests.tables.content import SourceFile
 from clipshard.manifests.tables.table import Origin, Table, TableRow
+from .annotated import AnnotatedVideo
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,10 +16,14 @@ class Tool:
     """`fits` is asked of every source, so it looks at little. `suffix` is for messages only.
 
     A file is read as a plain table if `--column` names one of the fields in `yields_to`.
+
+    A format of objects has `read_objects`, and its rows follow from that unless it has a `read`.
+    Workers call it again, so its result depends only on the files and the options.
     """
 
     fits: Callable[[SourceFile], bool]
-    read: Callable[[SourceFile], Table]
+    read: Callable[[SourceFile], Table] | None = None
+    read_objects: Callable[[SourceFile], Sequence[AnnotatedVideo]] | None = None
     suffix: str = ""
     takes_folders: bool = False
     yields_to: tuple[str, ...] = ()

@@ -1,0 +1,36 @@
+"""A mask for each frame: a PNG of one 8-bit channel, with the stored picture's size."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from clipshard.lazy import tf
+from clipshard.records import keys
+from clipshard.records.example import Feature, SequenceExample, strings
+from .base import Field
+
+VOID = 255  # of pixels that nobody labelled, and of padding
+
+
+@dataclass(frozen=True, kw_only=True)
+class Masks(Field):
+    kind = "masks"
+    is_per_frame = True
+    padding = VOID
+    name: str = "masks"
+
+    def write(self, value: list[bytes], example: SequenceExample) -> None:
+        example.lists[keys.MASKS + keys.FRAMES] = [Feature("bytes", [png]) for png in value]
+        example.lists[keys.MASKS + keys.TIMESTAMPS] = example.lists[keys.TIMESTAMPS]
+        example.context[keys.MASKS + keys.FORMAT] = strings("PNG")
+        for key in (keys.HEIGHT, keys.WIDTH):
+            example.context[keys.MASKS + key] = example.context[key]
+
+    def read(self, example: SequenceExample) -> list[bytes]:
+        return example.steps(keys.MASKS + keys.FRAMES)
+
+    def join(self, parts: Sequence[list[bytes]]) -> list[bytes]:
+        return [png for part in parts for png in part]
+
+    def graph_features(self) -> dict[str, Any]:
+        return {keys.MASKS + keys.FRAMES: tf.io.FixedLenSequenceFeature([], tf.string)}

@@ -1,0 +1,141 @@
+"""One clip's share of its video's tracks, as the regions of each of its parts."""
+
+import functools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clipshard.pictures.geometry import Geometry
+from clipshard.records.parts import DecodedPart
+from clipshard.records.spans import Span, to_microseconds
+from .fitting import canvas_of, with_boxes_around
+from .placing import Placement
+from .regions import Regions
+from .tracks import Tracks
+
+_PASSED_OVER = (
+    "{clips} lost sparse annotations, on frames that --fps or --num-frames passed over; sample "
+    "at a rate that meets them, or add --interpolate"
+)
+_place = functools.lru_cache(maxsize=4)(Placement)  # the clips of a video come one after another
+
+
+@dataclass(kw_only=True)
+class ClipObjects:
+    """Takes the clip's parts in order. Any method may raise `FaultError`.
+
+    `class_index` gives a label's index, and `keypoint_names` are the dataset's.
+    """
+
+    tracks: Tracks
+    span: Span
+    class_index: Callable[[str], int]
+    keypoint_names: tuple[str, ...] = ()
+    interpolates: bool = False
+    min_score: float | None = None
+    _taken: list[NDArray[np.int64]] = field(default_factory=list, init=False)
+
+    def placement(self, part: DecodedPart) -> Placement:
+        assert part.video
+        return _place(self.tracks, part.video, self.interpolates, self.min_score)
+
+    def regions(self, part: DecodedPart) -> Regions:
+        """Without the objects that lie outside the stored picture."""
+        assert part.source_frames is not None
+        self._taken.append(frames := part.source_frames)
+        placement = self.placement(part)
+        tracks, (places, keys) = placement.tracks, placement.find(frames)
+        sighting, labels, label_names = self._labels(tracks, keys)
+        places, keys = places[sighting], keys[sighting]
+        own_boxes, own_points = (
+            placement.interpolate(column, keys, frames[places])
+            for column in (tracks.boxes, tracks.points)
+        )
+        boxes, points = self._stored(with_boxes_around(own_boxes, own_points), own_points, part)
+        points, point_scores = self._in_order(points), self._in_order(tracks.point_scores[keys])
+        is_there = ~np.isnan(points[..., 0])
+        return Regions(
+            is_annotated=placement.is_annotated[frames],
+            counts=np.bincount(places, minlength=len(frames)),
+            boxes=boxes,
+            points=points,
+            ids=tracks.track_ids[tracks.track[keys]],
+            labels=labels,
+            scores=np.nan_to_num(tracks.scores[keys], nan=1),
+            point_scores=np.nan_to_num(point_scores, nan=1) * is_there,
+            mask_values=np.zeros(len(keys), np.int64),
+            is_ignored=tracks.is_ignored[keys],
+            is_occluded=tracks.is_occluded[keys],
+            is_generated=tracks.is_generated[keys] | ~placement.is_key_frame(keys, frames[places]),
+            track_names=np.array([tracks.track_names[n] for n in tracks.track[keys]], object),
+            label_names=label_names,
+        ).take(np.flatnonzero(~np.isnan(boxes).any(1)))
+
+    def source_frames(self, part: DecodedPart) -> range:
+        """All the frames of the clip's span, whether or not they are stored."""
+        assert part.video
+        times, span = part.video.times_us, self.span
+        if span.unit == "frames":
+            return range(int(span.start), min(len(times), int(span.end or len(times))))
+        start = int(times.searchsorted(to_microseconds(span.start) - part.slack_us))
+        if span.is_instant:
+            shown = int(times.searchsorted(to_microseconds(span.start) + part.slack_us, "right"))
+            return range(shown - 1, shown)
+        end_us = part.video.end_us if span.end is None else to_microseconds(span.end)
+        return range(start, int(times.searchsorted(min(end_us, part.video.end_us) - part.slack_us)))
+
+    def remarks(self, last: DecodedPart) -> Iterator[str]:
+        placement = self.placement(last)
+        yield from placement.remarks
+        if placement.passes_over(self.source_frames(last), np.concatenate(self._taken)):
+            yield _PASSED_OVER
+
+    def _labels(
+        self, tracks: Tracks, keys: NDArray[np.int64]
+    ) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.object_]]:
+        """For each region, the place of its key frame among `keys`, its label and the name."""
+        sets = tracks.labels[keys].tolist()
+        known = {
+            each: sorted((self.class_index(name), name) for name in tracks.label_sets[each])
+            or [(-1, "")]
+            for each in set(sets)
+        }
+        pairs = [pair for each in sets for pair in known[each]]
+        return (
+            np.repeat(np.arange(len(sets)), np.array([len(known[n]) for n in sets], np.int64)),
+            np.array([index for index, _ in pairs], np.int64),
+            np.array([name for _, name in pairs], object),
+        )
+
+    def _stored(
+        self, boxes: NDArray[np.float32], points: NDArray[np.float32], part: DecodedPart
+    ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """From the file's coordinates to those of `Regions`. What is out of sight becomes NaN."""
+        assert part.video
+        canvas = canvas_of(self.tracks.setting, part.video)
+        geometry = Geometry.resize(canvas, part.video.size).then(part.geometry)
+        geometry = geometry.then(Geometry.resize(part.size, (1, 1)))
+        scale, shift = np.array(geometry[1::-1]), np.array(geometry[:1:-1])  # x, then y
+        # Padding is no part of the picture.
+        low, high = shift.clip(0, 1), (canvas[::-1] * scale + shift).clip(0, 1)
+        near, far, moved = (each * scale + shift for each in (boxes[:, :2], boxes[:, 2:], points))
+        low_edge, high_edge = low - 1e-6, high + 1e-6
+        is_flat = near == far  # as around a single point, which may lie on an edge
+        overlaps = np.where(
+            is_flat, (near >= low_edge) & (far <= high_edge), (near < high) & (far > low)
+        )
+        corners = np.concatenate([each.clip(low, high)[:, ::-1] for each in (near, far)], 1)
+        is_inside = ((moved >= low_edge) & (moved <= high_edge)).all(-1, keepdims=True)
+        return (
+            np.where(overlaps.all(1, keepdims=True), corners, np.nan).astype(np.float32),
+            np.where(is_inside, moved.clip(low, high), np.nan).astype(np.float32),
+        )
+
+    def _in_order(self, column: NDArray[np.float32]) -> NDArray[np.float32]:
+        """From the file's points to the dataset's."""
+        own, shape = self.tracks.setting.keypoint_names, column.shape
+        ordered = np.full((shape[0], len(self.keypoint_names), *shape[2:]), np.nan, np.float32)
+        ordered[:, [self.keypoint_names.index(name) for name in own]] = column
+        return ordered
