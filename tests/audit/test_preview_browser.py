@@ -12,6 +12,7 @@ from clipshard.records.fields.frame_labels import FrameLabels
 from clipshard.records.fields.tensor import Tensor
 from clipshard.records.fields.text import Text
 from clipshard.records.rejections import Rejection
+from tests.audit.objects import write_objects
 from tests.audit.test_preview import add_rejections
 from tests.support.datasets import Clip, write_dataset
 from tests.support.videos import frame_numbers
@@ -177,3 +178,28 @@ def test_frame_labels_have_a_legend_in_which_the_background_is_quiet(show, tmp_p
     assert page.locator(".error:visible").all_text_contents() == [
         "x has NaN or infinity in 1 of its 2 values"
     ]
+
+
+def test_objects_are_drawn_on_their_pixels_and_follow_the_slider(show, tmp_path):
+    write_objects(tmp_path, label=MARKUP[0][:30])
+    page = show()
+    image = page.locator(".clip img").bounding_box()
+    scale = image["width"] / 48
+    top = image["y"] + (image["height"] - 16 * scale) / 2
+
+    def place(selector):
+        found = page.locator(selector).first.bounding_box()
+        corner = (found["x"] - image["x"]) / scale, (found["y"] - top) / scale
+        return np.array([*corner, found["width"] / scale, found["height"] / scale])
+
+    for frame in (0, 2):
+        page.get_by_label("Frame").fill(str(frame))
+        assert place(".box") == pytest.approx([4 * frame, 4, 12, 8], abs=0.1)
+        assert place(".mask") == pytest.approx([0, 0, 48, 16], abs=0.1)
+        point = place(".point")
+        assert point[:2] + point[2:] / 2 == pytest.approx([4 * frame + 6, 8], abs=0.1)
+    assert page.locator(".box").text_content() == f"{MARKUP[0][:30]} 7"
+    page.get_by_label("Objects").uncheck()
+    assert not page.locator(".box").is_visible()
+    page.get_by_label("Frame").fill("3")
+    assert page.locator(".overlay").text_content() == "not annotated"

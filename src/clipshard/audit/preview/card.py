@@ -14,12 +14,16 @@ from numpy.typing import NDArray
 
 from clipshard import storage
 from clipshard.errors import DatasetError
+from clipshard.pictures.geometry import Size
 from clipshard.records.clips import read_parts
 from clipshard.records.dataset import DatasetInfo
 from clipshard.records.fields.frame_labels import FrameLabels
+from clipshard.records.fields.masks import Masks
+from clipshard.records.fields.objects import Objects
 from clipshard.records.fields.text import Text
 from clipshard.records.record import Record
 from clipshard.text import shorten
+from .overlay import overlay_of
 from .sample import SampledClip
 
 NAME_CHARS = 120
@@ -32,11 +36,18 @@ _LONG_SIDE = 256
 _QUALITY = 70
 
 
+class ClassCounts(NamedTuple):
+    """By class: frames with that label, and boxes. -1 is no label."""
+
+    frames: Counter[int]
+    boxes: Counter[int]
+
+
 class Card(NamedTuple):
-    """`content` is JSON values. `frame_counts` counts by class the frames of the parts read."""
+    """`content` is JSON values. `counts` are those of the parts read."""
 
     content: dict[str, Any]
-    frame_counts: Counter[int]
+    counts: ClassCounts
 
 
 def make_card(
@@ -56,16 +67,16 @@ def make_card(
         "split": shorten(pick.split, NAME_CHARS),
         "labels": _names(entry.labels, info.names.classes),
         "length": entry.frames,
+        "aspect": entry.width / (entry.height or 1),
         "facts": [],
         "warnings": [],
         "frames": [],
     }
     try:
-        content, frame_counts = _read_clip(
-            storage.join(folder, pick.shard.name), info, pick, most_frames
-        )
+        content, counts = _read_clip(storage.join(folder, pick.shard.name), info, pick, most_frames)
     except DatasetError as error:
-        return Card(card | {"error": shorten(storage.redact(str(error)), _TEXT_CHARS)}, Counter())
+        card["error"] = shorten(storage.redact(str(error)), _TEXT_CHARS)
+        return Card(card, ClassCounts(Counter(), Counter()))
     card |= content
     frames = card["frames"]
     opening = card["opening"] = _most_telling(frames, background_of(info))
@@ -73,7 +84,7 @@ def make_card(
         kept = max(1, len(card["frames"]) * budget // size)
         shown = sorted({*_spread(len(frames), kept - 1), opening})
         card |= {"frames": [frames[index] for index in shown], "opening": shown.index(opening)}
-    return Card(card, frame_counts)
+    return Card(card, counts)
 
 
 def background_of(info: DatasetInfo) -> str:
@@ -82,12 +93,13 @@ def background_of(info: DatasetInfo) -> str:
 
 
 def _most_telling(frames: Sequence[dict[str, Any]], background: str) -> int:
-    """The frame nearest the middle that is not blank or faded, and has a label if any such has."""
+    """The frame nearest the middle that is not blank or faded, and is labelled if any such is."""
     sharpest = max((frame["contrast"] for frame in frames), default=0)
 
     def rank(index: int) -> tuple[bool, bool, float]:
         is_faded = frames[index]["contrast"] < sharpest / 2
         is_idle = not set(frames[index]["labels"] or ()) - {background}
+        is_idle &= not frames[index].get("objects")
         return is_faded, is_idle, abs(index - len(frames) // 2)
 
     return min(range(len(frames)), key=rank, default=0)
@@ -108,20 +120,21 @@ def _read_clip(path: str, info: DatasetInfo, pick: SampledClip, most_frames: int
             spans += [record.part.start_us / 1e6, record.part.end_us / 1e6]
     facts = _video_facts(record, spans[0], spans[-1], pick) if spans else []
     partly = f" (in {len(parts)} of {len(entry.parts)} parts)" * (len(parts) < len(entry.parts))
-    text, warnings = "", []
+    text, warnings, boxes = "", [], Counter[int]()
     for field in schema.fields[:_MOST_FIELDS]:
         value = field.join([each[field.name] for each in values])
         if isinstance(field, Text):
             text = shorten(value, _TEXT_CHARS)
         elif not isinstance(field, FrameLabels):
             facts.append((field.name, field.describe(value) + partly * field.is_per_frame))
-            warnings += _not_finite(field.name, value)
+            if isinstance(field, Objects):
+                boxes.update(value.labels.tolist())
+            elif not isinstance(field, Masks):
+                warnings += _not_finite(field.name, value)
     facts = [(shorten(name, NAME_CHARS), shorten(fact, 2 * NAME_CHARS)) for name, fact in facts]
     steps = (step for each in values for step in each.get(FrameLabels.name, ()))
-    frame_counts = Counter(label for step in steps for label in step or (-1,))
-    return Card(
-        {"frames": frames, "text": text, "facts": facts, "warnings": warnings}, frame_counts
-    )
+    counts = ClassCounts(Counter(label for step in steps for label in step or (-1,)), boxes)
+    return Card({"frames": frames, "text": text, "facts": facts, "warnings": warnings}, counts)
 
 
 def _not_finite(name: str, value: Any) -> list[str]:
@@ -156,13 +169,19 @@ def _frames(record: Record, stream: str, count: int, info: DatasetInfo) -> Itera
             "labels": _names(labels[index], info.names.frame_classes) if labels else None,
             "contrast": round(float(pixels[::4, ::4].std(axis=(0, 1)).max()), 1),
             "jpeg": _thumbnail(pixels),
+            **overlay_of(record.values, index, _thumbnail_size(*pixels.shape[:2])),
         }
+
+
+def _thumbnail_size(height: int, width: int) -> Size:
+    scale = min(1, _LONG_SIDE / max(height, width))
+    return max(1, round(height * scale)), max(1, round(width * scale))
 
 
 def _thumbnail(pixels: NDArray[Any]) -> str:
     height, width, channels = pixels.shape
     if (scale := _LONG_SIDE / max(height, width)) < 1:
-        size = max(1, round(width * scale)), max(1, round(height * scale))
+        size = _thumbnail_size(height, width)[::-1]
         pixels = np.atleast_3d(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA))
     colorspace, subsampling = ("GRAY", "Gray") if channels == 1 else ("RGB", "420")
     # Small frames are enlarged on the page, and their blocks with them.

@@ -17,7 +17,7 @@ from .card import NAME_CHARS, background_of
 Chart = dict[str, Any]
 
 _LARGEST_CLASSES, _SMALLEST_CLASSES = 800, 200
-_FRAME_CLASSES = 100
+_SAMPLED_CLASSES = 100
 _LENGTH_BARS = 24
 _SHARD_BARS = 96
 _MOST_KINDS = 14
@@ -44,21 +44,32 @@ def class_chart(info: DatasetInfo, splits: Sequence[str]) -> Chart | None:
 
 def frame_class_chart(info: DatasetInfo, counts: Sequence[Counter[int]]) -> Chart | None:
     """From each split's count of frames by class. Only records hold those, so it is a sample's."""
+    names, quiet = info.names.frame_classes, background_of(info)
+    return _sample_chart("Frame labels", "frames", names, counts, quiet)
+
+
+def object_class_chart(info: DatasetInfo, counts: Sequence[Counter[int]]) -> Chart | None:
+    """The same, from counts of boxes."""
+    names = info.names.object_classes
+    return _sample_chart("Object classes", "boxes", names, counts) if names else None
+
+
+def _sample_chart(
+    title: str, unit: str, classes: Sequence[str], counts: Sequence[Counter[int]], quiet: str = ""
+) -> Chart | None:
     if not (total := sum(counts, Counter[int]())):
         return None
-    names = {-1: "(no label)", **dict(enumerate(info.names.frame_classes))}
-    commonest = (label for label, _ in total.most_common(_FRAME_CLASSES))
+    names = {-1: "(no label)", **dict(enumerate(classes))}
+    commonest = (label for label, _ in total.most_common(_SAMPLED_CLASSES))
     bars = [_bar(names.get(n, str(n)), [each[n] for each in counts]) for n in commonest]
     for bar in bars:
-        bar["quiet"] = bar["name"] in (names[-1], background_of(info))
+        bar["quiet"] = bar["name"] in (names[-1], quiet)
     bars.sort(key=lambda bar: bar["quiet"])
-    classes = plural(len(info.names.frame_classes), "class")
-    note = (
-        f"Frames of the sampled clips alone, which have {len(total.keys() - {-1}):,} of {classes}"
-    )
-    if len(total) > _FRAME_CLASSES:
-        note += f"; the {_FRAME_CLASSES} largest are shown"
-    return {"title": "Frame labels", "note": note, "unit": "frames", "across": True, "bars": bars}
+    share = f"{len(total.keys() - {-1}):,} of {plural(len(classes), 'class')}"
+    note = f"{unit.title()} of the sampled clips alone, which have {share}"
+    if len(total) > _SAMPLED_CLASSES:
+        note += f"; the {_SAMPLED_CLASSES} largest are shown"
+    return {"title": title, "note": note, "unit": unit, "across": True, "bars": bars}
 
 
 def length_chart(lengths: Sequence[Counter[int]]) -> Chart | None:

@@ -26,7 +26,7 @@ const swatch = (background) => element("i", { className: "swatch", style: { back
 const terms = ([name, value]) => [element("dt", {}, name), element("dd", {}, value)];
 
 function amount(number, unit) {
-  if (unit !== "bytes") return `${count(number)} ${number === 1 ? unit.slice(0, -1) : unit}`;
+  if (unit !== "bytes") return `${count(number)} ${number === 1 ? unit.replace(/(?<=x)es$|s$/, "") : unit}`;
   const power = Math.min(4, Math.floor(Math.log10(Math.max(number, 1)) / 3));
   return `${(number / 1000 ** power).toFixed(power ? 1 : 0)} ${["B", "kB", "MB", "GB", "TB"][power]}`;
 }
@@ -101,12 +101,41 @@ function labelStrip(frames) {
     element("div", { title: frameLabel(frame), style: { flex: 1, background: labelColor(frame) } })));
 }
 
+// Objects
+
+const PICTURE_ASPECT = 4 / 3; // of the space that a frame is fitted into
+const percent = (number) => `${number}%`;
+
+function drawObject({ box: [top, left, bottom, right], color, labels, track, ignored, points }) {
+  const name = [labels.join(", "), track].filter(Boolean).join(" ");
+  const place = { top: percent(top), left: percent(left), height: percent(bottom - top), width: percent(right - left) };
+  const tag = element("span", { className: "cut", style: { background: color } }, name);
+  const className = ["box", ignored && "ignored", top < 8 && "at-top", left > 70 && "at-right"].filter(Boolean).join(" ");
+  return [
+    element("div", { className, style: { ...place, color } }, ...(name ? [tag] : [])),
+    ...points.map(([number, x, y]) => element("i", {
+      className: "point", title: data.keypoints[number] ?? "", style: { left: percent(x), top: percent(y), background: color },
+    })),
+  ];
+}
+
+function drawOverlay(frame) {
+  const mask = frame.mask ? [element("div", { className: "mask", style: { backgroundImage: `url(data:image/png;base64,${frame.mask})` } })] : [];
+  const undrawn = frame.count - frame.objects.length;
+  const note = frame.annotated ? undrawn && `${count(undrawn)} more not drawn` : "not annotated";
+  return [...mask, ...frame.objects.flatMap(drawObject), ...(note ? [span("note", note)] : [])];
+}
+
 class Player {
   constructor(clip) {
     this.clip = clip;
     this.timer = null;
     const toggle = () => this.setPlaying(this.timer === null);
-    this.image = element("img", { alt: clip.id, onclick: toggle });
+    this.image = element("img", { alt: clip.id });
+    const wider = clip.aspect / PICTURE_ASPECT;
+    const fitted = { width: percent(100 * Math.min(1, wider)), height: percent(100 * Math.min(1, 1 / wider)) };
+    this.overlay = element("div", { className: "overlay", style: fitted });
+    const picture = element("div", { className: "picture", onclick: toggle }, this.image, this.overlay);
     this.button = element("button", { type: "button", ariaLabel: "Play", onclick: toggle });
     this.slider = element("input", { type: "range", max: clip.frames.length - 1, ariaLabel: "Frame" });
     this.slider.oninput = () => {
@@ -117,7 +146,7 @@ class Player {
     this.label = span("frame-label cut");
     const labels = clip.frames[0].labels ? [labelStrip(clip.frames), this.label] : [];
     const controls = [this.button, this.slider, this.position, ...labels];
-    this.nodes = [this.image, element("div", { className: "controls" }, ...controls)];
+    this.nodes = [picture, element("div", { className: "controls" }, ...controls)];
     this.setPlaying(false);
     this.show(clip.opening);
   }
@@ -129,6 +158,7 @@ class Player {
     this.slider.value = index;
     this.image.src = `data:image/jpeg;base64,${frame.jpeg}`;
     this.position.textContent = `frame ${count(frame.number)} at ${frame.seconds.toFixed(2)} s${thinned}`;
+    if (frame.objects) this.overlay.replaceChildren(...drawOverlay(frame));
     if (frame.labels) {
       this.label.replaceChildren(...labelKey(frameLabel(frame)));
       this.label.classList.toggle("muted", isQuiet(frameLabel(frame)));
@@ -151,6 +181,8 @@ class Player {
   }
 }
 
+const classesOn = (frame) => [...(frame.labels ?? []), ...(frame.objects ?? []).flatMap((object) => object.labels)];
+
 function makeCard(clip) {
   const player = clip.frames.length ? new Player(clip) : null;
   const split = data.splits.findIndex((each) => each.name === clip.split);
@@ -164,7 +196,7 @@ function makeCard(clip) {
     ...clip.warnings.map((warning) => element("p", { className: "error" }, warning)),
     element("dl", {}, ...clip.facts.flatMap(terms)));
   const node = element("article", { className: "clip panel" }, ...(player?.nodes ?? []), about);
-  const classes = new Set([...clip.labels, ...clip.frames.flatMap((frame) => frame.labels ?? [])]);
+  const classes = new Set([...clip.labels, ...clip.frames.flatMap(classesOn)]);
   return { node, player, split, classes };
 }
 
@@ -217,9 +249,11 @@ byId("label-legend").append(...labelLegend());
 byId("label-legend").hidden = !labelsShown.size;
 byId("clips").append(...cards.map((card) => card.node));
 byId("play-all").hidden = !cards.some((card) => card.player);
+byId("overlays").parentElement.hidden = !data.clips.some((clip) => clip.frames[0]?.objects);
 byId("rejected").append(...data.rejected.kinds.map(rejectedKind));
 byId("rejected-note").textContent = data.rejected.kinds.length ? data.rejected.note : "None: every row is in the dataset.";
 
 byId("split").onchange = byId("class").onchange = applyFilters;
+byId("overlays").onchange = (event) => byId("clips").classList.toggle("bare", !event.target.checked);
 byId("play-all").onclick = () => playAll(!playingAll);
 applyFilters();

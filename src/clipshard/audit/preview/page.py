@@ -15,7 +15,7 @@ from clipshard import storage
 from clipshard.records.dataset import DatasetInfo, load_info
 from clipshard.text import format_bytes, shorten
 from . import charts
-from .card import NAME_CHARS, background_of, make_card
+from .card import NAME_CHARS, ClassCounts, background_of, make_card
 from .sample import SampledClip, sample_split, take_turns
 
 # The page stays under 20 MB: all but the cards comes to less than 6 MB, whatever the text.
@@ -41,14 +41,15 @@ def write_preview(folder: str, output: str, *, clips: int, seed: int = 0) -> Pag
     splits = sorted(info.splits, key=lambda name: -info.splits[name].clips)[:_MOST_SPLITS]
     samples = [sample_split(folder, name, info.splits[name], clips, seed) for name in splits]
     picks = take_turns((sample.picks for sample in samples), clips)
-    cards, frame_counts = _make_cards(folder, info, picks)
+    cards, counts = _make_cards(folder, info, picks)
     problems = [problem for sample in samples for problem in sample.problems]
     notes = [*problems, *info.notes]
     if len(splits) < len(info.splits):
         notes.insert(0, f"Only the {len(splits)} largest of {len(info.splits):,} splits are shown.")
     plots = [
         charts.class_chart(info, splits),
-        charts.frame_class_chart(info, [frame_counts[name] for name in splits]),
+        charts.frame_class_chart(info, [counts[name].frames for name in splits]),
+        charts.object_class_chart(info, [counts[name].boxes for name in splits]),
         charts.length_chart([sample.lengths for sample in samples]),
         charts.shard_chart(info, splits),
     ]
@@ -63,6 +64,7 @@ def write_preview(folder: str, output: str, *, clips: int, seed: int = 0) -> Pag
             ],
             "charts": [plot for plot in plots if plot],
             "background": background_of(info),
+            "keypoints": [shorten(name, NAME_CHARS) for name in info.names.keypoint_names[:1000]],
             "clips": cards,
             "rejected": charts.rejected_rows(folder, info.rejected),
         }
@@ -74,19 +76,20 @@ def write_preview(folder: str, output: str, *, clips: int, seed: int = 0) -> Pag
 
 def _make_cards(
     folder: str, info: DatasetInfo, picks: list[SampledClip]
-) -> tuple[list[dict[str, Any]], dict[str, Counter[int]]]:
-    """The cards, and for each split the count of their frames by class."""
+) -> tuple[list[dict[str, Any]], dict[str, ClassCounts]]:
+    """The cards, and for each split their counts by class."""
     make = partial(make_card, folder, info, budget=_CARD_BYTES // max(1, len(picks)))
     cards, room = [], _CARD_BYTES
-    frame_counts = {split: Counter[int]() for split in info.splits}
+    counts = {split: ClassCounts(Counter(), Counter()) for split in info.splits}
     with ThreadPoolExecutor(_THREADS) as pool:
         for pick, card in zip(picks, pool.map(make, picks), strict=True):
             # A card with very much text can be over its budget with a single frame.
             if (size := len(_to_json(card.content))) <= room:
                 cards.append(card.content)
-                frame_counts[pick.split] += card.frame_counts
+                for total, own in zip(counts[pick.split], card.counts, strict=True):
+                    total.update(own)
                 room -= size
-    return cards, frame_counts
+    return cards, counts
 
 
 def _totals(info: DatasetInfo) -> list[tuple[str, str]]:

@@ -8,6 +8,7 @@ from clipshard.records.example import SequenceExample
 from clipshard.records.index import IndexEntry
 from clipshard.records.numbers import fits_shape
 from clipshard.records.record import Record
+from .objects import check_objects
 
 
 def check_record(
@@ -34,6 +35,7 @@ def check_record(
         if not fits_shape(shape := record.streams[stream.name].shape, stream.shape):
             yield f"has frames of shape {shape}, and dataset.json says {stream.shape}"
     yield from filter(None, (f.check(record.values[f.name], count) for f in info.schema.fields))
+    yield from check_objects(record, info.schema, info.names)
 
 
 def check_map(example: SequenceExample, payload: bytes) -> Iterator[str]:

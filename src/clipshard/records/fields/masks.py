@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from clipshard.lazy import tf
+import numpy as np
+from numpy.typing import NDArray
+
+from clipshard.lazy import cv2, tf
 from clipshard.records import keys
 from clipshard.records.example import Feature, SequenceExample, strings
 from .base import Field
@@ -32,5 +35,20 @@ class Masks(Field):
     def join(self, parts: Sequence[list[bytes]]) -> list[bytes]:
         return [png for part in parts for png in part]
 
+    @property
+    def meaning(self) -> str:
+        return "uint8 [H, W] for each frame"
+
+    def describe(self, value: list[bytes]) -> str:
+        return f"{len(set(value)):,} different"
+
     def graph_features(self) -> dict[str, Any]:
         return {keys.MASKS + keys.FRAMES: tf.io.FixedLenSequenceFeature([], tf.string)}
+
+
+def decode_mask(png: bytes) -> NDArray[np.uint8]:
+    """`[H, W]`. Raises `ValueError`."""
+    mask = cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_UNCHANGED) if png else None
+    if mask is None or mask.ndim != 2 or mask.dtype != np.uint8:
+        raise ValueError("a mask is no PNG of one 8-bit channel")
+    return np.asarray(mask)

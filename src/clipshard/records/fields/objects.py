@@ -22,6 +22,7 @@ from clipshard.records.example import (
 from clipshard.records.objects.clip import ClipObjects
 from clipshard.records.objects.regions import Regions
 from clipshard.records.parts import DecodedPart
+from clipshard.text import plural
 from .base import Field
 
 _SIDES = ("ymin", "xmin", "ymax", "xmax")
@@ -130,6 +131,17 @@ class Objects(Field):
 
     def join(self, parts: Sequence[Regions]) -> Regions:
         return Regions.join(parts)
+
+    @property
+    def meaning(self) -> str:
+        points = f", with {plural(self.keypoints, 'point')} each" if self.keypoints else ""
+        return f"the objects on each frame{points}{'; several labels each' * self.multi_label}"
+
+    def describe(self, value: Regions) -> str:
+        tracks = plural(len(np.unique(value.ids[value.ids >= 0])), "track")
+        frames = plural(int(value.is_annotated.sum()), "annotated frame")
+        boxes = len(set(zip(value.frames.tolist(), value.ids.tolist(), strict=True)))
+        return f"{boxes:,} in {tracks}, on {frames}"
 
     def graph_features(self) -> dict[str, Any]:
         return {keys.REGION + "num_regions": tf.io.FixedLenSequenceFeature([], tf.int64)}
