@@ -6,11 +6,12 @@ A cell is text from a text file, or any object from JSON, Parquet, Excel or Pyth
 import ast
 import datetime
 import json
+import math
 import os
 import re
 import sys
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from enum import StrEnum
@@ -36,6 +37,7 @@ _THOUSANDS_POINT = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 _DECIMAL_COMMA = re.compile(r"[-+]?(\d+|[1-9]\d{0,2}([. ]\d{3})+),\d+([eE][-+]?\d+)?")
 # Lone surrogates, except those that `surrogateescape` makes of a file name that is not UTF-8.
 _HALF_CHARACTER = re.compile("[\ud800-\udc7f\udd00-\udfff]")
+_MISSING = ("nan", "na", "n/a", "#n/a", "none", "null")
 _LIST_SEPARATORS = re.compile(r"[\s,;|]+")
 
 
@@ -174,6 +176,26 @@ def scaled_seconds(cell: Any, decimal_comma: bool, unit: Fraction) -> Fraction:
 
 def frame_number(cell: Any) -> Fraction:
     return Fraction(_whole(cell, 2**40))
+
+
+def numbers(row: Sequence[Any], names: Sequence[object], decimal_comma: bool) -> list[float]:
+    """Cells such as coordinates, with NaN for a missing one. `names` are for the message."""
+    try:
+        return list(map(float, row))
+    except (TypeError, ValueError, OverflowError):
+        return [_measure(cell, name, decimal_comma) for cell, name in zip(row, names, strict=True)]
+
+
+def _measure(cell: Any, name: object, decimal_comma: bool) -> float:
+    try:
+        if is_blank(cell) or (spelled := text(cell)).lower() in _MISSING:
+            return math.nan
+        if (number := _number(spelled.replace("\u2212", "-"), decimal_comma)) is not None:
+            return float(number)
+        advice = "give a number"
+    except ValueError as error:
+        advice = str(error)
+    raise ValueError(f"its {name} is {show(cell)}; {advice}")
 
 
 def feature(cell: Any, *, is_untyped: bool, decimal_comma: bool) -> str | int | float:

@@ -33,7 +33,8 @@ TOPICS = {
 _FORMATS = (
     "csv, tsv, jsonl, list, rawframes, json, parquet, xlsx, folders, activitynet, "
     "activitynet-captions, charades, epic-kitchens, grid, hmdb51, kinetics, msr-vtt, "
-    "something-something, ucf101, boris, elan, hugging-face, label-studio, srt, vtt"
+    "something-something, ucf101, boris, elan, hugging-face, label-studio, "
+    "object-table, srt, vtt"
 )
 
 

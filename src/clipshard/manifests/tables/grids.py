@@ -20,7 +20,7 @@ class Header(NamedTuple):
 
 def find_header(origin: Origin, top: Sequence[Sequence[Any]]) -> Header | None:
     """The row of `top` that is most like a header, if any has a known name."""
-    known = known_names(origin.options) | public.COLUMNS
+    known = origin.header_names or known_names(origin.options) | public.COLUMNS
     best = None
     for index, row in enumerate(top):
         names = ["" if is_blank(cell) else normal_name(cell) for cell in row]

@@ -95,9 +95,8 @@ def _walk(origin: Origin, node: Node, **given: Any) -> Iterator[TableRow]:
         return
     parts = {} if node.name else _parts(node.value)
     names = set(map(normal_name, node.value))
-    if names & (known_names(origin.options) - {"labels", *_WRAPPERS}) and (
-        not parts or names & _VIDEO_NAMES
-    ):
+    known = origin.header_names or known_names(origin.options)
+    if names & (known - {"labels", *_WRAPPERS}) and (not parts or names & _VIDEO_NAMES):
         yield from _by_column(origin, node, given)
         return
     has_splits = any(parts.values())

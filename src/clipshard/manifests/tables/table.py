@@ -68,6 +68,7 @@ class Origin:
     """One source being read. `name` is for messages; `root` is the base of its relative paths.
 
     `remarks` maps each note for the summary to a count, which replaces `{rows}` in the note.
+    `header_names` tell a header from a title, in a table that is no manifest.
     """
 
     path: str
@@ -78,6 +79,7 @@ class Origin:
     texts: TextReader
     remarks: Counter[str]
     seen: SeenSoFar
+    header_names: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True, kw_only=True)
