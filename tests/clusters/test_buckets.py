@@ -141,10 +141,10 @@ def test_cloud_storage_to_cloud_storage_gives_the_same_bytes(gcs_bucket, inputs,
         storage.write_bytes(f"{gcs_bucket}/in/{name}", [content])
     output = f"{gcs_bucket}/out"
     run(*build_command(f"{gcs_bucket}/in", output))
-    listed = storage.list_folder(output) + storage.list_folder(f"{output}/index")
+    listed = [f for each in ("", "/index", "/sources") for f in storage.list_folder(output + each)]
     files = {
         file.path.removeprefix(f"{output}/"): storage.read_bytes(file.path)
         for file in listed
-        if file.path != f"{output}/index"
+        if not file.is_folder
     }
     assert_same_dataset(files, local_dataset)
