@@ -8,7 +8,7 @@ import importlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["cv2", "exports", "tf"]
+__all__ = ["coco_mask", "cv2", "exports", "tf"]
 
 
 _NO_TENSORFLOW = (
@@ -46,5 +46,7 @@ class _LazyModule:
 if TYPE_CHECKING:
     import cv2
     import tensorflow as tf
+    from pycocotools import mask as coco_mask
 else:
     cv2, tf = _LazyModule("cv2"), _LazyModule("tensorflow")
+    coco_mask = _LazyModule("pycocotools.mask")

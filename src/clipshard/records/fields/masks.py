@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from clipshard.lazy import cv2, tf
 from clipshard.records import keys
 from clipshard.records.example import Feature, SequenceExample, strings
+from clipshard.records.objects.clip import ClipObjects
+from clipshard.records.objects.rasters import VOID
+from clipshard.records.parts import DecodedPart
 from .base import Field
-
-VOID = 255  # of pixels that nobody labelled, and of padding
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +22,12 @@ class Masks(Field):
     is_per_frame = True
     padding = VOID
     name: str = "masks"
+
+    def needs_frame_numbers(self, loaded: ClipObjects) -> bool:
+        return True
+
+    def cut(self, loaded: ClipObjects, part: DecodedPart) -> list[bytes]:
+        return loaded.masks(part)
 
     def write(self, value: list[bytes], example: SequenceExample) -> None:
         example.lists[keys.MASKS + keys.FRAMES] = [Feature("bytes", [png]) for png in value]

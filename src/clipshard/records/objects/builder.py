@@ -9,7 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from clipshard.errors import FaultError
-from .tracks import Clock, Interpolation, Outline, Polygons, Setting, Tracks
+from .outlines import box_around
+from .tracks import Clock, Interpolation, Outline, Setting, Tracks
 
 _NO_BOX = (math.nan,) * 4
 _LARGEST = 1e9  # of a coordinate, a frame number or a second
@@ -51,16 +52,13 @@ class TracksBuilder:
         """Adds a key frame. See `Tracks`.
 
         A file's `place`s are all lines or all names, such as "annotation 12". `points` is flat: x,
-        y, x, y. Without a `box`, the object has the one around its polygons or points.
+        y, x, y. Without a `box`, the object has the one around its outline or points.
         """
         if track is None:
             self._untracked[at] += 1
         name = -self._untracked[at] if track is None else track
         if outline is not None:
             self._outlines[len(self._at)] = outline
-            if box is None and isinstance(outline, Polygons):
-                corners = np.concatenate(outline.rings)
-                box = (*corners.min(0), *corners.max(0))
         if isinstance(place, str):
             place = self._place_names.setdefault(place, len(self._place_names))
         track_index = self._tracks.setdefault(name, len(self._tracks))
@@ -102,6 +100,7 @@ class TracksBuilder:
             outlines=self._outlines,
             **{name: flags & 1 << bit > 0 for bit, name in enumerate(_FLAGS)},
         )
+        _box_outlines(tracks)
         _check(tracks)
         return _merged(tracks.take(np.lexsort((tracks.at, tracks.track))))
 
@@ -112,6 +111,18 @@ def _ids(names: list[str | int]) -> list[int]:
     own = [int(name) for name in named if name.isdecimal() and len(name) < 19]
     ids = iter(own if len(set(own)) == len(named) else range(len(named)))
     return [next(ids) if isinstance(name, str) else name for name in names]
+
+
+def _box_outlines(tracks: Tracks) -> None:
+    """Checks each outline, and gives its box to a key frame that has none."""
+    is_boxless = np.isnan(tracks.boxes).all(1)
+    for key, outline in tracks.outlines.items():
+        try:
+            box = box_around(outline)
+        except ValueError as error:
+            raise FaultError("bad_row", f"{tracks.source_of(key)} has {error}") from None
+        if is_boxless[key]:
+            tracks.boxes[key] = box
 
 
 def _check(tracks: Tracks) -> None:

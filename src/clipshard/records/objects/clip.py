@@ -11,7 +11,9 @@ from clipshard.pictures.geometry import Geometry
 from clipshard.records.parts import DecodedPart
 from clipshard.records.spans import Span, to_microseconds
 from .fitting import canvas_of, with_boxes_around
+from .painting import Painter
 from .placing import Placement
+from .rasters import to_png
 from .regions import Regions
 from .tracks import Tracks
 
@@ -26,7 +28,8 @@ _place = functools.lru_cache(maxsize=4)(Placement)  # the clips of a video come 
 class ClipObjects:
     """Takes the clip's parts in order. Any method may raise `FaultError`.
 
-    `class_index` gives a label's index, and `keypoint_names` are the dataset's.
+    `class_index` gives a label's index, and `keypoint_names` are the dataset's. Unless it
+    `paints`, outlines give only boxes.
     """
 
     tracks: Tracks
@@ -35,7 +38,9 @@ class ClipObjects:
     keypoint_names: tuple[str, ...] = ()
     interpolates: bool = False
     min_score: float | None = None
+    paints: bool = True
     _taken: list[NDArray[np.int64]] = field(default_factory=list, init=False)
+    _painter: Painter | None = field(default=None, init=False)
 
     def placement(self, part: DecodedPart) -> Placement:
         assert part.video
@@ -65,13 +70,17 @@ class ClipObjects:
             labels=labels,
             scores=np.nan_to_num(tracks.scores[keys], nan=1),
             point_scores=np.nan_to_num(point_scores, nan=1) * is_there,
-            mask_values=np.zeros(len(keys), np.int64),
+            mask_values=self._mask_values(part, keys),
             is_ignored=tracks.is_ignored[keys],
             is_occluded=tracks.is_occluded[keys],
             is_generated=tracks.is_generated[keys] | ~placement.is_key_frame(keys, frames[places]),
             track_names=np.array([tracks.track_names[n] for n in tracks.track[keys]], object),
             label_names=label_names,
         ).take(np.flatnonzero(~np.isnan(boxes).any(1)))
+
+    def masks(self, part: DecodedPart) -> list[bytes]:
+        """A PNG for each frame."""
+        return list(map(to_png, self._painter_for(part).paint(part)))
 
     def source_frames(self, part: DecodedPart) -> range:
         """All the frames of the clip's span, whether or not they are stored."""
@@ -91,6 +100,16 @@ class ClipObjects:
         yield from placement.remarks
         if placement.passes_over(self.source_frames(last), np.concatenate(self._taken)):
             yield _PASSED_OVER
+
+    def _painter_for(self, part: DecodedPart) -> Painter:
+        if self._painter is None:
+            self._painter = Painter(self.placement(part), self.source_frames(part))
+        return self._painter
+
+    def _mask_values(self, part: DecodedPart, keys: NDArray[np.int64]) -> NDArray[np.int64]:
+        if not (self.paints and self.tracks.outlines):
+            return np.zeros(len(keys), np.int64)
+        return self._painter_for(part).values[self.placement(part).tracks.track[keys]]
 
     def _labels(
         self, tracks: Tracks, keys: NDArray[np.int64]
