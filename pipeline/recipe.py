@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from importlib import metadata
 from typing import Any, Self
 
-from clipshard.options import Options, flag_of
+from clipshard.options import DECLARATIONS, Options, flag_of
 from clipshard.planning.catalog import Catalog
 from clipshard.planning.digests import digests_of
 from .runners.wheel import OPENCV_PACKAGES
@@ -49,8 +49,9 @@ class Recipe:
         defaults = Options().stored()
         changed = [
             f"{flag_of(name)} was {_spelled(was)} and is now {_spelled(now)}"
-            for name, now in self.options.items()
-            if (was := old.options.get(name, defaults[name])) != now
+            for name in DECLARATIONS
+            if (was := old.options.get(name, defaults.get(name)))
+            != (now := self.options.get(name, defaults.get(name)))
         ]
         changed += [
             f"{name} was version {was} and is now {now}"
@@ -66,7 +67,8 @@ class Recipe:
         elif had_transform and key is None:
             changed.append("a transform's work is kept only under the same resume_key=")
         digests = old.inputs.get("digests", {})
-        inputs = [name for name, now in self.inputs["digests"].items() if digests.get(name) != now]
+        own = self.inputs["digests"]
+        inputs = [name for name in own | digests if digests.get(name) != own.get(name)]
         return "; ".join(changed) or (f"{inputs[0]} differ" if inputs else None)
 
 

@@ -68,7 +68,7 @@ def template_names(template: str | None) -> list[str]:
 def known_names(options: Options) -> set[str]:
     """The names by which a header is told from a title."""
     aliases = [alias for names in FIELDS.values() for alias in names]
-    given = [*options.column.values(), *extra_names(options)]
+    given = [*options.column.values(), *extra_names(options), *annotation_columns(options).values()]
     if "video" not in map(field_of, options.column):
         given = [name for name in given if not name.isdecimal()]  # places in a list's lines
     return {*FIELDS, *aliases, *map(normal_name, (*given, *template_names(options.path_template)))}
@@ -111,6 +111,12 @@ def given_columns(options: Options) -> dict[str, str]:
     }
 
 
+def annotation_columns(options: Options) -> dict[str, str]:
+    """The columns that options of their own name, by option. Not every source need have them."""
+    named = {"objects": options.objects}
+    return {option: normal_name(column) for option, column in named.items() if column}
+
+
 def match_columns(
     where: str, columns: Sequence[str], preset: Mapping[str, str], options: Options, is_fixed: bool
 ) -> tuple[dict[str, str], dict[str, str]]:
@@ -120,7 +126,11 @@ def match_columns(
     In a table that `is_fixed`, names and aliases count for nothing.
     """
     extras = {name: normal_name(options.column.get(name, name)) for name in extra_names(options)}
-    given = given_columns(options)
+    given = given_columns(options) | {
+        field: column
+        for field, column in annotation_columns(options).items()
+        if column in columns and field not in preset
+    }
     named = {*given.values(), *extras.values()}
     for column in sorted(named):
         is_kept = bool(options.reuse) and column not in given.values()

@@ -4,10 +4,12 @@ import os
 import posixpath
 import unicodedata
 from collections import defaultdict
+from contextlib import suppress
 from functools import cache, cached_property
 
 from clipshard import storage
 from clipshard.errors import FaultError
+from clipshard.pictures.stills import IMAGE_NAME
 from .recall import Recall
 
 _COMMON_SUFFIXES = frozenset({
@@ -110,6 +112,17 @@ class Finder:
             same_stem = listing.by_stem.get(_loose(name), ())
             fits = fits + [file for file in same_stem if suffix_of(file.path) in VIDEO_SUFFIXES]
         return best_of([file for file in fits if not file.is_folder])
+
+    def frames_at(self, path: str) -> list[storage.File]:
+        """The folder at `path`, if it holds images."""
+        folder = self._list(storage.parent(path)).named.get(storage.name_of(path))
+        if folder is None or not folder.is_folder:
+            return []
+        # Not through `_list`, which would remember every frame of every video.
+        with suppress(*storage.FILE_FAULTS):
+            names = (storage.name_of(file.path) for file in storage.list_folder(folder.path))
+            return [folder] if any(map(IMAGE_NAME.fullmatch, names)) else []
+        return []
 
     def has_footage(self, folder: str) -> bool:
         return self._list(folder).has_footage

@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import lru_cache, partial
 from typing import Any
@@ -13,9 +13,11 @@ from clipshard.errors import Fault, FaultError, ManifestError
 from clipshard.options import Options
 from clipshard.records.rejections import Rejection
 from clipshard.records.spans import Span
-from . import cells, paths
+from . import cells, object_refs, paths
 from .columns import FIELDS, groups_by_feature, list_names, match_columns
 from .finder import resolve
+from .object_files import ObjectFiles
+from .object_refs import ObjectsRef
 from .rows import ALSO_TRY, AS_WRITTEN, TRIMMED_NAME, UNPARSED, WHOLE, Row, base_id
 from .span_columns import describe_units, seconds_in
 from .tables.table import NO_HINTS, Hints, Origin, Table, TableRow
@@ -42,7 +44,14 @@ class _RowFaults:
 class RowParser:
     """Parses the records of one table. `repeats` counts clips by id, over all tables."""
 
-    def __init__(self, origin: Origin, table: Table, split: str | None, repeats: Counter[str]):
+    def __init__(
+        self,
+        origin: Origin,
+        table: Table,
+        split: str | None,
+        repeats: Counter[str],
+        object_files: ObjectFiles,
+    ) -> None:
         options = origin.options
         self._origin, self._split, self._repeats = origin, split, repeats
         fields, extras = match_columns(
@@ -53,7 +62,8 @@ class RowParser:
             self._template = paths.PathTemplate(options.path_template, origin, table, fields)
         self._found: dict[Any, tuple[str, storage.File]] = {}
         self._numbered: set[tuple[str | None, str]] = set()
-        self._video = fields.get("video")
+        self._video, self._objects = fields.get("video"), fields.get("objects")
+        self._object_files, self.fields = object_files, fields
         self._has_video = bool(self._template or self._video)
         if not self._has_video and not (options.tensor or options.feature):
             raise ManifestError(
@@ -66,7 +76,7 @@ class RowParser:
         self._fields = [
             (name, column, parsers[name])
             for name, column in fields.items()
-            if name != "video" and not (name == "split" and split)
+            if name not in ("video", "objects") and not (name == "split" and split)
         ]
         feature = partial(
             cells.feature, is_untyped=table.is_untyped, decimal_comma=table.decimal_comma
@@ -89,6 +99,9 @@ class RowParser:
             extras |= _parse_cells(self._extras, record.cells, trouble, extras)
         span = _span(values, trouble)
         video, file = self._find_video(record, trouble) if self._has_video else (None, None)
+        objects = self._find_objects(record, video, file, trouble) if self._objects else None
+        if file and file.is_folder and isinstance(objects, ObjectsRef) and objects.frame_rate:
+            file = replace(file, frame_rate=objects.frame_rate)
         trimmed = hints.trimmed_name
         if file and trimmed and storage.name_of(file.path).startswith(trimmed):
             span = WHOLE
@@ -109,6 +122,7 @@ class RowParser:
             text=values.get("text"),
             tokens=values.get("tokens"),
             frame_labels=values.get("frame_labels"),
+            objects=objects,
             extras=extras,
             position=position,
             repeat=1 if is_named else self._count(video or "", span, labels, hints.repeat, trouble),
@@ -194,6 +208,37 @@ class RowParser:
             self._found[cell] = found
         return found
 
+    def _find_objects(
+        self, record: TableRow, video: str | None, file: storage.File | None, trouble: _RowFaults
+    ) -> ObjectsRef | cells.Marker | None:
+        """A tool's own row has the reference as its cell."""
+        hints, kept = record.hints, dict[str, Any]()
+
+        def find(cell: Any) -> ObjectsRef | cells.Marker:
+            if isinstance(cell, ObjectsRef):
+                return cell
+            if marker := self._marker(cell):
+                return marker
+            found, how = (
+                self._side_file(cell, frozenset()),
+                (hints.objects_format, hints.objects_key),
+            )
+            name, names = storage.redact(cells.path(cell)), [video or "", file.path if file else ""]
+            try:
+                return self._object_files.find(found, name, names, *how)
+            except FaultError as error:
+                raise _NoSideFileError(error.fault, storage.redact(found.path)) from None
+
+        column = [("objects", self._objects or "", find)]
+        objects = _parse_cells(column, record.cells, trouble, kept).get("objects")
+        if kept:
+            trouble.kept[object_refs.FILE] = kept["objects"]
+            trouble.kept[object_refs.FORMAT] = hints.objects_format
+            trouble.kept[object_refs.KEY] = hints.objects_key
+        if isinstance(objects, ObjectsRef) and objects.fault:
+            trouble.add(objects.fault)
+        return objects
+
     def _tensor(self, cell: Any) -> Any:
         return self._marker(cell) or (
             cells.array(cell) if cells.is_inline(cell) else self._side_file(cell, _ARRAY_SUFFIXES)
@@ -250,7 +295,7 @@ def _describe_columns(
 
 
 def _parse_cells(
-    parsers: list[_Column], row: Mapping[str, Any], trouble: _RowFaults, kept: dict[str, Any]
+    parsers: Sequence[_Column], row: Mapping[str, Any], trouble: _RowFaults, kept: dict[str, Any]
 ) -> dict[str, Any]:
     """The cells that have a value, by name. One that cannot be parsed goes into `kept`."""
     values = {}

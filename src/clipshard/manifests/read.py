@@ -12,6 +12,7 @@ from clipshard.text import plural
 from . import public, tables, tools
 from .columns import check_names, describe_unused, list_names
 from .finder import Finder
+from .object_files import ObjectFiles
 from .parsing import RowParser
 from .rows import PLANNED, Manifest, Row
 from .sources import Source, SourceItem, expand
@@ -40,13 +41,14 @@ def read_manifest(source: Source, options: Options) -> Manifest:
     rows: list[Row] = []
     rejections: list[Rejection] = []
     parts = expand(source, finder)
+    shared = Origin("", "", "", options, finder, texts, remarks, seen)
+    object_files = ObjectFiles(shared)
     for part in parts:
         path, root = _locate(part, options)
-        origin = Origin(path, part.name, root, options, finder, texts, remarks, seen)
-        origin, table = _open(part, origin)
+        origin, table = _open(part, replace(shared, path=path, name=part.name, root=root))
         if not table.columns:
             continue
-        parser = RowParser(origin, table, part.split, repeats)
+        parser = RowParser(origin, table, part.split, repeats, object_files)
         for position, record in enumerate(table.records, len(rows) + len(rejections)):
             row = parser.parse(record, position)
             if isinstance(row, Row):
@@ -87,14 +89,15 @@ def _locate(part: SourceItem, options: Options) -> tuple[str, str]:
 
 
 def _open(part: SourceItem, origin: Origin) -> tuple[Origin, Table]:
-    source = SourceFile(origin)
+    is_folder = isinstance(part.content, storage.File) and part.content.is_folder
+    source = SourceFile(origin, is_folder=is_folder)
     if isinstance(part.content, list):
         table = read_dicts(origin, part.content)
     elif not isinstance(part.content, storage.File):
         table = read_data_frame(part.content)
-    elif opened := tools.read_tool(source, is_folder=part.content.is_folder):
+    elif opened := tools.read_tool(source):
         return opened
-    elif part.content.is_folder:
+    elif is_folder:
         return origin, read_folder(origin)
     elif origin.options.format == "folders":
         raise OptionError(f"--format folders needs a folder, and {origin.name} is a file")

@@ -10,8 +10,9 @@ from clipshard.options.values import exact_json
 from clipshard.records.rejections import Rejection
 from clipshard.records.spans import MICROSECONDS, Span, to_microseconds
 from clipshard.storage import File
-from . import cells
+from . import cells, object_refs
 from .columns import FIELDS, normal_name
+from .object_refs import ObjectsRef
 
 WHOLE = Span()
 
@@ -26,6 +27,7 @@ UNPARSED = "unparsed"
 SHADOWED = "columns"  # holds the features and tensors whose names are taken
 _TAKEN = {*FIELDS, AS_WRITTEN, ALSO_TRY, TRIMMED_NAME, PLANNED, REPEAT, UNPARSED, SHADOWED}
 _TAKEN |= {WINDOW, "source", "reason", "reason_kind"}
+_TAKEN |= {object_refs.FILE, object_refs.FORMAT, object_refs.KEY, object_refs.CLASSES}
 
 
 class QuickToPickle:
@@ -72,6 +74,7 @@ class Row(QuickToPickle):
     text: str | None = None
     tokens: tuple[int, ...] | None = None
     frame_labels: tuple[str, ...] | File | cells.Marker | None = None
+    objects: ObjectsRef | cells.Marker | None = None
     extras: Mapping[str, Any] = field(default_factory=dict)
     position: int = 0
     repeat: int = 1
@@ -85,7 +88,7 @@ class Row(QuickToPickle):
         start, end = (
             ("start", "end") if self.span.unit == "seconds" else ("start_frame", "end_frame")
         )
-        window = self.window
+        window, objects = self.window, self.objects
         found = {
             "video": self.file,
             AS_WRITTEN: self.video,
@@ -98,6 +101,11 @@ class Row(QuickToPickle):
             "text": self.text,
             "tokens": self.tokens,
             "frame_labels": self.frame_labels,
+            **(
+                objects.to_json()
+                if isinstance(objects, ObjectsRef)
+                else {object_refs.FILE: objects}
+            ),
             REPEAT: self.repeat if self.repeat > 1 else None,
             PLANNED: self.is_planned or None,
             WINDOW: window and [exact_json(t) for t in (window.start, window.end) if t is not None],

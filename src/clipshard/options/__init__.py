@@ -29,6 +29,8 @@ TOPICS = {
     "shards": "shards",
     "workers": "the job",
 }
+# Stored only if given, since format version 1 has no objects.
+_OF_OBJECTS = ("objects", "masks", "interpolate", "min_score")
 # Spelled out, since the modules that read them are slow to load. A test keeps the two alike.
 _FORMATS = (
     "csv, tsv, jsonl, list, rawframes, json, parquet, xlsx, folders, activitynet, "
@@ -239,7 +241,8 @@ class Options:
     def stored(self) -> dict[str, Any]:
         """The options that shape the output, as JSON values that `parse` takes back."""
         names = (name for name, declared in DECLARATIONS.items() if declared.scope != "run")
-        return {name: _to_json(getattr(self, name)) for name in names}
+        kept = (name for name in names if name not in _OF_OBJECTS or getattr(self, name))
+        return {name: _to_json(getattr(self, name)) for name in kept}
 
     @property
     def takes_every_frame(self) -> bool:

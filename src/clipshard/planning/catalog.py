@@ -26,6 +26,7 @@ from .duplicates.videos import Duplicates
 from .labelling import choose_labels
 from .leaks import Leak, describe_leaks, find_leaks
 from .like import load_base
+from .objects import ObjectPlanner
 from .reuse.exports import ExportedDataset
 from .reuse.reusing import Reuse
 from .reuse.splits import describe_partial_division, keep_splits, restore_division
@@ -60,10 +61,6 @@ class Catalog:
     @property
     def rows(self) -> int:
         return sum(len(clip.rows) for clip in self.clips) + len(self.rejections)
-
-    @property
-    def frame_classes(self) -> tuple[str, ...]:
-        return self.names.frame_classes
 
     def is_hopeless(self, options: Options) -> bool:
         """Whether the job would fail even if every video decoded.
@@ -157,7 +154,10 @@ class _Cataloguer:
             notes.append(
                 "The dataset has no video; if a column names them, give --column video=NAME"
             )
-        classes, frame_classes = choose_labels(self.drafts, self.absent, options, base, self.texts)
+        objects = ObjectPlanner(self.drafts, self.absent, options, base)
+        classes, frame_classes, object_classes = choose_labels(
+            self.drafts, self.absent, options, base, self.texts, objects
+        )
         if self.exported and not options.classes:
             classes = classes if options.timeline else self.exported.classes(classes)
             frame_classes = self.exported.frame_classes(frame_classes)
@@ -169,6 +169,7 @@ class _Cataloguer:
             base=base,
             reuse=self.reuse,
             exported=self.exported,
+            objects=objects,
             notes=notes,
         ).choose(has_video=self.has_video)
         columns = [each for each in schema.fields if each.name in extra_names(options)]
@@ -181,10 +182,17 @@ class _Cataloguer:
             except FaultError as error:
                 rejections += draft.reject(error.fault)
         notes += [*self.texts.notes(), *describe(classes), *describe(frame_classes)]
+        notes += [*describe(object_classes), *objects.notes()]
         notes += [*(tokenizer.notes() if tokenizer else ()), *_describe_clips(clips, options)]
         notes += describe_leaks(leaks := find_leaks(clips, base, self.duplicates), options)
         vocabulary = tokenizer.vocabulary if tokenizer else base.names.vocabulary
-        names = Names(classes.names, frame_classes.names, vocabulary)
+        names = Names(
+            classes.names,
+            frame_classes.names,
+            vocabulary,
+            object_classes.names,
+            objects.keypoint_names,
+        )
         notes += self.reuse.notes(names, schema) if self.reuse else ()
         planned = {clip.id for clip in clips} if self.reuse else ()
         kept = (draft for draft in self.drafts if draft.id in planned)
@@ -207,7 +215,9 @@ class _Cataloguer:
         options, names = self.options, self.base.names
         history = History(
             step=options.step,
-            has_fixed_classes=bool(options.classes or names.classes or names.frame_classes),
+            has_fixed_classes=any(
+                (options.classes, names.classes, names.frame_classes, names.object_classes)
+            ),
             has_fixed_vocabulary=bool(options.vocabulary or names.vocabulary),
             divided_into=self.divided_into,
         )

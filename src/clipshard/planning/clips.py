@@ -9,8 +9,10 @@ import numpy as np
 
 from clipshard.errors import Fault
 from clipshard.manifests.cells import Marker
+from clipshard.manifests.object_refs import ObjectsRef
 from clipshard.manifests.rows import PLANNED, REPEAT, WHOLE, Manifest, QuickToPickle, Row, base_id
 from clipshard.options import Options
+from clipshard.records.fields.objects import Objects
 from clipshard.records.rejections import NO_FRAME, PAUSED, Rejection
 from clipshard.records.spans import Span
 from clipshard.storage import File
@@ -49,6 +51,11 @@ class ClipRows:
         return self.rows[0].frame_labels
 
     @property
+    def objects(self) -> ObjectsRef | Marker | None:
+        """Of a timeline's rows, some may have none."""
+        return next((row.objects for row in self.rows if row.objects), None)
+
+    @property
     def extras(self) -> Mapping[str, Any]:
         return self.rows[0].extras
 
@@ -56,7 +63,8 @@ class ClipRows:
     def kept_fields(self) -> list[str]:
         """The names of the fields whose values are to stay as a reused dataset stores them."""
         given = {"frame_labels": self.frame_labels, **self.extras}
-        return [name for name, value in given.items() if value is Marker.STORED]
+        kept = [name for name, value in given.items() if value is Marker.STORED]
+        return [*kept, Objects.name] if self.objects is Marker.STORED else kept
 
     @property
     def text(self) -> str:
@@ -190,7 +198,7 @@ def _first_rows(rows: Sequence[Row], keys: list[str]) -> dict[int, int]:
     for index, (row, key) in enumerate(zip(rows, keys, strict=True)):
         if counts[key] > 1 and (row.is_planned or (row.id is None and row.video is not None)):
             fields = row.id, row.file, row.split, row.group, row.text, row.tokens, row.frame_labels
-            alike[key, fields, _extras(row), row.exported_from].append(index)
+            alike[key, fields, row.objects, _extras(row), row.exported_from].append(index)
     return {
         index: indices[0]
         for indices in alike.values()
@@ -231,6 +239,7 @@ def _disagreement(rows: list[Row]) -> str | None:
     for what, values in (
         ("split", [row.split for row in rows]),
         ("tokens", [row.tokens for row in rows]),
+        ("objects", [row.objects for row in rows]),
         ("features or tensors", [_extras(row) for row in rows]),
         ("unit of time", [row.span.unit for row in rows]),
     ):

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from clipshard.manifests.object_refs import ObjectsRef
 from clipshard.manifests.rows import Row
 from clipshard.records.names import Names
 from clipshard.records.schema import Schema
@@ -21,7 +22,7 @@ from .clips import PlannedClip
 def digests_of(catalog: Catalog) -> dict[str, str]:
     """Each key says, for a person, what its digest covers."""
     clips = catalog.clips
-    reused = catalog.reused_checksums
+    reused, objects = catalog.reused_checksums, list(map(_objects, clips))
     return {
         "the clips or their splits": _digest(
             (clip.id, clip.split, _span(clip.span), clip.video, _group(clip)) for clip in clips
@@ -30,6 +31,7 @@ def digests_of(catalog: Catalog) -> dict[str, str]:
         "the labels, text or tensors": _digest(
             (clip.labels, clip.tokens, *map(_annotations, clip.rows)) for clip in clips
         ),
+        **({"the objects or masks": _digest(objects)} if any(objects) else {}),
         "the videos' sizes or times of change": _digest(_content(clip.file) for clip in clips),
         "the rows left out": _digest(each.kind for each in catalog.rejections),
         **({"the --reuse datasets": _digest(reused)} if reused else {}),
@@ -61,12 +63,7 @@ def _group(clip: PlannedClip) -> str | None:
 
 
 def _names(names: Names) -> _Spelled:
-    return _call(
-        "Names",
-        classes=names.classes,
-        frame_classes=names.frame_classes,
-        vocabulary=names.vocabulary,
-    )
+    return _call("Names", **names.to_json())
 
 
 def _schema(schema: Schema) -> _Spelled:
@@ -79,6 +76,12 @@ def _schema(schema: Schema) -> _Spelled:
 def _annotations(row: Row) -> object:
     others = map(_content, (row.frame_labels, *row.extras.values()))
     return row.labels, _span(row.span), row.text, *others
+
+
+def _objects(clip: PlannedClip) -> object:
+    if isinstance(objects := clip.objects, ObjectsRef):
+        return objects.digest, str(objects.frame_rate)
+    return objects and objects.value
 
 
 def _content(value: object) -> object:

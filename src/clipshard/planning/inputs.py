@@ -2,30 +2,42 @@
 
 import functools
 import operator
+import posixpath
 from itertools import takewhile
 from typing import Any
 
 import numpy as np
 
+from clipshard import storage
 from clipshard.errors import FaultError
 from clipshard.manifests import cells
+from clipshard.manifests.object_files import load_tracks
+from clipshard.manifests.object_refs import ObjectsRef
 from clipshard.manifests.side_files import read_frame_labels
 from clipshard.manifests.text import TextReader
+from clipshard.media.decode.stills.series import choose_series, name_files
 from clipshard.options import Options
 from clipshard.records.fields.base import Field
 from clipshard.records.fields.frame_labels import FrameLabels, LabelledSpans, LabelList
+from clipshard.records.fields.objects import Objects
 from clipshard.records.fields.tensor import Tensor
 from clipshard.records.fields.text import Text
 from clipshard.records.fields.tokens import Tokens
+from clipshard.records.names import Names
+from clipshard.records.objects.builder import TracksBuilder
+from clipshard.records.objects.clip import ClipObjects
+from clipshard.records.objects.tracks import Setting, Tracks
 from clipshard.records.schema import Schema
-from clipshard.storage import File
+from clipshard.storage import File, GoneFile
 from clipshard.storage.npy import LARGEST_READ
 from .classes import Classes
 from .clips import PlannedClip
 
+_NO_TRACKS = TracksBuilder().build(Setting(file=""))
+
 
 def load_fields(
-    clip: PlannedClip, schema: Schema, frame_classes: tuple[str, ...], options: Options
+    clip: PlannedClip, schema: Schema, names: Names, options: Options
 ) -> dict[Field, Any]:
     """Each field with the result of its `load`, but for the clip's `kept_fields`.
 
@@ -34,10 +46,12 @@ def load_fields(
     kept = clip.kept_fields
     given = {**clip.extras, Text.name: clip.text, Tokens.name: clip.tokens}
     if schema.field(FrameLabels.name) and FrameLabels.name not in kept:
-        classes = classes_of(frame_classes)
+        classes = classes_of(names.frame_classes)
         is_timeline = options.timeline
         labels = _spans(clip, classes, options) if is_timeline else _list(clip, classes, options)
         given[FrameLabels.name] = labels
+    if isinstance(schema.field(Objects.name), Objects) and Objects.name not in kept:
+        given[Objects.name] = _objects(clip, names, options)
     loaded = {f: f.load(given.get(f.name)) for f in schema.fields if f.name not in kept}
     tensors = {field.name: it.nbytes for field, it in loaded.items() if isinstance(field, Tensor)}
     if sum(tensors.values()) > LARGEST_READ:
@@ -60,6 +74,35 @@ def _list(clip: PlannedClip, classes: Classes, options: Options) -> LabelList | 
         return None
     indices = {name: classes.index(name) for name in set(names)}
     return LabelList(np.array([indices[name] for name in names], np.int64), blank)
+
+
+def _objects(clip: PlannedClip, names: Names, options: Options) -> ClipObjects:
+    tracks = _NO_TRACKS
+    if isinstance(clip.objects, ObjectsRef):
+        tracks = load_tracks(clip.objects, options)
+    if tracks.setting.images and clip.file and clip.file.is_folder:
+        tracks = _on_images(tracks, clip.file, options.series, options.format)
+    return ClipObjects(
+        tracks=tracks,
+        span=clip.span,
+        class_index=classes_of(names.object_classes).index,
+        keypoint_names=names.keypoint_names,
+        interpolates=options.interpolate,
+        min_score=None if options.min_score is None else float(options.min_score),
+    )
+
+
+@functools.lru_cache(maxsize=4)
+def _on_images(tracks: Tracks, folder: File, series: str | None, format: str | None) -> Tracks:
+    if isinstance(folder, GoneFile):
+        reason = f"there is no video at {folder.path}, and {tracks.setting.file} names its images"
+        raise FaultError("missing", f"{reason}; put it back, or write (stored) to keep the objects")
+    try:
+        files = name_files(folder.path, storage.list_folder(folder.path))
+    except storage.FILE_FAULTS as error:
+        raise FaultError("unreadable", f"it cannot be opened: {error.strerror}") from None
+    images = choose_series(files, Options(series=series, format=format)).names
+    return tracks.on_images([posixpath.splitext(name)[0] for name in images])
 
 
 @functools.lru_cache(maxsize=4)  # the clips of one video come one after another, and share it

@@ -19,6 +19,7 @@ from clipshard.storage import map_threaded
 from .classes import Classes, choose_classes
 from .clips import DraftClip
 from .like import BaseDataset
+from .objects import ObjectPlanner
 
 
 def choose_labels(
@@ -27,11 +28,12 @@ def choose_labels(
     options: Options,
     base: BaseDataset,
     texts: TextReader,
-) -> tuple[Classes, Classes]:
-    """The classes and the frame classes. A clip whose frame labels do not fit gets a fault.
+    objects: ObjectPlanner,
+) -> tuple[Classes, Classes, Classes]:
+    """Those of the clips, the frames and the objects. A clip that does not fit gets a fault.
 
-    `--classes` is for the clips' labels. It is for the frames' too if there are no others, or if
-    it has all their names.
+    `--classes` is for the clips' labels, or else the frames', or else the objects'. It is for
+    the later ones too if it has all their names.
     """
     file = read_classes(options.classes, texts) if options.classes else None
     labels = {label for clip in clips for row in clip.rows for label in row.labels}
@@ -58,10 +60,18 @@ def choose_labels(
                 frame_classes.index(name)
         except FaultError as error:
             clip.fault = clip.fault or error.fault
-    classes = choose_classes(
-        labels, later=later, inherited=base.names.classes, file=None if is_for_frames else file
+    is_for_objects = objects.field is not None and not (
+        labels or base.names.classes or is_for_frames
     )
-    return classes, frame_classes
+    has_objects = bool(file and objects.labels and objects.labels <= set(file.names))
+    classes = choose_classes(
+        labels,
+        later=later,
+        inherited=base.names.classes,
+        file=None if is_for_frames or is_for_objects else file,
+    )
+    object_classes = objects.choose_classes(file if is_for_objects or has_objects else None)
+    return classes, frame_classes, object_classes
 
 
 def would_be_multi_label(rejections: Sequence[Rejection]) -> bool:

@@ -21,6 +21,7 @@ from clipshard.text import quote
 from .clips import DraftClip
 from .labelling import would_be_multi_label
 from .like import BaseDataset
+from .objects import ObjectPlanner
 from .reuse.exports import ExportedDataset
 from .reuse.reusing import Reuse
 
@@ -36,6 +37,7 @@ class SchemaChooser:
     base: BaseDataset
     reuse: Reuse | None
     exported: ExportedDataset | None
+    objects: ObjectPlanner
     notes: list[str]
 
     def choose(self, *, has_video: bool) -> Schema:
@@ -45,7 +47,7 @@ class SchemaChooser:
         return Schema(
             streams=(video,) if has_video else (),
             multi_label=not options.timeline and self._is_multi_label(),
-            fields=(*self._standard_fields(), *columns),
+            fields=(*self._standard_fields(), *self.objects.fields(), *columns),
         )
 
     def _column_field(self, name: str, option: str) -> Field:
@@ -115,6 +117,8 @@ def has_video(rows: Sequence[Row], options: Options, base: BaseDataset) -> bool:
             raise OptionError(f"{flag_of(name)} needs videos; name them with --column video=NAME")
     if row := next((row for row in rows if row.frame_labels is not None), None):
         raise ManifestError(f"{row.source} has frame labels and no video; use --tensor for them")
+    if row := next((row for row in rows if row.objects), None):
+        raise ManifestError(f"{row.source} has objects and no video; give --column video=NAME")
     return False
 
 

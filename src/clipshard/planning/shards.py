@@ -6,11 +6,12 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from clipshard.options import Options
 from clipshard.records import layout
+from clipshard.records.names import Names
 from clipshard.records.schema import Schema
 from .catalog import Catalog
 from .clips import PlannedClip
@@ -27,13 +28,16 @@ Run = tuple[PlannedClip, ...]
 
 @dataclass(frozen=True, kw_only=True)
 class ShardPlan:
-    """All that it takes to write one file. A run is clips of one video, decoded in one pass."""
+    """All that it takes to write one file. A run is clips of one video, decoded in one pass.
+
+    Its `names` lack the clips' classes and the vocabulary, which the clips have looked up.
+    """
 
     name: str
     split: str
     runs: tuple[Run, ...]
     schema: Schema
-    frame_classes: tuple[str, ...]
+    names: Names
 
     @cached_property
     def clips(self) -> list[PlannedClip]:
@@ -65,7 +69,7 @@ def plan_shards(catalog: Catalog, sizes: Mapping[str, float], options: Options) 
                 split=split,
                 runs=dealt,
                 schema=catalog.schema,
-                frame_classes=catalog.frame_classes,
+                names=replace(catalog.names, classes=(), vocabulary=()),
             )
             planned.append((size, shard))
     return [shard for _, shard in sorted(planned, key=lambda item: -item[0])]

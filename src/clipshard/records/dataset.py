@@ -15,7 +15,7 @@ from .index import IndexEntry, decode_index
 from .names import Names
 from .schema import Schema
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # the newest; a dataset has the oldest that can hold its fields
 
 # Reads a whole file, or raises `FileNotFoundError`. The tf.data reader brings TensorFlow's own.
 ReadFile = Callable[[str], bytes]
@@ -124,9 +124,9 @@ class DatasetInfo:
 
     def to_json(self) -> dict[str, Any]:
         return {
-            "format_version": FORMAT_VERSION,
+            "format_version": max((each.format_version for each in self.schema.fields), default=1),
             "schema": self.schema.to_json(),
-            **asdict(self.names),
+            **self.names.to_json(),
             "options": self.options,
             "inputs": self.inputs,
             "rejected": self.rejected,

@@ -9,6 +9,7 @@ import stat
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any, BinaryIO, Protocol, TypeVar
 
 from clipshard.errors import StorageError
@@ -24,15 +25,19 @@ _READ_ONLY = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 
 @dataclass(frozen=True, slots=True)
 class File:
-    """A file or folder as a listing shows it. `modified` is in seconds since the epoch."""
+    """A file or folder as a listing shows it. `modified` is in seconds since the epoch.
+
+    A folder of frames has a `frame_rate` if its annotations state one.
+    """
 
     path: str
     size: int
     modified: float
     is_folder: bool = False
+    frame_rate: Fraction | None = None
 
     def __reduce__(self) -> tuple[object, ...]:  # far quicker than a dataclass's own pickling
-        return type(self), (self.path, self.size, self.modified, self.is_folder)
+        return type(self), (self.path, self.size, self.modified, self.is_folder, self.frame_rate)
 
     def is_same_version(self, other: "File") -> bool:
         """Some stores give a time in whole seconds by one request, and finer by another."""

@@ -145,7 +145,7 @@ def test_a_folder_keeps_its_reading_and_says_how_to_take_its_subtitles(tmp_path)
 def test_text_is_a_frame_label_only_when_asked(tmp_path, typed):
     assert has_note(typed(ONE, timeline=True), "--column label=text")
     found = catalog(tmp_path / "talk.txt", timeline=True, column="label=text")
-    assert found.frame_classes == ("hello",)
+    assert found.names.frame_classes == ("hello",)
 
 
 def test_another_file_named_as_subtitles_is_refused(typed):

@@ -11,10 +11,13 @@ from .table import Origin
 
 
 class SourceFile:
-    """Makes each form once, however many formats look at it. Each may raise `ManifestError`."""
+    """Makes each form once, however many formats look at it. Each may raise `ManifestError`.
 
-    def __init__(self, origin: Origin) -> None:
-        self.origin = origin
+    A source that `is_folder` has none of them. `format` names the tool that reads it, once known.
+    """
+
+    def __init__(self, origin: Origin, *, is_folder: bool = False) -> None:
+        self.origin, self.is_folder, self.format = origin, is_folder, ""
 
     @cached_property
     def data(self) -> bytes:

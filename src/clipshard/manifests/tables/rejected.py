@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from clipshard.manifests import rows
+from clipshard.manifests import object_refs, rows
 from clipshard.manifests.cells import seconds
 from clipshard.manifests.columns import FIELDS, extra_names, normal_name
 from clipshard.records.spans import Span
@@ -24,9 +24,9 @@ def read_rejected(origin: Origin, table: Table) -> tuple[Origin, Table]:
     has_video = table.has("video") or not names
     fields = [field for field in FIELDS if field != "video" or has_video]
     return replace(origin, options=options), Table(
-        columns=[*fields, *column.values()],
+        columns=[*fields, object_refs.FILE, *column.values()],
         records=(_restore(record, names) for record in table.records),
-        preset={field: field for field in fields},
+        preset={field: field for field in fields} | {"objects": object_refs.FILE},
         is_untyped=True,
     )
 
@@ -50,6 +50,8 @@ def _restore(record: TableRow, names: tuple[str, ...]) -> TableRow:
         repeat=_typed(cells.get(rows.REPEAT), int) or 1,
         is_planned=cells.get(rows.PLANNED) is True,
         window=_window(cells.get(rows.WINDOW)),
+        objects_format=_typed(cells.get(object_refs.FORMAT), str),
+        objects_key=_typed(cells.get(object_refs.KEY), str),
     )
     return TableRow(record.place, {**cells, **extras}, hints)
 

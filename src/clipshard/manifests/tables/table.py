@@ -22,7 +22,7 @@ class Hints(NamedTuple):
     `problem` rejects the row, and `unparsed` is then its text. `also_try` are other paths at which
     the video may lie. A video whose name starts with `trimmed_name` is already cut to the span.
     `root` replaces the source's. `default_id` is the id that a build chose for an exported row.
-    The rest come from `rejected.jsonl` or an export, and are those of `Row`.
+    The rest come from `rejected.jsonl` or an export, and are those of `Row` and of its objects.
     """
 
     problem: str | None = None
@@ -36,6 +36,8 @@ class Hints(NamedTuple):
     root: str | None = None
     exported_from: str | None = None
     default_id: str | None = None
+    objects_format: str | None = None
+    objects_key: str | None = None
 
 
 NO_HINTS = Hints()

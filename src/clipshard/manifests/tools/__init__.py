@@ -15,6 +15,7 @@ from clipshard.manifests.span_columns import SPAN_FIELDS
 from clipshard.manifests.tables.content import SourceFile
 from clipshard.manifests.tables.table import Origin, SeenSoFar, Table
 from clipshard.options import Options
+from .common.object_rows import table_of_objects
 from .common.tiers import check_tiers
 from .common.tool import Tool
 
@@ -25,10 +26,10 @@ TOOLS: dict[str, Tool] = {
 }
 
 
-def read_tool(source: SourceFile, *, is_folder: bool) -> tuple[Origin, Table] | None:
+def read_tool(source: SourceFile) -> tuple[Origin, Table] | None:
     """The source's rows, if `--format` names a tool or the content is that of one."""
-    origin = source.origin
-    name = origin.options.format or _detect(source, is_folder)
+    origin, is_folder = source.origin, source.is_folder
+    name = origin.options.format or _detect(source)
     if name not in TOOLS:
         return None
     tool = TOOLS[name]
@@ -37,14 +38,26 @@ def read_tool(source: SourceFile, *, is_folder: bool) -> tuple[Origin, Table] | 
             f"--format {name} needs files, and {origin.path} is a folder; "
             f"give them with a pattern in quotes, such as '{origin.path}/**/*{tool.suffix}'"
         )
-    if tool.takes_folders and not is_folder:
+    if not tool.takes(source):
         raise OptionError(f"--format {name} needs a folder, and {origin.name} is a file")
-    assert tool.read
-    table = tool.read(source)
+    source.format = name
+    if tool.read_objects:
+        root = root_of_objects(origin.path, is_folder, origin.options)
+        source.origin = origin = replace(origin, root=root)
+    if tool.read:
+        table = tool.read(source)
+    else:
+        assert tool.read_objects
+        table = table_of_objects(source, tool.read_objects(source))
     is_labelled = "label" in (*table.preset, *_given(origin))
     if origin.options.timeline and "text" in table.preset and not is_labelled:
         origin.remarks["Text is no frame label; --column label=text makes it one"] += 1
     return _without_span_columns(origin) if table.is_fixed else origin, table
+
+
+def root_of_objects(path: str, is_folder: bool, options: Options) -> str:
+    """The base of the relative paths in a file or folder of objects."""
+    return storage.absolute(options.video_root or (path if is_folder else storage.parent(path)))
 
 
 def check_together(options: Options, seen: SeenSoFar, remarks: Counter[str]) -> None:
@@ -59,10 +72,10 @@ def check_together(options: Options, seen: SeenSoFar, remarks: Counter[str]) -> 
         ] += 1
 
 
-def _detect(source: SourceFile, is_folder: bool) -> str | None:
+def _detect(source: SourceFile) -> str | None:
     given = _given(source.origin)
     for name, tool in TOOLS.items():
-        if tool.takes_folders != is_folder or not tool.fits(source):
+        if tool.is_fallback or not tool.takes(source) or not tool.fits(source):
             continue
         if given.isdisjoint(tool.yields_to):
             return name

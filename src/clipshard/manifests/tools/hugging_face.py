@@ -156,4 +156,4 @@ def _file_of(origin: Origin, record: TableRow) -> str | None:
     return file.path if file else None
 
 
-TOOL = Tool(fits=_fits, read=_read, takes_folders=True)
+TOOL = Tool(fits=_fits, read=_read, takes_files=False, takes_folders=True)

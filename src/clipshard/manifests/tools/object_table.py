@@ -228,4 +228,4 @@ def _finish(draft: TracksDraft) -> Tracks | Fault:
 
 
 # Any table with a header might be one, so it is the last resort of --objects, and no SOURCE.
-TOOL = Tool(fits=lambda source: False, read_objects=read_objects, suffix=".csv")
+TOOL = Tool(fits=lambda source: False, read_objects=read_objects, is_fallback=True)

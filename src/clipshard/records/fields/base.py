@@ -48,6 +48,7 @@ class Field(ABC):
         is_spatial: Whether it holds places in the first stream's pictures, and so has a `move`.
         is_general: Whether it takes any column of its option that no other kind does.
         padding: What fills it up in a sample and in a batch, if not zeros.
+        format_version: The first that has it.
     """
 
     kind: ClassVar[str]
@@ -56,6 +57,7 @@ class Field(ABC):
     is_spatial: ClassVar[bool] = False
     is_general: ClassVar[bool] = False
     padding: ClassVar[int | None] = None
+    format_version: ClassVar[int] = 1
     name: str
 
     def __init_subclass__(cls) -> None:

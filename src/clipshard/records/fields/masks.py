@@ -19,6 +19,7 @@ from .base import Field
 @dataclass(frozen=True, kw_only=True)
 class Masks(Field):
     kind = "masks"
+    format_version = 2
     is_per_frame = True
     padding = VOID
     name: str = "masks"

@@ -25,6 +25,11 @@ from clipshard.records.parts import DecodedPart
 from clipshard.text import plural
 from .base import Field
 
+# The readers' keys in a dataset with objects, which no feature or tensor of it may have.
+OBJECT_KEYS = frozenset({
+    "annotated", "boxes", "keypoint_mask", "keypoint_scores", "keypoints", "object_ids",
+    "object_ignored", "object_labels", "object_mask", "object_mask_values", "object_scores",
+})  # fmt: skip
 _SIDES = ("ymin", "xmin", "ymax", "xmax")
 # Each key under `region/`, with the attribute of `Regions` that it holds as it is.
 _COLUMNS: dict[str, tuple[str, Kind, type]] = {
@@ -41,6 +46,7 @@ class Objects(Field):
     """Each object has so many `keypoints`, and with `multi_label` any number of labels."""
 
     kind = "objects"
+    format_version = 2
     is_per_frame = True
     name: str = "boxes"
     keypoints: int = 0

@@ -61,7 +61,7 @@ class Copier:
         way: Way = "copied"
         for part, old in self._parts(assembler.needs_frame_numbers):
             draft = assembler.assemble(part, self._kept_values(old))
-            if _labels(draft.record, self.plan.frame_classes) != _labels(old, old_classes):
+            if _labels(draft.record, self.plan.names.frame_classes) != _labels(old, old_classes):
                 way = "relabelled"
             yield replace(draft, way=way)
             del part, old, draft  # their frames must not wait in memory beside the next ones
@@ -69,7 +69,10 @@ class Copier:
     def _kept_values(self, old: Record) -> dict[str, Any]:
         kept = {name: old.values[name] for name in self.clip.kept_fields}
         if steps := kept.get(FrameLabels.name):
-            names, new = self.copy.dataset.names.frame_classes, classes_of(self.plan.frame_classes)
+            names, new = (
+                self.copy.dataset.names.frame_classes,
+                classes_of(self.plan.names.frame_classes),
+            )
             kept[FrameLabels.name] = [
                 tuple(sorted(new.index(names[n]) if n >= 0 else n for n in step)) for step in steps
             ]

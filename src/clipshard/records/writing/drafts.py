@@ -71,7 +71,7 @@ class RecordAssembler:
 
     def __init__(self, clip: PlannedClip, plan: Catalog | ShardPlan, options: Options) -> None:
         self._clip, self._schema = clip, plan.schema
-        self._loaded = load_fields(clip, plan.schema, plan.frame_classes, options).items()
+        self._loaded = load_fields(clip, plan.schema, plan.names, options).items()
         self.needs_frame_numbers = any(each.needs_frame_numbers(it) for each, it in self._loaded)
         self._parts = self._frames = 0
 

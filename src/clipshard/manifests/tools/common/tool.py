@@ -19,14 +19,20 @@ class Tool:
 
     A format of objects has `read_objects`, and its rows follow from that unless it has a `read`.
     Workers call it again, so its result depends only on the files and the options.
+    One that `is_fallback` reads the files of `--objects` that fit no other, and is no SOURCE.
     """
 
     fits: Callable[[SourceFile], bool]
     read: Callable[[SourceFile], Table] | None = None
     read_objects: Callable[[SourceFile], Sequence[AnnotatedVideo]] | None = None
     suffix: str = ""
+    takes_files: bool = True
     takes_folders: bool = False
+    is_fallback: bool = False
     yields_to: tuple[str, ...] = ()
+
+    def takes(self, source: SourceFile) -> bool:
+        return self.takes_folders if source.is_folder else self.takes_files
 
 
 def span_table(records: Iterable[TableRow], *fields: str, spare: Iterable[str] = ()) -> Table:

@@ -38,6 +38,8 @@ def place_videos(
     origin: Origin,
     stored: Iterable[str],
     paths_of: Callable[[str], list[str]] = lambda path: [path],
+    *,
+    may_be_folders: bool = False,
 ) -> dict[str, VideoPlace]:
     """The place of each video that a file names. A lone one may also have the file's own stem.
 
@@ -49,16 +51,20 @@ def place_videos(
     users = Counter(name for each in names.values() for name in each)
     stems = own_stems(origin) if len(plain) == 1 else []
     places = {
-        paths: _choose(origin, paths, [n for n in each if users[n] == 1] or [paths[0]], stems)
+        paths: _choose(
+            origin, paths, [n for n in each if users[n] == 1] or [paths[0]], stems, may_be_folders
+        )
         for paths, each in names.items()
     }
     return {address: places[paths] for address, paths in plain.items()}
 
 
-def place_video(origin: Origin, stored: Sequence[str], stems: Sequence[str]) -> VideoPlace:
+def place_video(
+    origin: Origin, stored: Sequence[str], stems: Sequence[str], *, may_be_folder: bool = False
+) -> VideoPlace:
     """The place of a file's one video, from any paths that it stores and its own `stems`."""
     paths = list(map(plain_path, stored))
-    return _choose(origin, paths, _names(paths), stems)
+    return _choose(origin, paths, _names(paths), stems, may_be_folder)
 
 
 def own_stems(origin: Origin) -> list[str]:
@@ -88,12 +94,16 @@ def _tails(path: str) -> list[str]:
 
 
 def _choose(
-    origin: Origin, stored: Sequence[str], names: list[str], stems: Sequence[str]
+    origin: Origin,
+    stored: Sequence[str],
+    names: list[str],
+    stems: Sequence[str],
+    may_be_folder: bool,
 ) -> VideoPlace:
     """Puts first the name that finds a video. A clip's id is made of it, so it is never absolute.
 
-    If none finds a file, the shortest comes first and the rest are left to `paths.locate`. Only
-    that first one may be a folder of frames.
+    If none finds a file, the shortest comes first and the rest are left to `paths.locate`.
+    Unless it `may_be_folder`, only that first one may be a folder of frames.
     """
     beside, has_root = storage.parent(origin.path), origin.options.video_root is not None
     whole = [name for name in names if suffix_of(name) in VIDEO_SUFFIXES] or names
@@ -102,13 +112,15 @@ def _choose(
     own = [tail for s in stems for tail in (_tails(f"{beside}/{s}") if has_root else [s])]
     near = [(name, name) for name in names]
     absolute = [path for path in stored if path.startswith("/")]
-    exact = [(path, _below(origin.root, path) or shortest) for path in absolute]
+    exact = [(path, _below(origin.root, path) or _own_name(path, shortest)) for path in absolute]
     tries = [*near, *exact] if has_root else [*exact, *near]
     tries += [(resolve(beside, name), name) for name in names if has_root]
     by_stem = [(name, name) for name in own]
     by_stem += [(resolve(beside, stem), stem) for stem in stems if has_root]
     for cell, written in (*tries, *by_stem):
-        if files := origin.finder.videos_at(resolve(origin.root, cell)):
+        path = resolve(origin.root, cell)
+        files = origin.finder.videos_at(path)
+        if files := files or (origin.finder.frames_at(path) if may_be_folder else []):
             if names and (cell, written) not in tries:
                 note = "Found {videos} by the annotation file's own name, not by the one it stores"
                 origin.remarks[note] += 1
@@ -127,6 +139,11 @@ def _place_of(origin: Origin, cell: str, written: str, files: list[storage.File]
         names = " or ".join(sorted(storage.name_of(file.path) for file in files))
         problem = f"its video could be {names}; move one away"
     return VideoPlace(cell, path, Hints(problem, as_written=written if written != cell else None))
+
+
+def _own_name(path: str, shortest: str) -> str:
+    """MOTChallenge calls every folder of frames `img1`, so that one keeps the folder above it."""
+    return _tails(path)[-2:][0] if path.endswith("/img1") else shortest
 
 
 def _below(root: str, path: str) -> str | None:

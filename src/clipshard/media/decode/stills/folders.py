@@ -12,7 +12,7 @@ from clipshard.pictures.ycbcr import Pixels
 from clipshard.storage import pointers
 from .base import Stills
 from .images import decode_image, image_remarks
-from .series import choose_series
+from .series import choose_series, name_files
 
 _MOST_IMAGE_BYTES = 8 * MAX_PIXELS
 _MOST_TRIED = 100  # images, to find the size of the frames
@@ -23,14 +23,12 @@ class ImageFolder(Stills):
 
     def __init__(self, folder: storage.File, files: Files, options: Options) -> None:
         self._files = files
-        listed = files.list_folder(folder.path)
-        named = {storage.name_of(file.path): file for file in listed if not file.is_folder}
-        # Without these, the frames after one would move up.
-        named |= {storage.name_of(link.path): link for link in pointers.broken_links(folder.path)}
+        named = name_files(folder.path, files.list_folder(folder.path))
         series = choose_series(named, options)
         self._images = [named[name] for name in series.names]
         data, first = self._first_readable()
-        super().__init__(len(self._images), options.source_fps, *first.shape[:2])
+        rate = options.source_fps or folder.frame_rate
+        super().__init__(len(self._images), rate, *first.shape[:2])
         self.remarks = series.remarks | image_remarks(data)
 
     def close(self) -> None:

@@ -9,9 +9,11 @@ from collections.abc import Collection, Iterable
 from decimal import Decimal
 from typing import NamedTuple
 
+from clipshard import storage
 from clipshard.errors import FaultError
 from clipshard.options import Options
 from clipshard.pictures.stills import IMAGE_NAME, is_numbered
+from clipshard.storage import pointers
 
 ALL = "*"  # as `--series`, joins every series
 RAWFRAMES_PREFIX = "img_"
@@ -56,6 +58,12 @@ class _Name(NamedTuple):
         """The name with `*` for each number but those at the places `kept`."""
         numbers = (each if place in kept else "*" for place, each in enumerate(self.numbers))
         return "".join(map("".join, zip(self.words, (*numbers, ""), strict=True)))
+
+
+def name_files(folder: str, listed: Iterable[storage.File]) -> dict[str, storage.File]:
+    """A folder's files by name, with its broken links, after which frames must not move up."""
+    files = (*(file for file in listed if not file.is_folder), *pointers.broken_links(folder))
+    return {storage.name_of(file.path): file for file in files}
 
 
 def choose_series(names: Iterable[str], options: Options) -> Series:
