@@ -104,7 +104,7 @@ def look_back(path: str, now: str) -> File | None:
 
 
 def _gone(file: File) -> GoneFile:
-    return GoneFile(file.path, file.size, file.modified, file.is_folder)
+    return GoneFile(file.path, file.size, file.modified, file.is_folder, file.frame_rate)
 
 
 def _root(place: Location) -> str:

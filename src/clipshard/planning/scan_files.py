@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, astuple, replace
+from dataclasses import asdict, replace
 
 from clipshard import storage
 from clipshard.errors import DatasetError, Fault, OptionError
@@ -88,7 +88,7 @@ def _answers(was: File, scan: VideoScan, request: ScanRequest) -> bool:
 def _encode(scans: Scans) -> bytes:
     def line(file: File, scan: VideoScan | Fault) -> str:
         found = {"fault": asdict(scan)} if isinstance(scan, Fault) else scan.to_json()
-        return json.dumps({"file": astuple(file), **found}) + "\n"
+        return json.dumps({"file": file.to_json(), **found}) + "\n"
 
     return "".join(line(*each) for each in scans.items()).encode()
 
@@ -96,4 +96,4 @@ def _encode(scans: Scans) -> bytes:
 def _parse(data: bytes) -> Iterator[tuple[File, VideoScan | Fault]]:
     for line in map(json.loads, data.splitlines()):
         fault = line.get("fault")
-        yield File(*line["file"]), Fault(**fault) if fault else VideoScan.from_json(line)
+        yield File.from_json(line["file"]), Fault(**fault) if fault else VideoScan.from_json(line)

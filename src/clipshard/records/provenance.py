@@ -103,7 +103,7 @@ def encode_provenance(clips: Iterable[tuple[str, Provenance]]) -> bytes:
         return {
             "id": name,
             "span": [str(span.start), end, span.unit],
-            "file": file and [storage.redact(file.path), file.size, file.modified, file.is_folder],
+            "file": file and replace(file, path=storage.redact(file.path)).to_json(),
             "facts": each.facts and each.facts._asdict(),
         }
 
@@ -119,7 +119,7 @@ def read_provenance(folder: str, info: DatasetInfo, shard: ShardInfo) -> list[Pr
         start, end, unit = line["span"]
         span = Span(Fraction(start), None if end is None else Fraction(end), unit)
         file, facts = line["file"], line["facts"]
-        return Provenance(span, file and File(*file), facts and SourceFacts(**facts))
+        return Provenance(span, file and File.from_json(file), facts and SourceFacts(**facts))
 
     data = read_checked(layout.sources_path(folder, shard.name), checksum)
     return [parse(json.loads(line)) for line in data.splitlines()]

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, BinaryIO, Protocol, TypeVar
+from typing import Any, BinaryIO, Protocol, Self, TypeVar
 
 from clipshard.errors import StorageError
 
@@ -38,6 +38,15 @@ class File:
 
     def __reduce__(self) -> tuple[object, ...]:  # far quicker than a dataclass's own pickling
         return type(self), (self.path, self.size, self.modified, self.is_folder, self.frame_rate)
+
+    def to_json(self) -> list[Any]:
+        rate = [str(self.frame_rate)] if self.frame_rate else []
+        return [self.path, self.size, self.modified, self.is_folder, *rate]
+
+    @classmethod
+    def from_json(cls, data: list[Any]) -> Self:
+        path, size, modified, is_folder, *rate = data
+        return cls(path, size, modified, is_folder, *map(Fraction, rate))
 
     def is_same_version(self, other: "File") -> bool:
         """Some stores give a time in whole seconds by one request, and finer by another."""
