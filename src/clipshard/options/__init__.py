@@ -35,7 +35,7 @@ _OF_OBJECTS = ("objects", "masks", "interpolate", "min_score")
 _FORMATS = (
     "csv, tsv, jsonl, list, rawframes, json, parquet, xlsx, folders, activitynet, "
     "activitynet-captions, charades, epic-kitchens, grid, hmdb51, kinetics, msr-vtt, "
-    "something-something, ucf101, boris, elan, hugging-face, label-studio, "
+    "something-something, ucf101, boris, cvat, elan, hugging-face, label-studio, "
     "object-table, srt, vtt"
 )
 

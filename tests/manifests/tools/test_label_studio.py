@@ -34,11 +34,6 @@ def test_the_real_payload_counts_frames_at_its_configs_rate(shared, tmp_path):
     assert labels(found) == ["Car", "croquet_ball"]
 
 
-def test_a_file_of_boxes_says_that_they_are_not_used(shared):
-    with pytest.raises(ManifestError, match=r"Did not use \d results of the type 'videorect"):
-        read(shared / "annotations/label_studio/annotations.json")
-
-
 def test_the_rate_is_the_options_the_configs_or_24(export, tmp_path):
     path = export(task(timeline("run")))
     assert spans(read(path)) == [("a.mp4", 1, 2)]

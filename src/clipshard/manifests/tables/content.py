@@ -8,6 +8,7 @@ from clipshard.manifests.finder import VIDEO_SUFFIXES, suffix_of
 from clipshard.manifests.text import parse_json, read_file, split_lines
 from .binary import load_sheets
 from .table import Origin
+from .zipped import unzip_annotations
 
 
 class SourceFile:
@@ -25,7 +26,7 @@ class SourceFile:
             raise ManifestError(
                 f"{self.origin.name} is a video; give its folder, or a manifest that lists it"
             )
-        return read_file(self.origin.path)
+        return unzip_annotations(self.origin.name, read_file(self.origin.path))
 
     @property
     def is_parquet(self) -> bool:

@@ -64,7 +64,7 @@ def check_together(options: Options, seen: SeenSoFar, remarks: Counter[str]) -> 
     """What only shows once all sources are read. Raises `OptionError` for an unknown tier."""
     check_tiers(options, seen.tiers, remarks)
     if options.label_fps and "label_fps" not in seen.used_options:
-        remarks["--label-fps was not used, as no source has Label Studio's ranges of frames"] += 1
+        remarks["--label-fps was not used, as no source has Label Studio's frames"] += 1
     if shared := [storage.name_of(path) for path, each in seen.coders.items() if len(each) > 1]:
         remarks[
             f"Several files, observations or tasks lead to one video ({list_names(shared, 4)}), "

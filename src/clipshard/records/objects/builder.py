@@ -24,6 +24,7 @@ class TracksBuilder:
         self._count, self._no_points = points, (math.nan,) * (2 * points)
         self._at, self._codes = array("d"), array("i")
         self._boxes, self._scores = array("f"), array("f")
+        self._rectangles = array("f")
         self._points, self._point_scores = array("f"), array("f")
         self._tracks: dict[str | int, int] = {}
         self._untracked: Counter[float] = Counter()
@@ -39,6 +40,7 @@ class TracksBuilder:
         *,
         labels: tuple[str, ...] = (),
         box: Sequence[float] | None = None,
+        rectangle: Sequence[float] | None = None,
         points: Sequence[float] | None = None,
         score: float = math.nan,
         point_scores: Sequence[float] | None = None,
@@ -53,7 +55,12 @@ class TracksBuilder:
 
         A file's `place`s are all lines or all names, such as "annotation 12". `points` is flat: x,
         y, x, y. Without a `box`, the object has the one around its outline or points.
+        All key frames have a `rectangle` in place of a box, or none has.
         """
+        if rectangle:
+            self._rectangles.extend(rectangle)
+            x, y, width, height, _ = rectangle
+            box = x + min(width, 0), y + min(height, 0), x + max(width, 0), y + max(height, 0)
         if track is None:
             self._untracked[at] += 1
         name = -self._untracked[at] if track is None else track
@@ -88,6 +95,9 @@ class TracksBuilder:
             track=track,
             link=link.astype(np.int8),
             boxes=np.array(self._boxes, np.float32).reshape(count, 4),
+            rectangles=np.array(self._rectangles, np.float32).reshape(
+                count, 5 if self._rectangles else 0
+            ),
             points=points,
             scores=np.array(self._scores, np.float32),
             point_scores=np.array(self._point_scores, np.float32).reshape(count, self._count),

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from clipshard.pictures.geometry import Geometry
 from clipshard.records.parts import DecodedPart
 from clipshard.records.spans import Span, to_microseconds
-from .fitting import canvas_of, with_boxes_around
+from .fitting import around_rectangles, canvas_of, with_boxes_around
 from .painting import Painter
 from .placing import Placement
 from .rasters import to_png
@@ -58,6 +58,9 @@ class ClipObjects:
             placement.interpolate(column, keys, frames[places])
             for column in (tracks.boxes, tracks.points)
         )
+        if tracks.rectangles.size and part.video:
+            rectangles = placement.interpolate(tracks.rectangles, keys, frames[places])
+            own_boxes = around_rectangles(rectangles, tracks.setting, part.video)
         boxes, points = self._stored(with_boxes_around(own_boxes, own_points), own_points, part)
         points, point_scores = self._in_order(points), self._in_order(tracks.point_scores[keys])
         is_there = ~np.isnan(points[..., 0])

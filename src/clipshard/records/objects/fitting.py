@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from clipshard.errors import FaultError
 from clipshard.pictures.geometry import Size
 from clipshard.records.parts import SourceVideo
+from clipshard.records.spans import MICROSECONDS
 from .tracks import Clock, Setting, Tracks
 
 _FAR = 0.25  # of the picture: how far outside it an object's nearest edge may lie
@@ -18,6 +19,10 @@ _SCALED = "{clips} had annotations made at another size, which were scaled to th
 _STRETCHED = (
     "{clips} had pixels that are not square; coordinates were taken to count those pixels, "
     "and not the ones that a player shows"
+)
+_RUNS_ON = (
+    "{clips} had a video that runs on past the frames given to the annotation tool; if the tool "
+    "had all of it, this is another copy, and its objects are misplaced"
 )
 _OTHER_RATE = "{clips} had annotations that state another frame rate; they go by frame number"
 
@@ -52,6 +57,13 @@ def check_setting(setting: Setting, video: SourceVideo) -> Iterator[str]:
     # Decoders differ over a video's last frame.
     if setting.length and abs(setting.length - length) > 1:
         raise refuse(f"{setting.length:,} frames", f"{length:,}")
+    if setting.least_length and length < setting.least_length - 1:
+        raise refuse(f"at least {setting.least_length:,} frames", f"{length:,}")
+    if setting.least_length and length > 1.02 * setting.least_length + 1:
+        yield _RUNS_ON
+    seconds = video.end_us / MICROSECONDS
+    if setting.duration and abs(setting.duration - seconds) > max(1, 0.02 * seconds):
+        raise refuse(f"{setting.duration:.2f} s", f"{seconds:.2f}")
     rate = setting.frame_rate if setting.clock is Clock.FRAMES else None
     if rate and abs(rate / video.frame_rate - 1) > _RATE_TOLERANCE:
         if not setting.length:
@@ -82,6 +94,18 @@ def with_boxes_around(
         return boxes
     around = np.concatenate([np.fmin.reduce(points, 1), np.fmax.reduce(points, 1)], 1)
     return np.where(np.isnan(boxes), around, boxes)
+
+
+def around_rectangles(
+    rectangles: NDArray[np.float32], setting: Setting, video: SourceVideo
+) -> NDArray[np.float32]:
+    """The box around each of `Tracks.rectangles`. A turn depends on the picture's shape."""
+    scale = np.divide(video.size, canvas_of(setting, video))[::-1]
+    angles, (width, height) = np.radians(rectangles[:, 4]), (rectangles[:, 2:4] * scale).T
+    cos, sin = np.cos(angles), np.sin(angles)
+    sides = np.array([[width * cos, width * sin], [-height * sin, height * cos]])
+    reaches = (sides.clip(None, 0).sum(0).T, sides.clip(0, None).sum(0).T)
+    return np.hstack([rectangles[:, :2] + reach / scale for reach in reaches]).astype(np.float32)
 
 
 def _spell(size: Size) -> str:

@@ -58,6 +58,8 @@ class Setting:
         size: Of the picture that was annotated. Without it, coordinates are the video's pixels.
         is_relative: Whether coordinates are instead fractions of the picture.
         frame_rate, length: Of the video that was annotated; the length in frames.
+        least_length: The frames of a stretch from its start, which may have been all of it.
+        duration: Its length in seconds as a player gave it, which includes the sound.
         annotated: The moments that someone labelled, on the `clock`, besides those of the key
             frames. `None` means every frame.
         images: The stem of each numbered frame's image file, if the file names them.
@@ -72,6 +74,8 @@ class Setting:
     is_relative: bool = False
     frame_rate: float | None = None
     length: int | None = None
+    least_length: int | None = None
+    duration: float | None = None
     keypoint_names: tuple[str, ...] = ()
     annotated: Sequence[float] | None = ()
     images: Mapping[int, str] = field(default_factory=dict)
@@ -90,6 +94,9 @@ class Tracks:
         track: Indexes `track_ids` and `track_names`, which are in the file's order. Objects that
             the file does not follow have the ids -1, -2 and so on within their frame.
         boxes: `[M, 4]`: xmin, ymin, xmax and ymax.
+        rectangles: `[M, 5]`, or `[M, 0]` if none is given: x, y, a width and a height that may be
+            negative, and degrees clockwise about x, y. These are interpolated in place of the
+            `boxes`, and turned in the picture as it is shown.
         points: `[M, K, 2]`, x then y.
         labels: Indexes `label_sets`.
         is_absent: Whether the object is gone. Such a key frame only ends a link.
@@ -102,6 +109,7 @@ class Tracks:
     track: NDArray[np.int32]
     link: NDArray[np.int8]
     boxes: NDArray[np.float32]
+    rectangles: NDArray[np.float32]
     points: NDArray[np.float32]
     scores: NDArray[np.float32]
     point_scores: NDArray[np.float32]

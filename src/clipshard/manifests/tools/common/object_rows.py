@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from clipshard.manifests.object_refs import ObjectFile
+from clipshard.manifests.object_refs import ObjectFile, ObjectsRef
 from clipshard.manifests.rows import WHOLE
 from clipshard.manifests.tables.content import SourceFile
 from clipshard.manifests.tables.table import Origin, Table, TableRow
@@ -31,15 +31,21 @@ def object_rows(
     A format that finds the videos by its own rules gives their `places`.
     """
     origin, rows = source.origin, []
+    places = _places(origin, videos) if places is None else places
+    for video, ref, place in zip(videos, refer_to(source, videos), places, strict=True):
+        place.credit(origin, video.key)
+        rows.append(place.row(video.place, objects=ref, split=video.split, **_cells(video.span)))
+    return rows
+
+
+def refer_to(source: SourceFile, videos: Sequence[AnnotatedVideo]) -> list[ObjectsRef]:
+    """The `objects` cell of each video's rows."""
+    origin = source.origin
+    count_left_out(origin, videos)
     file = ObjectFile(
         path=origin.path, name=origin.name, format=source.format, is_folder=source.is_folder
     )
-    places = _places(origin, videos) if places is None else places
-    for video, ref, place in zip(videos, remember(file, videos), places, strict=True):
-        place.credit(origin, video.key)
-        rows.append(place.row(video.place, objects=ref, split=video.split, **_cells(video.span)))
-    count_left_out(origin, videos)
-    return rows
+    return remember(file, videos)
 
 
 def count_left_out(origin: Origin, videos: Iterable[AnnotatedVideo]) -> None:

@@ -16,6 +16,9 @@ from clipshard.manifests.text import is_json
 
 Json = dict[str, Any]
 
+UNANNOTATED = "Made no clip of {tasks} without annotations"
+
+_PREDICTED = "Took the predicted boxes of {tasks}, as the file has no annotations"
 _UPLOAD = re.compile(
     r"(?:.*/data/|.*filepath=|/?)upload/(?:\d+/)?((?:[0-9a-f]{8}-)?([^/?]+))(?:\?.*)?"
 )
@@ -53,7 +56,7 @@ def is_export(source: SourceFile) -> bool:
         return False
     if isinstance(first.get("data"), dict) and isinstance(first.get("annotations"), list):
         return all("result" in each for each in _objects(first["annotations"]))
-    parts = {"annotations", "annotation", "task", "data"}
+    parts = {"annotations", "annotation", "predictions", "task", "data"}
     return '"from_name"' in source.text and not parts.isdisjoint(first)
 
 
@@ -70,20 +73,34 @@ def read_tasks(source: SourceFile) -> list[LabelledTask]:
         found[repr((task["id"], task.get("data"))) if task.get("id") else index].append(
             (node, task)
         )
-    tasks = []
-    for (node, task), *others in found.values():
-        parts = [task, *(other for _, other in others)]
-        annotations = [each for part in parts for each in _objects(part.get("annotations"))]
-        origin.remarks["Did not use {predictions}"] += _count(task.get("predictions"))
+    groups = [(same[0][0], [task for _, task in same]) for same in found.values()]
+    annotations = [[a for part in parts for a in _annotations(part)] for _, parts in groups]
+    tasks, is_annotated = [], any(annotations)
+    for (node, (task, *_)), own in zip(groups, annotations, strict=True):
+        predicted = {} if is_annotated else _predicted_boxes(task)
+        origin.remarks[_PREDICTED] += bool(predicted)
+        unused = _count(task.get("predictions")) - bool(predicted)
+        origin.remarks["Did not use {predictions}"] += unused
         origin.remarks["Did not use the drafts of {tasks}"] += bool(task.get("drafts"))
-        if results := _objects(_choose(origin, annotations).get("result")):
+        if taken := predicted or _choose(origin, own):
             data = data if isinstance(data := task.get("data"), dict) else {}
+            results = _objects(taken.get("result"))
             tasks.append(
                 LabelledTask(node.place, task.get("id"), data, results, task.get("config"))
             )
         else:
-            origin.remarks["Made no clip of {tasks} without annotations"] += 1
+            origin.remarks[UNANNOTATED] += 1
     return tasks
+
+
+def gives_boxes(result: Json) -> bool:
+    return result.get("type") == "videorectangle" and isinstance(result.get("value"), dict)
+
+
+def is_of_box(result: Json) -> bool:
+    """Whether it is a box, or the labels of one."""
+    has_key_frames = isinstance(value := result.get("value"), dict) and "sequence" in value
+    return gives_boxes(result) or (has_key_frames and result.get("type") == "labels")
 
 
 def stored_paths(address: str) -> list[str]:
@@ -108,6 +125,22 @@ def _choose(origin: Origin, annotations: list[Json]) -> Json:
         return bool(annotation.get("ground_truth")), str(time)
 
     return max(reversed(kept), key=rank, default={})
+
+
+def _annotations(task: Json) -> list[Json]:
+    """JSON-MIN lists a task that nobody has annotated without an `annotation_id`."""
+    found = _objects(task.get("annotations"))
+    return [each for each in found if each.get("result") or each.get("annotation_id", True)]
+
+
+def _predicted_boxes(task: Json) -> Json:
+    """The latest prediction that has boxes, whose score stands for those that have none."""
+    found = _objects(task.get("predictions"))
+    found = [each for each in found if any(map(gives_boxes, _objects(each.get("result"))))]
+    if not found:
+        return {}
+    latest = max(reversed(found), key=lambda each: str(each.get("created_at") or ""))
+    return {"result": [{"score": latest.get("score")} | r for r in _objects(latest["result"])]}
 
 
 def _from_payload(item: Json) -> Json:
@@ -154,7 +187,8 @@ def _from_minimal(origin: Origin, item: Json) -> Json:
         results += [{"from_name": key, "type": kind, "value": value} for kind, value in typed]
         if not typed and key not in _MIN_KEYS:
             data[key] = cell
-    return {"id": item.get("id"), "data": data, "annotations": [{**item, "result": results}]}
+    annotation = {"annotation_id": None, **item, "result": results}
+    return {"id": item.get("id"), "data": data, "annotations": [annotation]}
 
 
 def _type_of(value: Json) -> str | None:
