@@ -33,4 +33,4 @@ def tracks_in(path, **options):
 
 def built_regions(folder):
     """The `Regions` of a dataset's only clip."""
-    return Regions.join([record.values["objects"] for record in records_of(folder)])
+    return Regions.join([record.values["boxes"] for record in records_of(folder)])

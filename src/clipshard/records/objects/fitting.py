@@ -42,32 +42,31 @@ def canvas_of(setting: Setting, video: SourceVideo) -> Size:
 
 def check_setting(setting: Setting, video: SourceVideo) -> Iterator[str]:
     """Yields remarks. Raises `FaultError` if the file describes another video."""
-
-    def refuse(stated: str, found: str) -> FaultError:
-        reason = f"{setting.file} was made on a video of {stated}, and this one has {found}"
-        return FaultError("mismatch", f"{reason}; give the video that was annotated")
-
     if setting.size and not has_shape_of(setting.size, video):
-        raise refuse(_spell(setting.size), _spell(video.size))
+        raise _another_video(setting, _spell(setting.size), _spell(video.size))
     if setting.size not in (None, video.size, video.pixels) and not setting.is_relative:
         yield _SCALED
     if not setting.size and not setting.is_relative and video.size != video.pixels:
         yield _STRETCHED
+    yield from _check_timing(setting, video)
+
+
+def _check_timing(setting: Setting, video: SourceVideo) -> Iterator[str]:
     length = len(video.times_us)
     # Decoders differ over a video's last frame.
     if setting.length and abs(setting.length - length) > 1:
-        raise refuse(f"{setting.length:,} frames", f"{length:,}")
+        raise _another_video(setting, f"{setting.length:,} frames", f"{length:,}")
     if setting.least_length and length < setting.least_length - 1:
-        raise refuse(f"at least {setting.least_length:,} frames", f"{length:,}")
+        raise _another_video(setting, f"at least {setting.least_length:,} frames", f"{length:,}")
     if setting.least_length and length > 1.02 * setting.least_length + 1:
         yield _RUNS_ON
     seconds = video.end_us / MICROSECONDS
     if setting.duration and abs(setting.duration - seconds) > max(1, 0.02 * seconds):
-        raise refuse(f"{setting.duration:.2f} s", f"{seconds:.2f}")
+        raise _another_video(setting, f"{setting.duration:.2f} s", f"{seconds:.2f}")
     rate = setting.frame_rate if setting.clock is Clock.FRAMES else None
     if rate and abs(rate / video.frame_rate - 1) > _RATE_TOLERANCE:
         if not setting.length:
-            raise refuse(f"{rate:.4g} frames a second", f"{video.frame_rate:.4g}")
+            raise _another_video(setting, f"{rate:.4g} frames a second", f"{video.frame_rate:.4g}")
         yield _OTHER_RATE
 
 
@@ -106,6 +105,11 @@ def around_rectangles(
     sides = np.array([[width * cos, width * sin], [-height * sin, height * cos]])
     reaches = (sides.clip(None, 0).sum(0).T, sides.clip(0, None).sum(0).T)
     return np.hstack([rectangles[:, :2] + reach / scale for reach in reaches]).astype(np.float32)
+
+
+def _another_video(setting: Setting, stated: str, found: str) -> FaultError:
+    reason = f"{setting.file} was made on a video of {stated}, and this one has {found}"
+    return FaultError("mismatch", f"{reason}; give the video that was annotated")
 
 
 def _spell(size: Size) -> str:
