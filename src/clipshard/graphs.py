@@ -47,11 +47,6 @@ def size_of(tensor: tf.Tensor, axis: int = 0) -> Any:
     return tf.shape(tensor)[axis] if known is None else known
 
 
-def as_floats(first: Any, second: Any) -> tuple[tf.Tensor, tf.Tensor]:
-    """A size or a point as a `Geometry` takes it."""
-    return tf.cast(first, tf.float32), tf.cast(second, tf.float32)
-
-
 def pad_to(values: tf.Tensor, size: int, fill: Any = 0) -> tf.Tensor:
     """`values` lengthened along its first axis, with `fill`, to a static `size`."""
     widths = [[0, size - tf.shape(values)[0]]] + [[0, 0]] * (values.shape.rank - 1)

@@ -14,8 +14,6 @@ from clipshard.records.codecs import codec_of
 from clipshard.records.codecs.base import EncodedFrames
 from clipshard.records.dataset import DatasetInfo, ShardInfo, SplitInfo
 from clipshard.records.fields.audio import Audio
-from clipshard.records.fields.frame_labels import FrameLabels
-from clipshard.records.fields.frame_tensor import FrameTensor
 from clipshard.records.framing import Checksum, frame
 from clipshard.records.index import IndexEntry, PartSize, encode_index
 from clipshard.records.names import Names
@@ -163,7 +161,7 @@ def _value(kind, clip, start, stop):
             sample_at((clip.first + n) * FRAME_US, kind.sample_rate) for n in (0, start, stop)
         )
         return value[start - origin : stop - origin]
-    return value[start:stop] if isinstance(kind, FrameLabels | FrameTensor) else value
+    return value[start:stop] if kind.is_per_frame else value
 
 
 def _part(clip, number, start, stop):

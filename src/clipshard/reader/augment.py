@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from clipshard.errors import OptionError
-from clipshard.pictures.geometry import Geometry
+from clipshard.pictures.geometry import Box
+from clipshard.pictures.reframing import Reframing
 from .arrays.ops import ArrayOps
 from .core import checks
 from .core.draws import KEYS, Draw, least, most
@@ -31,7 +32,7 @@ class Augment:
             area within `area`, and a width over height within `aspect`, as far as it fits.
         flip_horizontal: Mirror left and right, half of the time.
         flip_labels: Pairs of classes that a view swaps when it mirrors left and right, such as
-            `{"left": "right"}`.
+            `{"left": "right"}`, or pairs of keypoints. Those named left and right need no pair.
         flip_vertical: Mirror top and bottom, half of the time.
         brightness: Add up to this share of the full range, or take it away.
         contrast: Scale each frame about its mean by a factor within `1 +- contrast`.
@@ -77,25 +78,25 @@ class Augment:
 
     def _apply(
         self, video: Any, draw: Draw, ops: PixelOps, *, varies: bool = False
-    ) -> tuple[Any, Geometry]:
-        """`varies` says that other samples have frames of other sizes."""
-        geometry = Geometry()
+    ) -> tuple[Any, list[Reframing]]:
+        """Also gives the steps that moved the pixels. With `varies`, samples differ in size."""
+        steps = []
         if self.pad or self.crop is not None:
-            video, geometry = self._pad_and_crop(video, draw.at("crop"), ops, varies)
+            video, step = self._pad_and_crop(video, draw.at("crop"), ops, varies)
+            steps.append(step)
         if self.resized_crop is not None:
             video, step = self._crop_and_resize(video, draw.at("resized_crop"), ops)
-            geometry = geometry.then(step)
+            steps.append(step)
         if self.flip_horizontal or self.flip_vertical:
             rows = draw.at("flip_vertical").below(2) if self.flip_vertical else 0
             columns = self._mirrors(draw)
             video = ops.flip(ops.flip(video, 2, columns), 1, rows)
-            size = ops.floats(*ops.size(video))
-            geometry = geometry.then(Geometry.flip(size, *ops.floats(rows, columns)))
+            steps.append(Reframing.flip(ops.size(video), rows, columns))
         if self.brightness or self.contrast:
             offset = draw.at("brightness").between(-self.brightness, self.brightness)
             factor = draw.at("contrast").between(1 - self.contrast, 1 + self.contrast)
             video = ops.tone(video, offset, factor)
-        return video, geometry
+        return video, steps
 
     def _mirrors(self, draw: Draw) -> Any:
         return draw.at("flip_horizontal").below(2) if self.flip_horizontal else 0
@@ -110,19 +111,14 @@ class Augment:
                 raise OptionError(f"flip_labels has {one!r} in two pairs; give it one opposite")
         return both
 
-    def _mirrored(self, names: Sequence[str]) -> list[int]:
-        """For each of the classes, the index of the one that it is in a mirror."""
-        pairs, places = self._opposites(), {name: at for at, name in enumerate(names)}
-        return [places.get(pairs.get(name, name), at) for at, name in enumerate(names)]
-
     def _pad_and_crop(
         self, video: Any, draw: Draw, ops: PixelOps, varies: bool
-    ) -> tuple[Any, Geometry]:
+    ) -> tuple[Any, Reframing]:
         own = ops.size(video)
         wanted = own if self.crop is None else checks.sides("crop", self.crop)
         rows, columns = (self._margin(*sides, varies) for sides in zip(own, wanted, strict=True))
-        cropped, crop = _random_crop(ops.pad(video, rows, columns), wanted, draw, ops)
-        return cropped, Geometry.crop(*ops.floats(-rows, -columns)).then(crop)
+        cropped, box = _random_crop(ops.pad(video, rows, columns), wanted, draw, ops)
+        return cropped, Reframing.crop(own, Box(box.top - rows, box.left - columns, *wanted))
 
     def _margin(self, own: Any, wanted: Any, varies: bool) -> Any:
         """`pad`, or as much more as a small frame among frames of many sizes needs for the crop."""
@@ -133,7 +129,7 @@ class Augment:
             )
         return most(self.pad, (wanted - own + 1) // 2)
 
-    def _crop_and_resize(self, video: Any, draw: Draw, ops: PixelOps) -> tuple[Any, Geometry]:
+    def _crop_and_resize(self, video: Any, draw: Draw, ops: PixelOps) -> tuple[Any, Reframing]:
         rows, columns = ops.size(video)
         area = draw.at("area").between(*self.area) * (rows * columns / 1)
         narrow, wide = map(float, self.aspect)
@@ -142,11 +138,9 @@ class Augment:
         height = least(ops.rounded((area / aspect) ** 0.5), ops.rounded(columns / 1 / aspect))
         width = least(ops.rounded((area * aspect) ** 0.5), ops.rounded(rows / 1 * aspect))
         height, width = most(least(height, rows), 1), most(least(width, columns), 1)
-        cropped, crop = _random_crop(video, (height, width), draw, ops)
+        cropped, box = _random_crop(video, (height, width), draw, ops)
         size = checks.sides("resized_crop", self.resized_crop)
-        return ops.resize(cropped, *size), crop.then(
-            Geometry.resize(ops.floats(height, width), size)
-        )
+        return ops.resize(cropped, *size), Reframing.crop((rows, columns), box, size)
 
 
 class _Frames(np.ndarray):
@@ -156,12 +150,10 @@ class _Frames(np.ndarray):
         return self.view(np.ndarray)
 
 
-def _random_crop(
-    video: Any, size: tuple[Any, Any], draw: Draw, ops: PixelOps
-) -> tuple[Any, Geometry]:
+def _random_crop(video: Any, size: tuple[Any, Any], draw: Draw, ops: PixelOps) -> tuple[Any, Box]:
     (rows, columns), (height, width) = ops.size(video), size
     top, left = draw.at("top").below(rows - height + 1), draw.at("left").below(columns - width + 1)
-    return ops.cut(video, top, left, height, width), Geometry.crop(*ops.floats(top, left))
+    return ops.cut(video, top, left, height, width), Box(top, left, height, width)
 
 
 def _check_range(name: str, value: Any, limit: int) -> None:

@@ -4,27 +4,29 @@ import inspect
 import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any, NamedTuple, Self
+from functools import cached_property
+from typing import Any, NamedTuple, Self, TypeGuard
 
 from clipshard.errors import ClipshardWarning, OptionError
-from clipshard.pictures.geometry import Geometry
-from clipshard.records.fields.frame_labels import FrameLabels
+from clipshard.pictures.reframing import Reframing
 from clipshard.text import abridge
 from .augment import Augment
 from .core.draws import Draw
+from .core.following import Following
 from .core.ops import PixelOps
 from .core.options import Change, ReadOptions
 from .core.view import TARGET, View
+from .mirrors import mirrored, one_sided
 
 Sample = dict[str, Any]
 
 
 class Labelling(NamedTuple):
-    """The classes of a key that holds labels."""
+    """The names that a key indexes. `SampleKey` explains the rest."""
 
     names: Sequence[str]
-    is_multi_hot: bool
+    axis: int | None
+    is_sided: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,24 +37,25 @@ class Finishing:
         images: The keys of pictures, `[T, H, W, C]` or `[H, W, C]`, whether or not they are read.
             Where there are none, an `augment` function is given the whole sample.
         varying: Those whose size differs between samples.
-        movers: By key, what moves a value when the first image is cropped, resized or flipped.
+        following: The fields that follow when the first image is cropped, resized or flipped.
         dtype: A float type to give the images.
     """
 
     options: ReadOptions
     images: Sequence[str] = ()
     varying: Collection[str] = ()
-    movers: Mapping[str, Callable[[Any, Geometry], Any]] = field(default_factory=dict)
+    following: Following | None = None
     labels: Mapping[str, Labelling] = field(default_factory=dict)
     dtype: str | None = None
 
     @classmethod
     def of(cls, view: View) -> Self:
         names, streams = view.collection.names, view.all_streams
-        labels = {"label": Labelling(names.classes, view.collection.schema.multi_label)}
-        for key, each in view.all_fields.items():
-            if isinstance(each, FrameLabels):
-                labels[key] = Labelling(names.frame_classes, each.multi_label)
+        axis = -1 if view.collection.schema.multi_label else None
+        labels = {"label": Labelling(names.classes, axis)}
+        for key, each in view.sample_keys.items():
+            if each.names:
+                labels[key] = Labelling(getattr(names, each.names), each.axis, each.is_sided)
         shapes = {key: view.framing.shape(each.height, each.width) for key, each in streams.items()}
         for stream in view.streams.values():
             _check_channels(view.options, stream.channels)
@@ -60,10 +63,7 @@ class Finishing:
             options=view.options,
             images=list(streams),
             varying={key for key, shape in shapes.items() if None in shape},
-            movers={
-                key: partial(_move_one, each.move) if view.is_one_frame(key) else each.move
-                for key, each in view.spatial.items()
-            },
+            following=Following(view) if view.spatial and view.options.changes else None,
             labels=labels,
             dtype=None if view.dtype == "uint8" else view.dtype,
         )
@@ -76,9 +76,10 @@ class Finishing:
             raise OptionError(f"{subject} changes frames, and this view has none; leave it out")
         for each in augments:
             self._check_flips(each)
-        if self.movers and len(augments) < len(self.options.changes):
+        if self.following and not all(map(_is_augment, self.options.changes)):
+            moving = abridge(list(self.following.view.spatial), 4)
             warnings.warn(
-                f"a function in augment sees only the frames, so {abridge(list(self.movers), 4)} "
+                f"a function in augment sees only the frames, so {moving} "
                 "will not follow if it moves them; use Augment, or augment_sample",
                 ClipshardWarning,
                 stacklevel=2,
@@ -94,15 +95,19 @@ class Finishing:
 
     def __call__(self, sample: Sample, draw: Draw, ops: PixelOps) -> Sample:
         options, is_touched = self.options, False
+        steps: list[Reframing] = []
         for number, change in enumerate(options.changes):
             own = draw.at("augment").at(number)
-            if type(change).__call__ is Augment.__call__:  # a subclass's own makes it a function
-                assert isinstance(change, Augment)
-                sample = self._augmented(sample, change, own, ops)
+            if _is_augment(change):
+                sample = self._augmented(sample, change, own, ops, steps)
+                sample = self._relabelled(sample, self._swaps[number], change._mirrors(own), ops)
             elif self.images:
-                sample, is_touched = self._changed(self._typed(sample, ops), change, own, ops), True
+                sample = self._changed(self._typed(sample, ops), change, own, ops, steps)
+                is_touched = True
             else:
                 sample = self._call(change, sample, own, ops)
+        if self.following:
+            sample = self.following.finished(sample, steps, ops.size(sample[self.images[0]]))
         if not is_touched:  # `Augment` is quicker on whole numbers, so floats are made late
             sample = self._typed(sample, ops)
         if options.augment_sample:
@@ -118,31 +123,54 @@ class Finishing:
             return sample
         return self._each_image(sample, lambda _, video: ops.to_floats(video, dtype))
 
-    def _augmented(self, sample: Sample, augment: Augment, draw: Draw, ops: PixelOps) -> Sample:
-        geometries = {}
+    def _augmented(
+        self, sample: Sample, augment: Augment, draw: Draw, ops: PixelOps, steps: list[Reframing]
+    ) -> Sample:
+        """Adds to the first image's `steps`."""
 
         def change(key: str, video: Any) -> Any:
-            varies = key in self.varying
-            new, geometries[key] = augment._apply(video, draw, ops, varies=varies)
+            new, own = augment._apply(video, draw, ops, varies=key in self.varying)
+            steps.extend(own if key == self.images[0] else ())
             return _blank(key, new, video, sample, ops) if augment.brightness else new
 
-        changed = self._each_image(sample, change)
-        for key, move in self.movers.items():
-            changed[key] = ops.move(move, sample[key], geometries[self.images[0]])
-        for key, (names, is_multi_hot) in self.labels.items():
-            if augment.flip_labels and names and key in sample:
-                new, flag = augment._mirrored(names), augment._mirrors(draw)
-                changed[key] = ops.relabel(sample[key], new, is_multi_hot, flag)
-        return changed
+        return self._each_image(sample, change)
 
-    def _changed(self, sample: Sample, function: Change, draw: Draw, ops: PixelOps) -> Sample:
-        def change(_: str, video: Any) -> Any:
+    def _relabelled(
+        self, sample: Sample, swaps: dict[str, list[int]], flag: Any, ops: PixelOps
+    ) -> Sample:
+        return sample | {
+            key: ops.relabel(sample[key], new, self.labels[key].axis, flag)
+            for key, new in swaps.items()
+            if key in sample
+        }
+
+    @cached_property
+    def _swaps(self) -> list[dict[str, list[int]]]:
+        """For each change, the keys whose names it swaps in a mirror, and their new indices."""
+        found = []
+        for change in self.options.changes:
+            new = {
+                key: mirrored(each.names, change._opposites(), is_sided=each.is_sided)
+                for key, each in self.labels.items()
+                if _is_augment(change) and change.flip_horizontal
+            }
+            found.append({key: each for key, each in new.items() if each != sorted(each)})
+        return found
+
+    def _changed(
+        self, sample: Sample, function: Change, draw: Draw, ops: PixelOps, steps: list[Reframing]
+    ) -> Sample:
+        """A function that gives the first image another size is taken to have resized it."""
+
+        def change(key: str, video: Any) -> Any:
             given = self._call(function, video, draw, ops)
             if (changed := ops.as_video(given)) is None:
                 raise OptionError(
                     f"augment returned a {type(given).__name__}; it is given the frames, "
                     "[T, H, W, C], and must return frames. For a whole sample use augment_sample"
                 )
+            if self.following and key == self.images[0]:
+                steps.extend(Reframing.resizes(ops.size(video), ops.size(changed)))
             return changed
 
         return self._each_image(sample, change)
@@ -179,10 +207,20 @@ class Finishing:
                     f"flip_labels pairs {pair[0]!r} with {pair[1]!r}; give two classes of one "
                     f"kind. There are {abridge(known, 12) if known else 'none here'}"
                 )
+        sided = {each.names for each in self.labels.values() if each.is_sided}
+        for names in sided if augment.flip_horizontal else ():
+            if alone := one_sided(names, augment._opposites()):
+                warnings.warn(
+                    f"a horizontal flip finds no opposite for the keypoints {abridge(alone, 4)}, "
+                    "so they keep their names in a mirror; pair them in flip_labels",
+                    ClipshardWarning,
+                    stacklevel=2,
+                )
 
 
-def _move_one(move: Callable[[Any, Geometry], Any], value: Any, geometry: Geometry) -> Any:
-    return move(value[None], geometry)[0]
+def _is_augment(change: Change) -> TypeGuard[Augment]:
+    """A subclass with a `__call__` of its own is a function like any other."""
+    return type(change).__call__ is Augment.__call__
 
 
 def _takes_seed(function: Change) -> bool:

@@ -201,9 +201,7 @@ def _framing(resize: Any, crop: Any, random: bool, crops: int = 1) -> Framing:
 
 
 def _checked_target(view: View, target: str | None) -> str:
-    fields = [
-        key for key, each in view.all_fields.items() if each.is_per_frame and not each.is_unbroken
-    ]
+    fields = [key for key, each in view.sample_keys.items() if each.has_frames]
     possible = [*fields, *view.all_streams, "timestamps"]
     if target is None and FrameLabels.name not in possible:
         raise OptionError(

@@ -1,7 +1,8 @@
 """A large record, read in the blocks of its map. No block is used until it passes its checksum."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 import google_crc32c
@@ -70,18 +71,22 @@ class MappedRecord(StoredRecord):
             raise ValueError(f"{key} does not have one value a step")
         return [values[place] for place in places]
 
+    def numbers(self, dtypes: Mapping[str, str], numbers: Sequence[int]) -> list[NDArray[Any]]:
+        """All the lists' blocks are asked for at once."""
+        sections = [self._head.lists[key] for key in dtypes if key in self._head.lists]
+        located = [(section, *_locate(section, numbers)) for section in sections]
+        wanted = [(section, block) for section, blocks, _, _ in located for block in blocks]
+        data, found = iter(_read_each(self.place, wanted, self._at_hand)), {}
+        for section, blocks, places, _ in located:
+            # A list's steps parse as strings, and those join to one feature with all their values.
+            steps = parse_message("BytesList", b"".join(islice(data, len(blocks)))).value
+            joined = parse_message("Feature", b"".join([steps[place] for place in places]))
+            found[section.key] = read_feature(joined).values[:]
+        return [np.array(found.get(key, ()), dtype) for key, dtype in dtypes.items()]
+
     def _around(self, section: Section, numbers: Sequence[int]) -> tuple[bytes, list[int], int]:
         """The blocks that have these steps, as one list; their places in it; and its length."""
-        firsts = section.firsts
-        if len(numbers) and not 0 <= numbers[0] <= numbers[-1] < firsts[-1]:
-            raise IndexError(f"{section.key} has {firsts[-1]} steps")
-        blocks, places, count, stop = [], [], 0, 0
-        for number in numbers:
-            if number >= stop:
-                blocks.append(block := bisect_right(firsts, number) - 1)
-                stop = firsts[block + 1]
-                count += stop - firsts[block]
-            places.append(count - stop + number)
+        blocks, places, count = _locate(section, numbers)
         if section.key == keys.TIMESTAMPS:  # which each window's sound asks for again
             return b"".join(map(self._held(section, blocks).__getitem__, blocks)), places, count
         return b"".join(_read_blocks(self.place, section, blocks, self._at_hand)), places, count
@@ -172,22 +177,41 @@ def read_ranges(path: str, ranges: Sequence[tuple[int, int]]) -> list[bytes]:
         raise layout.unreadable(path, error) from None
 
 
+def _locate(section: Section, numbers: Sequence[int]) -> tuple[list[int], list[int], int]:
+    """The blocks that have these steps, their places among those blocks' steps, and the count."""
+    firsts = section.firsts
+    if len(numbers) and not 0 <= numbers[0] <= numbers[-1] < firsts[-1]:
+        raise IndexError(f"{section.key} has {firsts[-1]} steps")
+    blocks, places, count, stop = [], [], 0, 0
+    for number in numbers:
+        if number >= stop:
+            blocks.append(block := bisect_right(firsts, number) - 1)
+            stop = firsts[block + 1]
+            count += stop - firsts[block]
+        places.append(count - stop + number)
+    return blocks, places, count
+
+
 def _read_blocks(
-    place: RecordPlace, section: Section, blocks: Sequence[int], at_hand: HeldBytes
+    place: RecordPlace, section: Section, blocks: Iterable[int], at_hand: HeldBytes
 ) -> list[bytes]:
-    """The checked bytes of some blocks, which are in ascending order."""
-    starts, checksums = section.starts, section.checksums
-    found: list[bytes] = []
-    for block in blocks:
-        if (data := at_hand.cut(starts[block], starts[block + 1])) is None:
-            end, rest = place.offset + place.bytes - FOOTER_BYTES, blocks[len(found) :]
-            ranges = [(end - starts[each], starts[each] - starts[each + 1]) for each in rest]
-            found += read_ranges(place.path, ranges)
-            break
-        found.append(data)
-    for block, data in zip(blocks, found, strict=True):
-        if google_crc32c.value(data) != checksums[block]:
-            is_short = len(data) < starts[block] - starts[block + 1]
+    return _read_each(place, [(section, block) for block in blocks], at_hand)
+
+
+def _read_each(
+    place: RecordPlace, blocks: Sequence[tuple[Section, int]], at_hand: HeldBytes
+) -> list[bytes]:
+    """The checked bytes of some blocks, each given by its section and its number."""
+    edges = [(section.starts[block], section.starts[block + 1]) for section, block in blocks]
+    found = [at_hand.cut(*each) or b"" for each in edges]
+    if unread := [at for at, data in enumerate(found) if not data]:
+        end = place.offset + place.bytes - FOOTER_BYTES
+        ranges = [(end - edges[at][0], edges[at][0] - edges[at][1]) for at in unread]
+        for at, data in zip(unread, read_ranges(place.path, ranges), strict=True):
+            found[at] = data
+    for (section, block), (start, stop), data in zip(blocks, edges, found, strict=True):
+        if google_crc32c.value(data) != section.checksums[block]:
+            is_short = len(data) < start - stop
             raise place.damaged(
                 "the file ends inside it" if is_short else "its bytes fail their checksum"
             )

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
+from itertools import chain
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
@@ -74,6 +75,15 @@ class StoredRecord(ABC):
     def values(self, key: str, numbers: Sequence[int]) -> list[Any]:
         """Those of some steps of a list that has one value a step."""
         return [step.values[0] for step in self.steps(key, numbers)]
+
+    def numbers(self, dtypes: Mapping[str, str], numbers: Sequence[int]) -> list[NDArray[Any]]:
+        """For each list in `dtypes`, the values of those steps end to end; none if it is absent."""
+        present = self._list_keys()
+        found = (self.steps(key, numbers) if key in present else [] for key in dtypes)
+        return [
+            np.fromiter(chain.from_iterable(step.values for step in steps), dtype)
+            for steps, dtype in zip(found, dtypes.values(), strict=True)
+        ]
 
     def timestamps(self, numbers: Sequence[int]) -> list[int]:
         return self.values(keys.TIMESTAMPS, numbers)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clipshard.reader.core.loading import Values
+from clipshard.numeric import Values
 
 
 def stack_samples(samples: Sequence[Values], padding: Mapping[str, Any]) -> Values:

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from clipshard.lazy import cv2
 from clipshard.pictures.geometry import Box
-from clipshard.reader.core.loading import as_float32
 
 Video = NDArray[Any]
 
@@ -18,9 +17,6 @@ class ArrayOps:
 
     def size(self, video: Video) -> tuple[int, int]:
         return video.shape[1], video.shape[2]
-
-    def floats(self, first: int, second: int) -> tuple[np.float32, np.float32]:
-        return as_float32(first, second)
 
     def rounded(self, number: float) -> int:
         return round(number)
@@ -85,13 +81,10 @@ class ArrayOps:
             video[~is_kept] = 0  # it is the result of `tone` or `normalize`, and so not shared
         return video
 
-    def relabel(self, labels: Any, new: Sequence[int], is_multi_hot: bool, flag: int) -> Any:
+    def relabel(self, labels: Any, new: Sequence[int], axis: int | None, flag: int) -> Any:
         if not flag:
             return labels
-        return labels[..., new] if is_multi_hot else np.array([*new, -1], np.int64)[labels]
-
-    def move(self, move: Callable[..., Any], value: Any, geometry: Any) -> Any:
-        return move(value, geometry).astype(value.dtype)
+        return labels.take(new, axis) if axis else np.array([*new, -1], np.int64)[labels]
 
     def call(self, function: Callable[..., Any], value: Any, seed: Sequence[int] | None) -> Any:
         return function(value) if seed is None else function(value, seed=np.array(seed, np.int64))

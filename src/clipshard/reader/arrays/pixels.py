@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from clipshard.numeric import pad_frames
 from clipshard.pictures.ycbcr import Pixels
-from clipshard.reader.core.loading import Footprint, pad_frames
+from clipshard.reader.core.loading import Footprint
 from clipshard.reader.core.view import View
 from .ops import resize_array
 

@@ -11,9 +11,10 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 from clipshard.errors import OptionError
+from clipshard.numeric import Values
 from clipshard.reader.core.collection import NamedIndices
 from clipshard.reader.core.draws import Draw
-from clipshard.reader.core.loading import Loaded, Loader, Values
+from clipshard.reader.core.loading import Loaded, Loader
 from clipshard.reader.core.order import Order, Pick
 from clipshard.reader.core.view import View
 from clipshard.reader.finishing import Finishing
@@ -116,7 +117,7 @@ class ArrayView(NamedIndices):
             else:
                 pixels = decode(footprint)
             values[key] = as_key(view, key, pixels)
-        values = {key: values[key] for key in view.wanted}
+        values = {key: values[key] for key in view.wanted if key in values}
         return (
             self._finishing(values, loaded.draw, ArrayOps())
             if self._finishing.is_needed

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from clipshard.errors import OptionError
+from clipshard.numeric import Values
 from clipshard.reader.core import checks, memory
 from clipshard.reader.core.collection import Collection, Folder, NamedIndices
-from clipshard.reader.core.loading import Values
 from clipshard.reader.core.options import ReadOptions
 from clipshard.reader.core.view import View
 from clipshard.text import format_bytes

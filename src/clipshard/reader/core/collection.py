@@ -225,6 +225,16 @@ class NamedIndices:
         return list(self._collection.names.frame_classes)
 
     @property
+    def object_classes(self) -> list[str]:
+        """`object_classes[i]` is the name of `i` in `object_labels`."""
+        return list(self._collection.names.object_classes)
+
+    @property
+    def keypoint_names(self) -> list[str]:
+        """`keypoint_names[k]` is the name of each object's point `k` in `keypoints`."""
+        return list(self._collection.names.keypoint_names)
+
+    @property
     def vocabulary(self) -> list[str]:
         """`vocabulary[i]` is token `i`. 0 is padding and the CTC blank, and 1 is unknown."""
         return list(self._collection.names.vocabulary)

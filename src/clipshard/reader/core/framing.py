@@ -1,14 +1,11 @@
 """How a view resizes and crops a sample's frames. The sizes may be numbers or int64 tensors."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from clipshard.pictures.geometry import Box, Geometry
+from clipshard.pictures.geometry import Box
+from clipshard.pictures.reframing import Reframing
 from .draws import Draw, least, most
-
-# Makes two whole numbers the float32s that a `Geometry` takes.
-AsFloats = Callable[[Any, Any], tuple[Any, Any]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,13 +53,13 @@ class Framing:
         own = draw.at("crop").at(number)
         return Box(own.below(above + 1), own.at("left").below(beside + 1), rows, columns)
 
-    def geometry(
-        self, size: tuple[Any, Any], number: Any, draw: Draw, floats: AsFloats
-    ) -> Geometry:
+    def steps(self, size: tuple[Any, Any], number: Any, draw: Draw) -> list[Reframing]:
         """From the stored picture of that `size` to the sample's."""
+        if self.resize is None and self.crop is None:
+            return []
         scaled = self.scaled(*size)
-        corner = self.box(*scaled, number, draw)[:2]
-        return Geometry.resize(floats(*size), floats(*scaled)).then(Geometry.crop(*floats(*corner)))
+        crop = Reframing.crop(scaled, self.box(*scaled, number, draw))
+        return Reframing.resizes(size, scaled) + [crop] * (self.crop is not None)
 
     def shape(self, height: int | None, width: int | None) -> tuple[int | None, int | None]:
         """The final size of a stream, where `None` is a side that differs between clips."""

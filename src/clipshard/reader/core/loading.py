@@ -5,21 +5,19 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from clipshard.numeric import Values, pad_frames
 from clipshard.pictures.geometry import Box
 from clipshard.records.example import bytes_of
 from clipshard.records.fields.base import Field
 from clipshard.records.fields.frame_labels import label_array
 from clipshard.records.ranged import RecordReader
 from .draws import Draw
+from .following import Following
 from .order import Pick
 from .sampling import WindowSampler
 from .stretch import Footage, Stretch, open_stretches
 from .view import TARGET, View
-
-# Arrays, NumPy scalars, and `bytes` for strings: what `tf.data.Dataset.as_numpy_iterator` gives.
-Values = dict[str, Any]
 
 _HEADS_BYTES = 128_000_000  # of the records' block maps, kept so as not to read them again
 
@@ -54,6 +52,9 @@ class Loader:
         keys = [key for key in ("timestamps", TARGET) if key in view.wanted]
         self._times = [key for key in keys if key != TARGET or view.target == "timestamps"]
         self._is_unbroken = any(each.is_unbroken for each in view.fields.values())
+        self._has_target = TARGET in view.wanted or view.takes_target(view.target_field)
+        given = {*view.sample_keys, *view.streams, *view.length_keys, "id", "label"}
+        self._columns = [key for key in view.wanted if key not in given]
         self._reads = bool(view.fields or view.streams or self._times)
 
     def load(self, picks: Sequence[Pick], *, with_streams: bool = True) -> list[Loaded]:
@@ -85,7 +86,7 @@ class Loader:
         if not view.has_frames:
             return _NO_FRAMES
         own = sampler.frames(pick.number, view.table.frames.item(pick.clip), pick.draw, np.arange)
-        if isinstance(sampler, WindowSampler) and view.target and TARGET in view.wanted:
+        if isinstance(sampler, WindowSampler) and view.target and self._has_target:
             return _Taken(own.tolist(), sampler.target_frames(pick.number, np.arange).tolist())
         return _Taken(own.tolist(), [])
 
@@ -104,19 +105,29 @@ class Loader:
         samples = [Loaded(clip, pick.draw.at(pick.number), dict(shared), {}) for pick in picks]
         if not view.has_frames:
             return samples
-        for key in view.wanted:
-            frames = [each.target if key == TARGET else each.own for each in taken]
-            if key in view.streams and with_streams:
-                footage = _only(stretch, frames).footage(view.streams[key])
-                for sample, own, pick in zip(samples, frames, picks, strict=True):
-                    sample.footprints[key] = self._framed(footage, own, pick)
-            elif key not in shared and key not in view.streams and key not in view.length_keys:
-                column = self._column(key, stretch, frames, picks)
-                for sample, value in zip(samples, column, strict=True):
-                    sample.values[key] = value
+        for key, stream in view.streams.items() if with_streams else ():
+            frames = self._frames_of(key, taken)
+            footage = _only(stretch, frames).footage(stream)
+            for sample, own, pick in zip(samples, frames, picks, strict=True):
+                sample.footprints[key] = self._framed(footage, own, pick)
+        for key in self._columns:
+            column = self._column(key, stretch, self._frames_of(key, taken), picks)
+            for sample, value in zip(samples, column, strict=True):
+                sample.values[key] = value
+        for name, field in view.fields.items():
+            if field.is_per_frame:
+                given = self._per_frame(name, field, stretch, self._frames_of(name, taken))
+                for sample, values in zip(samples, given, strict=True):
+                    sample.values.update(values)
         for sample, pick in zip(samples, picks, strict=True):
             self._derive(sample.values, pick)
         return samples
+
+    def _frames_of(self, name: str, taken: list["_Taken"]) -> list[list[int]]:
+        """Those that each sample takes of a key or a field."""
+        if self.view.takes_target(name):
+            return [each.own + each.target for each in taken]
+        return [each.target if name == TARGET else each.own for each in taken]
 
     def _per_clip(self, clip: int, stretch: Stretch) -> Values:
         view, names = self.view, self.view.collection.names
@@ -137,11 +148,10 @@ class Loader:
     ) -> list[Any]:
         """One key's value for each of the picks, which take those frames."""
         view = self.view
-        if key in view.fields:
-            return self._per_frame(key, view.fields[key], stretch, frames)
         if key in self._times:
             own = _only(stretch, frames)
-            return self._cut(key, np.array(own.timestamps(), np.int64), own, frames, 0)
+            times, held = np.array(own.timestamps(), np.int64), np.array(own.frames)
+            return [pad_frames(times[held.searchsorted(it)], view.size_of(key)) for it in frames]
         if key == "mask":
             return [np.arange(view.sampler.size or len(own)) < len(own) for own in frames]
         if key == "length":
@@ -149,33 +159,27 @@ class Loader:
         return [np.int32(pick.number) for pick in picks]  # the key `view`
 
     def _per_frame(
-        self, key: str, field: Field, stretch: Stretch, frames: list[list[int]]
-    ) -> list[Any]:
-        names = self.view.collection.names
+        self, name: str, field: Field, stretch: Stretch, frames: list[list[int]]
+    ) -> list[Values]:
+        """The field's keys for each of some samples, which take those frames."""
+        reading, size = self.view.reading, self.view.size_of(name)
         if field.is_unbroken:
             extents = (stretch._replace(frames=range(min(own), max(own) + 1)) for own in frames)
-            return [field.to_array(each.value(field), names) for each in extents]
+            return [{name: field.to_array(each.value(field), reading.names)} for each in extents]
         own = _only(stretch, frames)
-        values = field.to_array(own.value(field), names)
-        return self._cut(key, values, own, frames, field.padding or 0)
-
-    def _cut(
-        self, key: str, values: NDArray[Any], stretch: Stretch, frames: list[list[int]], fill: int
-    ) -> list[Any]:
-        """Each sample's share of `values`, which has an item for each of the stretch's frames."""
-        size, held = self.view.size_of(key), np.array(stretch.frames)
-        return [pad_frames(values[held.searchsorted(own)], size, fill) for own in frames]
+        arrays, held = own.arrays(field, reading), np.array(own.frames)
+        given = [field.select(arrays, held.searchsorted(each), size, reading) for each in frames]
+        return [{name: it[str(self.view.target)]} for it in given] if name == TARGET else given
 
     def _derive(self, values: Values, pick: Pick) -> None:
         """Adds to a sample's values what follows from them and from its framing."""
         view, table = self.view, self.view.table
         values |= self._lengths(values)
-        for key, field in view.spatial.items():
-            size = table.height.item(pick.clip), table.width.item(pick.clip)
-            geometry = view.framing.geometry(size, pick.number, pick.draw, as_float32)
-            values[key] = field.move(values[key], geometry).astype(values[key].dtype)
         if TARGET in values and view.is_one_frame(TARGET):
             values[TARGET] = values[TARGET][0]
+        if view.spatial:
+            size = table.height.item(pick.clip), table.width.item(pick.clip)
+            values |= Following(view).framed(values, size, pick.number, pick.draw)
 
     def _lengths(self, values: Values) -> Values:
         pairs = self.view.length_keys.items()
@@ -199,19 +203,6 @@ class _Taken(NamedTuple):
 
 
 _NO_FRAMES = _Taken([], [])
-
-
-def pad_frames(values: NDArray[Any], size: int | None, fill: int = 0) -> NDArray[Any]:
-    """`values` lengthened along its first axis to `size`, if that is given."""
-    if size is None or len(values) == size:
-        return values
-    return np.concatenate(
-        [values, np.full((size - len(values), *values.shape[1:]), fill, values.dtype)]
-    )
-
-
-def as_float32(first: int, second: int) -> tuple[np.float32, np.float32]:
-    return np.float32(first), np.float32(second)
 
 
 def _only(stretch: Stretch, frames: list[list[int]]) -> Stretch:

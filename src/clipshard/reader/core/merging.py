@@ -34,7 +34,7 @@ def merge_infos(infos: dict[str, DatasetInfo]) -> tuple[Schema, Names]:
 
 
 def merge_schemas(first: Schema, second: Schema) -> Schema:
-    """Frame sizes and tensors' first dimensions may differ, and then vary. Nothing else may."""
+    """Frame sizes may differ, and then vary. Each kind of field says how it may differ."""
     _same("multi_label", first.multi_label, second.multi_label)
     others = {field.name: field for field in second.fields}
     _same("the list of fields", sorted(field.name for field in first.fields), sorted(others))
@@ -66,8 +66,8 @@ def _merge_streams(first: Stream, second: Stream) -> Stream:
 
 
 def _merge_fields(first: Field, second: Field) -> Field:
-    if first != second and first.widened() == second.widened():
-        return first.widened()
+    if first != second and first.kind == second.kind and (merged := first.merged(second)):
+        return merged
     ours, theirs = first.to_json(), second.to_json()
     for aspect in ours:
         _same(f"the {aspect} of {first.name}", ours[aspect], theirs.get(aspect))

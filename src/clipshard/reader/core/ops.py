@@ -16,9 +16,6 @@ class PixelOps(Protocol):
     def size(self, video: Any) -> tuple[Any, Any]:
         """Height and width: each an `int` where that is known, and otherwise an int64."""
 
-    def floats(self, first: Any, second: Any) -> tuple[Any, Any]:
-        """Two float32s, as a `Geometry` takes them."""
-
     def rounded(self, number: Any) -> Any:
         """The nearest int64."""
 
@@ -46,11 +43,8 @@ class PixelOps(Protocol):
         They must have been black `before`, as a user's function may have moved real frames there.
         """
 
-    def relabel(self, labels: Any, new: Sequence[int], is_multi_hot: bool, flag: Any) -> Any:
-        """Swaps label `i` for `new[i]`, and leaves -1."""
-
-    def move(self, move: Callable[..., Any], value: Any, geometry: Any) -> Any:
-        """Calls a field's `move`, and keeps the value's dtype."""
+    def relabel(self, labels: Any, new: Sequence[int], axis: int | None, flag: Any) -> Any:
+        """Swaps item `i` along `axis` for `new[i]`; or without an axis, label `i`, leaving -1."""
 
     def call(self, function: Callable[..., Any], value: Any, seed: Sequence[Any] | None) -> Any:
         """Calls a user's function, with `seed=` as two int64s if there is one."""

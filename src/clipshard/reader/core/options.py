@@ -3,12 +3,13 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, Self, TypedDict
+from typing import Any, Literal, Self, TypedDict, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from clipshard.errors import OptionError
+from clipshard.records.fields.samples import BoxFormat
 from . import checks
 
 Keys = str | Sequence["Keys"] | Mapping[str, "Keys"]
@@ -52,6 +53,10 @@ class ReadKeywords(TypedDict, total=False):
     keys: Keys | None
     """The keys to yield in place of the dict, nested in tuples or dicts as the result is to be.
     What is left out is not read."""
+    box_format: BoxFormat
+    """The order and the unit of `boxes`, by Keras's names. `keypoints` have the same unit."""
+    max_objects: int | None
+    """Give every sample this many slots. Raises `OptionError` if one could have more objects."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,6 +77,8 @@ class ReadOptions:
     normalize: Normalize | None = None
     shard: tuple[int, int] | None = None
     keys: Keys | None = None
+    box_format: BoxFormat = "rel_yxyx"
+    max_objects: int | None = None
 
     def __new__(cls, **options: object) -> Self:
         """Is given the keywords that a view does not take itself."""
@@ -84,7 +91,7 @@ class ReadOptions:
         return super().__new__(cls)
 
     def __post_init__(self) -> None:
-        for name, smallest in (("batch_size", 1), ("seed", 0)):
+        for name, smallest in (("batch_size", 1), ("seed", 0), ("max_objects", 1)):
             if getattr(self, name) is not None:
                 checks.whole(name, getattr(self, name), smallest)
         for name, smallest in (("epoch", 0), ("start_step", 0), ("shuffle_buffer_mb", 1)):
@@ -92,6 +99,7 @@ class ReadOptions:
         if not isinstance(self.repeat, bool) and checks.whole("repeat", self.repeat) < self.epoch:
             raise OptionError(f"epoch is {self.epoch}, past the end of repeat={self.repeat}")
         checks.share_of(0, self.shard)
+        checks.choice("box_format", self.box_format, get_args(BoxFormat))
         if not all(map(_is_function, self.changes)):
             raise OptionError(
                 f"augment is {self.augment!r}; give Augment(...), a function, or a list of those"

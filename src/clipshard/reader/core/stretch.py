@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from clipshard.numeric import Values
 from clipshard.pictures.geometry import Box
 from clipshard.pictures.ycbcr import Pixels
 from clipshard.records.codecs.base import EncodedFrames
 from clipshard.records.fields.base import Field
+from clipshard.records.fields.samples import Reading
 from clipshard.records.ranged import RecordReader, StoredRecord
 from clipshard.records.schema import Stream
 from clipshard.records.stored import Checking, RecordPlace
@@ -63,6 +65,16 @@ class Stretch(NamedTuple):
             with record.checking():
                 values.append(field.fetch(record, numbers))
         return values[0] if len(values) == 1 else field.join(values)
+
+    def arrays(self, field: Field, reading: Reading) -> Values:
+        """A per-frame field as `Field.fetch_arrays` gives it."""
+        parts = []
+        for record, _, numbers in self._shares():
+            with record.checking():
+                parts.append(field.fetch_arrays(record, numbers, reading))
+        if len(parts) == 1:
+            return parts[0]
+        return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
 
     def timestamps(self) -> list[int]:
         times = []

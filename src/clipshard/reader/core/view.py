@@ -10,6 +10,7 @@ import numpy as np
 from clipshard import storage
 from clipshard.errors import OptionError
 from clipshard.records.fields.base import Field
+from clipshard.records.fields.samples import Reading, SampleKey
 from clipshard.records.schema import Stream
 from .collection import Collection
 from .framing import Framing
@@ -48,10 +49,41 @@ class View:
 
     @cached_property
     def all_fields(self) -> dict[str, Field]:
-        """The field behind each key that has one. `fields` are those that are read."""
+        """By name, and as the target if that is not spatial. `fields` are those that are read."""
         fields = self.collection.schema.fields
         found = {each.name: each for each in fields if self.has_frames or not each.is_per_frame}
+        target = found.get(self.target_field)
+        return found | ({TARGET: target} if target and not target.is_spatial else {})
+
+    @cached_property
+    def target_field(self) -> str:
+        """The name of the field that has the `target`, or else an empty string."""
+        fields = self.collection.schema.fields
+        return next((each.name for each in fields if self.target in each.sample_keys), "")
+
+    @cached_property
+    def keys_of(self) -> dict[str, dict[str, SampleKey]]:
+        """The keys that each of `all_fields` can give."""
+        target = str(self.target)
+        found = {name: each.sample_keys for name, each in self.all_fields.items()}
+        return found | ({TARGET: {TARGET: found[TARGET][target]}} if TARGET in found else {})
+
+    @cached_property
+    def sample_keys(self) -> dict[str, SampleKey]:
+        """All the keys that fields can give."""
+        found = {key: it for keys in self.keys_of.values() for key, it in keys.items()}
         return found | ({TARGET: found[self.target]} if self.target in found else {})
+
+    @cached_property
+    def reading(self) -> Reading:
+        options, streams = self.options, self.collection.schema.streams
+        return Reading(
+            names=self.collection.names,
+            keys=frozenset([*self.wanted, *([self.target] if self.target else [])]),
+            size=(streams[0].height, streams[0].width) if streams else (None, None),
+            box_format=options.box_format,
+            max_objects=options.max_objects and int(options.max_objects),
+        )
 
     @cached_property
     def all_streams(self) -> dict[str, Stream]:
@@ -71,7 +103,7 @@ class View:
     def available(self) -> list[str]:
         keys = ["id", "label", *self.all_streams]
         keys += ["timestamps", "length", "mask"] if self.has_frames else []
-        keys += [*self.all_fields, *self.length_keys]
+        keys += [*self.sample_keys, *self.length_keys]
         keys += [TARGET] * (self.target is not None) + ["view"] * self.numbers_views
         return list(dict.fromkeys(keys))
 
@@ -87,13 +119,18 @@ class View:
             keys.add("length")
         if self.sampler.pads and (options.changes or options.normalize is not None):
             keys.add("mask")
-        if any(each.is_spatial and key in keys for key, each in self.all_fields.items()):
+        spatial = [each for each in self.all_fields.values() if each.is_spatial]
+        if TARGET in keys and any(self.target in each.sample_keys for each in spatial):
+            keys.add(str(self.target))
+        keys |= {need for key, it in self.sample_keys.items() if key in keys for need in it.needs}
+        if options.changes and any(keys & each.sample_keys.keys() for each in spatial):
             keys.update(list(self.all_streams)[:1])  # they follow the changes to that stream
         return [key for key in self.available if key in keys]
 
     @cached_property
     def fields(self) -> dict[str, Field]:
-        return {key: each for key, each in self.all_fields.items() if key in self.wanted}
+        fields = self.all_fields.items()
+        return {name: each for name, each in fields if self.keys_of[name].keys() & self.wanted}
 
     @cached_property
     def streams(self) -> dict[str, Stream]:
@@ -102,17 +139,24 @@ class View:
     @cached_property
     def spatial(self) -> dict[str, Field]:
         """The `fields` that hold places in the first stream's pictures."""
-        return {key: each for key, each in self.fields.items() if each.is_spatial and self.streams}
+        return {key: it for key, it in self.fields.items() if it.is_spatial and self.has_frames}
 
     @property
     def padding(self) -> dict[str, int | None]:
-        return {key: each.padding for key, each in self.fields.items()}
+        return {key: each.padding for key, each in self.sample_keys.items()}
 
     def size_of(self, key: str) -> int | None:
-        """The frames of a per-frame key, padding included, if all samples have the same number."""
-        if key == TARGET and isinstance(self.sampler, WindowSampler):
-            return self.sampler.target_size or 1
+        """The frames of a per-frame key or field, with padding, if all samples have as many."""
+        if isinstance(self.sampler, WindowSampler) and (key == TARGET or self.takes_target(key)):
+            return (self.sampler.target_size or 1) + (0 if key == TARGET else self.sampler.size)
         return self.sampler.size
+
+    def takes_target(self, name: str) -> bool:
+        """Whether a field is read with the target's frames after a sample's own.
+
+        So a spatial one has them until it is finished, and both have the same slots.
+        """
+        return name == self.target_field and name in self.spatial
 
     def is_one_frame(self, key: str) -> bool:
         """Whether a per-frame key has no axis for its frames."""
@@ -140,7 +184,16 @@ class View:
     def frame_bytes(self) -> int:
         """The decoded size of the largest frame. The first stream's size stands for the others'."""
         channels = sum(each.channels for each in self.streams.values())
-        return int((self.table.height * self.table.width).max(initial=1)) * channels
+        return self._largest_picture * channels + self.field_frame_bytes
+
+    @cached_property
+    def field_frame_bytes(self) -> int:
+        """The fields' share of `frame_bytes`."""
+        return self._largest_picture * sum(each.bytes_a_pixel for each in self.fields.values())
+
+    @property
+    def _largest_picture(self) -> int:
+        return int((self.table.height * self.table.width).max(initial=1))
 
     @cached_property
     def sample_bytes(self) -> int:
@@ -159,10 +212,11 @@ class View:
 
     def whole_clips_at_once(self) -> int | None:
         """For a view of whole clips, how many to decode in parallel. Raises if none would fit."""
-        if type(self.sampler) is not Sampler or not self.streams:
+        if type(self.sampler) is not Sampler or not self.frame_bytes:
             return None
         value_bytes = 2 if self.dtype == "bfloat16" else np.dtype(self.dtype).itemsize
         pixel_bytes = sum(each.channels for each in self.streams.values()) * value_bytes
+        pixel_bytes += sum(each.bytes_a_pixel for each in self.fields.values())
         return clips_at_once(self.table, pixel_bytes, self.options.batch_size)
 
     def __post_init__(self) -> None:

@@ -9,8 +9,8 @@ import numpy as np
 
 from clipshard.graphs import Tensors
 from clipshard.lazy import tf
+from clipshard.numeric import Values
 from clipshard.reader.arrays.batching import stack
-from clipshard.reader.core.loading import Values
 
 _SHAPE = "/shape"
 

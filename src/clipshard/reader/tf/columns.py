@@ -9,33 +9,36 @@ from typing import Any, NamedTuple
 
 from clipshard.graphs import Take, Tensors
 from clipshard.lazy import tf
+from clipshard.reader.core.draws import Draw
+from clipshard.reader.core.following import Following
 from clipshard.reader.core.view import TARGET, View
 from clipshard.records import keys
 from clipshard.records.fields.base import Field
 
+_SIZE = "clipshard/size"  # of the stored picture
+
 
 class Column(NamedTuple):
-    """Parses `features`, loads them into a form that can be buffered, and `give`s a sample `keys`.
+    """Parses `features`, loads them into a form that can be buffered, and `give`s a sample keys.
 
     One that `is_per_frame` parses feature lists, and loads an item a frame, to be cut and joined.
     """
 
-    keys: tuple[str, ...]
+    name: str
     features: dict[str, Any]
     load: Callable[[Tensors], Any]
-    give: Callable[[Any, Take], Sequence[tf.Tensor]]
+    give: Callable[[Any, Take], Tensors]
     is_per_frame: bool = False
-
-    @property
-    def name(self) -> str:
-        return self.keys[0]
 
 
 def columns_of(view: View) -> list[Column]:
     """Those that the view wants. Where it has frames there are `timestamps`, which count them."""
 
     def column(names: tuple[str, ...], key: str, feature: Any, give: Any) -> Column:
-        return Column(names, {key: feature}, itemgetter(key), give, key == keys.TIMESTAMPS)
+        def named(loaded: Any, take: Take) -> Tensors:
+            return dict(zip(names, give(loaded, take), strict=True))
+
+        return Column(names[0], {key: feature}, itemgetter(key), named, key == keys.TIMESTAMPS)
 
     collection, times = view.collection, tf.io.FixedLenSequenceFeature([], tf.int64)
     label = partial(
@@ -44,11 +47,14 @@ def columns_of(view: View) -> list[Column]:
     columns = [
         column(("id",), keys.ID, tf.io.FixedLenFeature([], tf.string), lambda id, _: [id]),
         column(("label",), keys.LABEL_INDEX, tf.io.RaggedFeature(tf.int64), label),
-        *(_field_column(view, key, each) for key, each in view.fields.items()),
     ]
     if view.target == "timestamps":
         columns.append(column((TARGET,), keys.TIMESTAMPS, times, lambda *it: _times(*it)[:1]))
     columns = [each for each in columns if each.name in view.wanted]
+    columns += [_field_column(view, name, each) for name, each in view.fields.items()]
+    if view.spatial:
+        sides = dict.fromkeys((keys.HEIGHT, keys.WIDTH), tf.io.FixedLenFeature([], tf.int64))
+        columns.append(Column(_SIZE, sides, itemgetter(*sides), lambda *_: {}))
     if view.has_frames:
         columns.append(column(("timestamps", "length", "mask"), keys.TIMESTAMPS, times, _times))
     return columns
@@ -65,14 +71,24 @@ def parse(record: tf.Tensor, columns: Sequence[Column], context: dict[str, Any])
 
 
 def give(
-    view: View, columns: Sequence[Column], loaded: Tensors, takes: Callable[[str], Take]
+    view: View,
+    columns: Sequence[Column],
+    loaded: Tensors,
+    takes: Callable[[str], Take],
+    number: tf.Tensor,
+    draw: Draw,
 ) -> Tensors:
-    """A sample's wanted values. `takes` says which frames each key has."""
+    """The wanted values of a clip's sample `number`. `takes` says which frames each column has."""
     sample: Tensors = {}
     for column in columns:
-        values = column.give(loaded[column.name], takes(column.name))
-        sample |= zip(column.keys, values, strict=True)
-    return {key: value for key, value in sample.items() if key in view.wanted}
+        sample |= column.give(loaded[column.name], takes(column.name))
+    sample = {key: value for key, value in sample.items() if key in view.wanted}
+    if TARGET in sample and view.is_one_frame(TARGET):
+        sample[TARGET] = sample[TARGET][0]
+    if not view.spatial:
+        return sample
+    known, own = view.reading.size, loaded[_SIZE]
+    return Following(view).framed(sample, (known[0] or own[0], known[1] or own[1]), number, draw)
 
 
 def specs_of(view: View) -> dict[str, tf.TensorSpec]:
@@ -82,8 +98,11 @@ def specs_of(view: View) -> dict[str, tf.TensorSpec]:
     def sample(record: tf.Tensor, frames: tf.Tensor) -> Tensors:
         parsed = parse(record, columns, {keys.ID: tf.io.FixedLenFeature([], tf.string)})
         loaded = {each.name: each.load(parsed) for each in columns}
-        given = give(view, columns, loaded, lambda key: Take(frames, view.size_of(key), False))
-        return {key: it[0] if view.is_one_frame(key) else it for key, it in given.items()}
+
+        def takes(name: str) -> Take:
+            return Take(frames, view.size_of(name), False)
+
+        return give(view, columns, loaded, takes, frames[0], Draw(frames[0]))
 
     inputs = tf.TensorSpec([], tf.string), tf.TensorSpec([None], tf.int64)
     traced = tf.function(sample, autograph=False).get_concrete_function(*inputs)
@@ -103,13 +122,13 @@ def _times(times: tf.Tensor, take: Take) -> list[tf.Tensor]:
     return [take.fit(take.pick(times)), tf.convert_to_tensor(take.count), mask]
 
 
-def _field_column(view: View, key: str, field: Field) -> Column:
-    lengths = [length for length, of in view.length_keys.items() if of == key]
+def _field_column(view: View, name: str, field: Field) -> Column:
+    lengths = [length for length, of in view.length_keys.items() if of == name]
 
-    def give(loaded: Any, take: Take) -> list[tf.Tensor]:
-        value = field.graph_value(loaded, take, view.collection.names)
-        return [value, *(tf.shape(value)[0] for _ in lengths)]
+    def give(loaded: Any, take: Take) -> Tensors:
+        given = field.graph_select(loaded, take, view.reading)
+        if name == TARGET:
+            return {TARGET: given[str(view.target)]}
+        return given | {length: tf.shape(given[name])[0] for length in lengths}
 
-    return Column(
-        (key, *lengths), field.graph_features(), field.graph_load, give, field.is_per_frame
-    )
+    return Column(name, field.graph_features(), field.graph_load, give, field.is_per_frame)

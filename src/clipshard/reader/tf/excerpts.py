@@ -177,7 +177,7 @@ def _cut(record: Excerpt, start: tf.Tensor, stop: tf.Tensor) -> Excerpt:
     """The part of a record within its clip's frames `start:stop`."""
     origin = tf.maximum(record.origin, start)
     kept = slice(origin - record.origin, stop - record.origin)
-    frames = {name: values[kept] for name, values in record.frames.items()}
+    frames = tf.nest.map_structure(lambda values: values[kept], record.frames)
     return record._replace(frames=frames, origin=origin)
 
 
@@ -198,7 +198,7 @@ def _join(task: Task, pieces: Excerpt, is_frame: tf.Tensor) -> Excerpt:
     places = tf.where(is_frame)
     return Excerpt(
         clip=tf.nest.map_structure(lambda values: values[0], pieces.clip),
-        frames={name: tf.gather_nd(values, places) for name, values in pieces.frames.items()},
+        frames=tf.nest.map_structure(lambda values: tf.gather_nd(values, places), pieces.frames),
         parts=tf.nest.map_structure(lambda values: values[:, 0], pieces.parts),
         origin=pieces.origin[0],
         length=task.length,

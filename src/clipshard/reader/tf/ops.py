@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clipshard.graphs import as_floats, resize, size_of
+from clipshard.graphs import resize, size_of
 from clipshard.lazy import tf
 from clipshard.pictures.geometry import Box
 from clipshard.reader.arrays.ops import resize_array
@@ -32,9 +32,6 @@ class TensorOps:
     def size(self, video: tf.Tensor) -> tuple[Any, Any]:
         height, width = (video.shape[axis] or tf.shape(video, tf.int64)[axis] for axis in (1, 2))
         return height, width
-
-    def floats(self, first: Any, second: Any) -> tuple[tf.Tensor, tf.Tensor]:
-        return as_floats(first, second)
 
     def rounded(self, number: tf.Tensor) -> tf.Tensor:
         return tf.cast(tf.round(number), tf.int64)
@@ -101,13 +98,10 @@ class TensorOps:
         is_right = tf.reduce_all(mask) | (tf.size(mask) != tf.shape(video)[0])
         return tf.ensure_shape(tf.cond(is_right, lambda: video, blanked), video.shape)
 
-    def relabel(self, labels: tf.Tensor, new: Sequence[int], is_multi_hot: bool, flag: Any) -> Any:
-        if is_multi_hot:
-            return tf.where(flag == 1, tf.gather(labels, new, axis=-1), labels)
+    def relabel(self, labels: tf.Tensor, new: Sequence[int], axis: int | None, flag: Any) -> Any:
+        if axis:
+            return tf.where(flag == 1, tf.gather(labels, new, axis=axis), labels)
         return tf.where(flag == 1, tf.gather(tf.constant([-1, *new], tf.int64), labels + 1), labels)
-
-    def move(self, move: Callable[..., Any], value: tf.Tensor, geometry: Any) -> Any:
-        return move(value, geometry)
 
     def call(self, function: Callable[..., Any], value: Any, seed: Sequence[Any] | None) -> Any:
         def call(value: Any, seed: tf.Tensor | None) -> Any:

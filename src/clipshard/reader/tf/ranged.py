@@ -10,10 +10,11 @@ import numpy as np
 
 from clipshard.graphs import Tensors, no_autograph
 from clipshard.lazy import tf
+from clipshard.numeric import Values
 from clipshard.pictures.geometry import Box
 from clipshard.reader.arrays import pixels
 from clipshard.reader.core.draws import Draw
-from clipshard.reader.core.loading import Footprint, Loaded, Loader, Values
+from clipshard.reader.core.loading import Footprint, Loaded, Loader
 from clipshard.reader.core.order import Order
 from clipshard.reader.core.sampling import Sampler
 from clipshard.reader.core.shards import REQUESTS
@@ -73,7 +74,7 @@ class _Source:
         has_every_frame = type(view.sampler) is Sampler or (
             view.slides and Sliding(view).sampler.step == 1
         )
-        has_all = has_every_frame and {*view.all_fields, *view.all_streams} <= set(view.wanted)
+        has_all = has_every_frame and {*view.sample_keys, *view.all_streams} <= set(view.wanted)
         return (bool(is_small) or has_all) and len(self._encoded) == len(view.streams)
 
     @cached_property
@@ -86,9 +87,10 @@ class _Source:
     def samples(self, epoch: Epoch) -> tf.data.Dataset:
         view, order = self._view, self.order
         specs = self._specs | self._stream_specs(whole=True)
-        decoded = view.frame_bytes * (view.sampler.size or int(view.table.frames.max(initial=1)))
+        frames = view.sampler.size or int(view.table.frames.max(initial=1))
         is_encoded = len(self._encoded) == len(view.streams)
-        group = view.group_size(view.sample_bytes if is_encoded else decoded)
+        held = view.sample_bytes + view.field_frame_bytes * frames
+        group = view.group_size(held if is_encoded else view.frame_bytes * frames)
         stacking = Stacking(specs)
 
         def load(key: int, start: int) -> Values:
@@ -102,7 +104,7 @@ class _Source:
         def decode(sample: Tensors) -> Tensors:
             return self._decode(stacking.trim(sample) if group > 1 else sample)
 
-        is_brief = is_encoded and view.sample_bytes <= _BRIEF_BYTES
+        is_brief = is_encoded and held <= _BRIEF_BYTES
         starts = tf.data.Dataset.range(self._start(epoch), order.samples, group)
         samples = starts.map(no_autograph(fetch), self._loads(is_brief=is_brief))
         samples = samples.unbatch() if group > 1 else samples

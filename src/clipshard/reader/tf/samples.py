@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import partial
 
-from clipshard.graphs import Take, Tensors, as_floats, no_autograph
+from clipshard.graphs import Take, Tensors, no_autograph
 from clipshard.lazy import tf
 from clipshard.reader.core.draws import Draw
 from clipshard.reader.core.memory import fitting
@@ -54,25 +54,18 @@ class Samples:
         """The clip's sample `number`, but for its pixels."""
         view, draw = self.source.view, Draw(excerpt.key)
         takes = partial(self._take, excerpt, number)
-        sample = give(view, self.source.columns, excerpt.clip | excerpt.frames, takes)
-        for key, each in view.spatial.items():
-            name, first = next(iter(self.source.streams.items()))
-            geometry = view.framing.geometry(
-                first.size(excerpt.parts[name]), number, draw, as_floats
-            )
-            sample[key] = each.move(sample[key], geometry)
-        if TARGET in sample and view.is_one_frame(TARGET):
-            sample[TARGET] = sample[TARGET][0]
+        loaded = excerpt.clip | excerpt.frames
+        sample = give(view, self.source.columns, loaded, takes, number, draw)
         if "view" in view.wanted:
             sample["view"] = tf.cast(number, tf.int32)
         return sample | ({DRAW: draw.at(number).key} if view.options.is_augmented else {})
 
     def _take(self, excerpt: Excerpt, number: tf.Tensor, key: str) -> Take:
         view, sampler = self.source.view, self.source.view.sampler
-        if key == TARGET and isinstance(sampler, WindowSampler):
-            frames = sampler.target_frames(number, arange)
-        else:
-            frames = sampler.frames(number, excerpt.length, Draw(excerpt.key), arange)
+        frames = sampler.frames(number, excerpt.length, Draw(excerpt.key), arange)
+        if isinstance(sampler, WindowSampler) and (key == TARGET or view.takes_target(key)):
+            target = sampler.target_frames(number, arange)
+            frames = target if key == TARGET else tf.concat([frames, target], 0)
         return Take(frames - excerpt.origin, view.size_of(key), sampler.pads)
 
     def _numbered(self, epoch: Epoch) -> tf.data.Dataset:

@@ -16,6 +16,7 @@ from clipshard.reader.core.view import View
 from .pixels import StreamReader
 
 _BLOCK_BYTES = 8_000_000  # of newly decoded pixels
+_FIELD_BYTES = 32_000_000
 _MAX_BLOCK_FRAMES = 256
 
 
@@ -35,7 +36,9 @@ class Sliding:
         assert isinstance(view.sampler, WindowSampler)
         self.view, self.sampler = view, view.sampler
         frames = min(_BLOCK_BYTES // view.frame_bytes, _MAX_BLOCK_FRAMES) * self.sampler.step
-        self.block_windows = max(1, frames // self.sampler.shift)
+        # Windows share their frames' pixels, but each has its own of the fields.
+        fitting = _FIELD_BYTES // max(view.field_frame_bytes * self.sampler.size, 1)
+        self.block_windows = max(1, min(frames // self.sampler.shift, fitting))
 
     def decode(self, key: str, decode: Callable[[tf.Tensor], tf.Tensor], images: tf.Tensor) -> Any:
         """Padded windows at a clip's end may bring no new image."""

@@ -1,6 +1,12 @@
 """What a kind of field is. The build, both readers, `verify`, `info` and `preview` follow from it.
 
 The `graph_` methods run while the tf.data reader is traced.
+
+A field that gives a sample one key needs only `to_array` and `graph_value`, and `move` if it is
+spatial. One that gives several lists its `sample_keys`, and has these instead:
+
+    arrays:  fetch_arrays -> select       -> follow -> finish
+    tensors: graph_load   -> graph_select -> follow -> finish
 """
 
 from abc import ABC, abstractmethod
@@ -13,11 +19,14 @@ from numpy.typing import NDArray
 
 from clipshard.errors import FaultError
 from clipshard.graphs import Take, Tensors
+from clipshard.numeric import Values, pad_frames
 from clipshard.pictures.geometry import Geometry
+from clipshard.pictures.reframing import Reframing, geometry_of
 from clipshard.records.example import SequenceExample
 from clipshard.records.names import Names
 from clipshard.records.parts import DecodedPart
 from clipshard.records.stored import StoredRecord
+from .samples import Reading, SampleKey
 
 # The keys that readers give; a user's feature or tensor may not take one of these names.
 READER_KEYS = frozenset({
@@ -45,9 +54,10 @@ class Field(ABC):
     Attributes:
         is_per_frame: Whether it is cut with the frames. Otherwise each record repeats it.
         is_unbroken: Whether a sample has it from its first frame to its last, whatever the stride.
-        is_spatial: Whether it holds places in the first stream's pictures, and so has a `move`.
+        is_spatial: Whether it holds places in the first stream's pictures, and so must `follow`.
         is_general: Whether it takes any column of its option that no other kind does.
         padding: What fills it up in a sample and in a batch, if not zeros.
+        bytes_a_pixel: What it adds to each pixel of a decoded frame.
         format_version: The first that has it.
     """
 
@@ -57,6 +67,7 @@ class Field(ABC):
     is_spatial: ClassVar[bool] = False
     is_general: ClassVar[bool] = False
     padding: ClassVar[int | None] = None
+    bytes_a_pixel: ClassVar[int] = 0
     format_version: ClassVar[int] = 1
     name: str
 
@@ -116,6 +127,10 @@ class Field(ABC):
         """The field without what `narrowed` added, in which datasets may differ."""
         return self
 
+    def merged(self, other: Self) -> Self | None:
+        """The field that reads two datasets' records, if the two may differ as they do."""
+        return self.widened() if self.widened() == other.widened() else None
+
     # Records
 
     @abstractmethod
@@ -154,6 +169,10 @@ class Field(ABC):
     # Readers
 
     @property
+    def sample_keys(self) -> dict[str, SampleKey]:
+        return {self.name: SampleKey(self.padding, self.is_per_frame and not self.is_unbroken)}
+
+    @property
     def length_key(self) -> str | None:
         """The key for its first dimension, if a batch pads that."""
         return None
@@ -162,18 +181,42 @@ class Field(ABC):
         """A clip's value as `graph_value` gives it, in NumPy. A string is `bytes`."""
         return value
 
+    def fetch_arrays(
+        self, record: StoredRecord, numbers: Sequence[int], reading: Reading
+    ) -> Values:
+        """What `select` needs of those frames. Several records' arrays are laid end to end."""
+        return {self.name: self.to_array(self.fetch(record, numbers), reading.names)}
+
+    def select(self, arrays: Values, frames: Any, size: int | None, reading: Reading) -> Values:
+        """Its keys in the sample of some of the fetched `frames`, padded to `size`."""
+        return {self.name: pad_frames(arrays[self.name][frames], size, self.padding or 0)}
+
+    def follow(self, sample: Values, steps: Sequence[Reframing]) -> Values:
+        """Its keys, arrays or tensors, for the picture that one or more `steps` lead to."""
+        value = sample[self.name]
+        moved = self.move(value, geometry_of(steps))
+        return {self.name: moved.astype(value.dtype) if isinstance(value, np.ndarray) else moved}
+
+    def finish(self, sample: Values, size: tuple[Any, Any], reading: Reading) -> Values:
+        """A spatial field's keys as the user asked for them, once the picture has its last size."""
+        return sample
+
     @abstractmethod
     def graph_features(self) -> dict[str, Any]:
         """What to parse: features of the context, or feature lists if it `is_per_frame`."""
 
     def graph_load(self, parsed: Tensors) -> Any:
-        """A form that can be buffered. Per frame, it is one tensor with an item a frame."""
+        """A form that can be buffered. Per frame, each tensor in it has an item a frame."""
         (key,) = self.graph_features()
         return parsed[key]
 
     def graph_value(self, loaded: Any, take: Take, names: Names) -> Any:
         """Its value in the sample of the frames that `take` picks."""
         return take.fit(take.pick(loaded), self.padding or 0) if self.is_per_frame else loaded
+
+    def graph_select(self, loaded: Any, take: Take, reading: Reading) -> Tensors:
+        """What `select` gives, as tensors."""
+        return {self.name: self.graph_value(loaded, take, reading.names)}
 
 
 def take_frames(array: Any, part: DecodedPart, subject: str, unit: str) -> NDArray[Any]:

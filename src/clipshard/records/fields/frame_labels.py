@@ -22,6 +22,7 @@ from clipshard.records.parts import CLAMPED, DecodedPart
 from clipshard.records.spans import MICROSECONDS, Span, to_microseconds
 from clipshard.records.stored import StoredRecord
 from .base import Field, take_frames
+from .samples import SampleKey
 
 Steps = list[tuple[int, ...]]
 
@@ -117,6 +118,11 @@ class FrameLabels(Field):
     @property
     def meaning(self) -> str:
         return f"{'any number of labels' if self.multi_label else 'a label'} for each frame"
+
+    @property
+    def sample_keys(self) -> dict[str, SampleKey]:
+        axis = -1 if self.multi_label else None
+        return {self.name: SampleKey(self.padding, names="frame_classes", axis=axis)}
 
     def to_array(self, value: Steps, names: Names) -> NDArray[np.int64]:
         return label_array(value, len(names.frame_classes), self.multi_label)

@@ -7,13 +7,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clipshard import numeric
+from clipshard.graphs import Take, Tensors
 from clipshard.lazy import cv2, tf
+from clipshard.numeric import Values
+from clipshard.pictures.reframing import Reframing, nearest_pixels
 from clipshard.records import keys
 from clipshard.records.example import Feature, SequenceExample, strings
+from clipshard.records.names import Names
 from clipshard.records.objects.clip import ClipObjects
 from clipshard.records.objects.rasters import VOID
 from clipshard.records.parts import DecodedPart
+from clipshard.records.stored import StoredRecord
 from .base import Field
+from .samples import Reading
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,7 +28,9 @@ class Masks(Field):
     kind = "masks"
     format_version = 2
     is_per_frame = True
+    is_spatial = True
     padding = VOID
+    bytes_a_pixel = 1
     name: str = "masks"
 
     def needs_frame_numbers(self, loaded: ClipObjects) -> bool:
@@ -40,6 +49,9 @@ class Masks(Field):
     def read(self, example: SequenceExample) -> list[bytes]:
         return example.steps(keys.MASKS + keys.FRAMES)
 
+    def fetch(self, record: StoredRecord, numbers: Sequence[int]) -> list[bytes]:
+        return record.values(keys.MASKS + keys.FRAMES, numbers)
+
     def join(self, parts: Sequence[list[bytes]]) -> list[bytes]:
         return [png for part in parts for png in part]
 
@@ -50,13 +62,24 @@ class Masks(Field):
     def describe(self, value: list[bytes]) -> str:
         return f"{len(set(value)):,} different"
 
+    def to_array(self, value: list[bytes], names: Names) -> NDArray[np.uint8]:
+        masks = [cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_UNCHANGED) for png in value]
+        if any(mask is None for mask in masks):
+            raise ValueError("one of its masks is not a PNG")
+        return np.stack(masks)
+
+    def follow(self, sample: Values, steps: Sequence[Reframing]) -> Values:
+        (rows, has_row), (columns, has_column) = map(nearest_pixels, zip(*steps, strict=True))
+        masks = numeric.take(numeric.take(sample[self.name], rows, 1), columns, 2)
+        void = numeric.cast(~(has_row[:, None] & has_column), "uint8") * VOID
+        return {self.name: numeric.maximum(masks, void)}
+
     def graph_features(self) -> dict[str, Any]:
         return {keys.MASKS + keys.FRAMES: tf.io.FixedLenSequenceFeature([], tf.string)}
 
-
-def decode_mask(png: bytes) -> NDArray[np.uint8]:
-    """`[H, W]`. Raises `ValueError`."""
-    mask = cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_UNCHANGED) if png else None
-    if mask is None or mask.ndim != 2 or mask.dtype != np.uint8:
-        raise ValueError("a mask is no PNG of one 8-bit channel")
-    return np.asarray(mask)
+    def graph_select(self, loaded: Any, take: Take, reading: Reading) -> Tensors:
+        spec = tf.TensorSpec([*reading.size, 1], tf.uint8)
+        masks = tf.map_fn(
+            lambda png: tf.io.decode_png(png, 1), take.pick(loaded), fn_output_signature=spec
+        )
+        return {self.name: take.fit(tf.ensure_shape(masks[..., 0], [None, *reading.size]), VOID)}

@@ -1,14 +1,18 @@
 """The boxes and points on each frame, under MediaSequence's `region/` keys."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain, pairwise
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from clipshard.graphs import Take, Tensors
 from clipshard.lazy import tf
+from clipshard.numeric import Values, pad_frames
+from clipshard.pictures.reframing import Reframing
 from clipshard.records import keys
 from clipshard.records.example import (
     Feature,
@@ -20,17 +24,21 @@ from clipshard.records.example import (
     text_of,
 )
 from clipshard.records.objects.clip import ClipObjects
+from clipshard.records.objects.following import follow_slots, in_format
 from clipshard.records.objects.regions import Regions
+from clipshard.records.objects.slots import LISTS, SIDES, columns_of, slotted
 from clipshard.records.parts import DecodedPart
+from clipshard.records.stored import StoredRecord
 from clipshard.text import plural
 from .base import Field
+from .samples import Reading, SampleKey
 
 # The readers' keys in a dataset with objects, which no feature or tensor of it may have.
 OBJECT_KEYS = frozenset({
     "annotated", "boxes", "keypoint_mask", "keypoint_scores", "keypoints", "object_ids",
     "object_ignored", "object_labels", "object_mask", "object_mask_values", "object_scores",
 })  # fmt: skip
-_SIDES = ("ymin", "xmin", "ymax", "xmax")
+_FRAME_LISTS = {"num_regions": "int64", "is_annotated": "int64"}  # which have one value a frame
 # Each key under `region/`, with the attribute of `Regions` that it holds as it is.
 _COLUMNS: dict[str, tuple[str, Kind, type]] = {
     "track/index": ("ids", "int64", np.int64),
@@ -48,6 +56,7 @@ class Objects(Field):
     kind = "objects"
     format_version = 2
     is_per_frame = True
+    is_spatial = True
     name: str = "boxes"
     keypoints: int = 0
     multi_label: bool = False
@@ -77,7 +86,7 @@ class Objects(Field):
 
         for key, (name, kind, _) in _COLUMNS.items():
             put(key, kind, getattr(value, name))
-        for side, column in zip(_SIDES, value.boxes.T, strict=True):
+        for side, column in zip(SIDES, value.boxes.T, strict=True):
             put(f"bbox/{side}", "float", column)
         put("track/string", "bytes", value.track_names)
         put("label/string", "bytes", value.label_names)
@@ -125,7 +134,7 @@ class Objects(Field):
         return Regions(
             is_annotated=np.array(example.steps(keys.REGION + "is_annotated"), np.bool_),
             counts=counts,
-            boxes=np.stack([get(f"bbox/{side}", np.float32) for side in _SIDES], -1),
+            boxes=np.stack([get(f"bbox/{side}", np.float32) for side in SIDES], -1),
             points=points,
             scores=get("label/confidence", np.float32, default=unless(self.has_scores, 1)),
             point_scores=get("point/confidence", np.float32, count, default=no_scores) * is_present,
@@ -149,5 +158,97 @@ class Objects(Field):
         boxes = len(set(zip(value.frames.tolist(), value.ids.tolist(), strict=True)))
         return f"{boxes:,} in {tracks}, on {frames}"
 
+    def merged(self, other: Self) -> Self:
+        ours, theirs = self.to_json(), other.to_json()
+        return replace(self, **{key: max(ours[key], theirs[key]) for key in ours.keys() - {"kind"}})
+
+    @cached_property
+    def sample_keys(self) -> dict[str, SampleKey]:
+        slot = SampleKey(needs=("boxes", "object_mask"))
+        point = SampleKey(
+            needs=(*slot.needs, "keypoints", "keypoint_mask"),
+            names="keypoint_names",
+            axis=-1,
+            is_sided=True,
+        )
+        axis = -1 if self.multi_label else None
+        found = {
+            "annotated": SampleKey(),
+            "boxes": slot,
+            "object_mask": slot,
+            "object_ignored": slot,
+            "object_ids": slot._replace(padding=-1),
+            "object_labels": slot._replace(padding=-1, names="object_classes", axis=axis),
+        }
+        if self.has_scores:
+            found["object_scores"] = slot
+        if self.has_masks:
+            found["object_mask_values"] = slot._replace(padding=-1, has_frames=False)
+        if self.keypoints:
+            found |= {"keypoints": point._replace(axis=-2), "keypoint_mask": point}
+        if self.keypoints and self.has_keypoint_scores:
+            found["keypoint_scores"] = point
+        return found
+
+    def fetch_arrays(
+        self, record: StoredRecord, numbers: Sequence[int], reading: Reading
+    ) -> Values:
+        dtypes = self._lists(reading.keys)
+        found = record.numbers({keys.REGION + key: it for key, it in dtypes.items()}, numbers)
+        lists = dict(zip(dtypes, found, strict=True))
+        arrays = {"counts": lists["num_regions"], "annotated": lists["is_annotated"] > 0}
+        if len(arrays["counts"]) != len(numbers):
+            raise KeyError(keys.REGION + "num_regions")
+        return arrays | (columns_of(lists, self.keypoints) if "boxes" in reading.keys else {})
+
+    def select(self, arrays: Values, frames: Any, size: int | None, reading: Reading) -> Values:
+        sample = {"annotated": pad_frames(arrays["annotated"][frames], size)}
+        if "boxes" not in arrays:
+            return sample
+        counts, ends = arrays["counts"][frames], arrays["counts"].cumsum()[frames]
+        places = np.arange(len(frames)).repeat(counts)
+        regions = np.arange(len(places)) + (ends - counts.cumsum())[places]
+        columns = {k: v[regions] for k, v in arrays.items() if k not in ("counts", "annotated")}
+        return sample | slotted(columns, places, size or len(frames), reading, self.multi_label)
+
+    def follow(self, sample: Values, steps: Sequence[Reframing]) -> Values:
+        return follow_slots(sample, steps) if "boxes" in sample else sample
+
+    def finish(self, sample: Values, size: tuple[Any, Any], reading: Reading) -> Values:
+        return in_format(sample, size, reading.box_format) if "boxes" in sample else sample
+
     def graph_features(self) -> dict[str, Any]:
-        return {keys.REGION + "num_regions": tf.io.FixedLenSequenceFeature([], tf.int64)}
+        dtypes = self._lists(self.sample_keys)
+        return {
+            keys.REGION + key: tf.io.RaggedFeature(tf.as_dtype(it)) for key, it in dtypes.items()
+        }
+
+    def graph_load(self, parsed: Tensors) -> Tensors:
+        """Each column as `[T, M, ...]`: a frame's regions, and then anything."""
+        lists = {key: parsed[keys.REGION + key].values for key in self._lists(self.sample_keys)}
+        counts = lists["num_regions"]
+        # TensorFlow cannot gather from nothing, so there is always one region more.
+        regions = tf.cumsum(counts, exclusive=True)[:, None] + tf.range(tf.reduce_max(counts) + 1)
+        regions = tf.minimum(regions, tf.reduce_sum(counts))
+        loaded = {"counts": counts, "annotated": lists["is_annotated"] > 0}
+        for key, column in columns_of(lists, self.keypoints).items():
+            spare = tf.zeros([1, *column.shape[1:]], column.dtype)
+            loaded[key] = tf.gather(tf.concat([column, spare], 0), regions)
+        return loaded
+
+    def graph_select(self, loaded: Tensors, take: Take, reading: Reading) -> Tensors:
+        places, within = tf.unstack(tf.where(tf.sequence_mask(take.pick(loaded["counts"]))), 2, 1)
+        regions = tf.stack([tf.gather(take.frames, places), within], 1)
+        columns = {
+            key: tf.gather_nd(column, regions)
+            for key, column in loaded.items()
+            if key not in ("counts", "annotated")
+        }
+        size = take.size or tf.size(take.frames, tf.int64)
+        sample = slotted(columns, places, size, reading, self.multi_label)
+        return sample | {"annotated": take.fit(take.pick(loaded["annotated"]), False)}
+
+    def _lists(self, wanted: Iterable[str]) -> dict[str, str]:
+        """The lists under `region/` that those keys take, with their dtypes."""
+        own = (LISTS[key] for key in wanted if key in LISTS and key in self.sample_keys)
+        return _FRAME_LISTS | {key: dtype for lists in own for key, dtype in lists.items()}
