@@ -1,8 +1,7 @@
 """`Clip`: the element that a user's step sees."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,27 @@ from clipshard.records.schema import FIRST_STREAM
 from clipshard.records.writing.drafts import DraftRecord
 from clipshard.records.writing.receipts import Place
 from .steps import BulkyCoder
+
+
+class _FieldValues(Mapping[str, Any]):
+    """Makes each value when it is first asked for, as masks take a while to decode."""
+
+    def __init__(self, makers: Mapping[str, Callable[[], Any]]) -> None:
+        self._makers, self._made = makers, dict[str, Any]()
+
+    def __getitem__(self, key: str) -> Any:
+        if key not in self._made:
+            self._made[key] = self._makers[key]()
+        return self._made[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._makers)
+
+    def __len__(self) -> int:
+        return len(self._makers)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
 
 
 class Clip:
@@ -38,8 +58,12 @@ class Clip:
 
     @property
     def fields(self) -> Mapping[str, Any]:
-        """The text, features, tensors and so on that will be stored, by name."""
-        return MappingProxyType(self._draft.record.values)
+        """The text, features, tensors and so on that will be stored, by name.
+
+        Objects are lists with an array for each frame, and `masks` is uint8 `[T, H, W]`.
+        """
+        values, fields = self._draft.record.values, self._draft.schema.fields
+        return _FieldValues({k: it for f in fields for k, it in f.for_step(values[f.name]).items()})
 
     @property
     def part(self) -> int:
@@ -64,7 +88,10 @@ class Clip:
         return frames
 
     def replace(self, *, frames: Pixels) -> "Clip":
-        """This clip with other pixels: as many frames, of any size. `[T, H, W]` means gray."""
+        """This clip with other pixels: as many frames, of any size. `[T, H, W]` means gray.
+
+        In a dataset with objects or masks the size must stay, since those would not follow.
+        """
         given = np.asarray(frames)
         array = given[..., None] if given.ndim == 3 else given
         count = len(self.timestamps)
@@ -74,6 +101,12 @@ class Clip:
                 f"the frames for clip {self.id!r} are {given.dtype} {list(given.shape)}; give "
                 f"uint8 [{count}, H, W, 1 or 3]. A step may change pixels and size, but not the "
                 "number of frames"
+            )
+        if self._draft.schema.has_placed_fields and array.shape[1:3] != self.frames.shape[1:3]:
+            raise ValueError(
+                f"the frames for clip {self.id!r} are {list(given.shape)}, and its objects and "
+                f"masks lie on frames of {list(self.frames.shape)}; keep the height and width, "
+                "and choose them with --size or --short-side"
             )
         streams = self._draft.streams | {FIRST_STREAM: array}
         return Clip(replace(self._draft, streams=streams), self._place)

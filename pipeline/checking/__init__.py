@@ -86,16 +86,19 @@ def _examine(
     given_ids = Counter(row.id for row in manifest.rows if row.id and not row.is_planned)
     videos = [findings.facts[path] for path in sorted(findings.facts)]
     lengths = [clip_seconds(clip, facts) for clip, facts in seen]
+    all_classes = catalog.names.classes, catalog.names.frame_classes, catalog.names.object_classes
     return CheckReport(
         ok=bool(kept) and len(counted(rejections)) <= limit and not cost.step_fails,
         rows=rows,
         splits=dict(Counter(clip.split for clip in kept)),
         classes=catalog.names.classes,
+        object_classes=catalog.names.object_classes,
+        keypoint_names=catalog.names.keypoint_names,
         rejections=rejections,
         rejection_limit=limit,
         past_end=_past_end(seen),
         repeated_ids=[name for name, n in given_ids.items() if n > 1 and not options.timeline],
-        similar_labels=lookalikes(catalog.names.classes) + lookalikes(catalog.names.frame_classes),
+        similar_labels=[each for names in all_classes for each in lookalikes(names)],
         absent_classes=_absent_classes(kept, catalog.names.classes),
         leaks=catalog.leaks,
         duplicates=catalog.duplicates,
@@ -148,4 +151,5 @@ def _notes(clips: Sequence[PlannedClip], findings: Findings, options: Options) -
         notes.append(f"There is no audio in {plural(silent, 'video')}")
     looked_at = filter(None, map(findings.facts_of, clips))
     remarks = Counter(remark for facts in looked_at for remark in facts.remarks)
+    remarks.update(remark for clip in clips for remark in findings.remarks.get(clip.id, ()))
     return notes + describe_remarks(remarks)

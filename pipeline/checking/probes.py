@@ -25,10 +25,11 @@ _FIRST_FRAME = Span(Fraction(0), Fraction(1), "frames")
 
 @dataclass
 class Findings:
-    """`facts` are by the video's path, and `faults` by clip id."""
+    """`facts` are by the video's path, and `faults` and the `remarks` on objects by clip id."""
 
     facts: dict[str, VideoFacts] = field(default_factory=dict)
     faults: dict[str, Fault] = field(default_factory=dict)
+    remarks: dict[str, set[str]] = field(default_factory=dict)
 
     def facts_of(self, clip: PlannedClip) -> VideoFacts | None:
         return self.facts.get(clip.file.path) if clip.file else None
@@ -71,11 +72,14 @@ class _Prober:
         first: DecodedPart | Fault | None = None
         for clip in clips:
             try:
-                assembler = RecordAssembler(clip, self.catalog, self.options)
+                assembler = RecordAssembler(
+                    replace(clip, span=_FIRST_FRAME), self.catalog, self.options
+                )
                 if file and assembler.needs_frame_numbers:
                     first = first or self._first_frame(file)
                     if isinstance(first, DecodedPart):
                         assembler.assemble(first)
+                        self.findings.remarks[clip.id] = assembler.placing_remarks(first)
             except FaultError as error:
                 self.findings.faults.setdefault(clip.id, error.fault)
 

@@ -42,6 +42,8 @@ class CheckReport:
     rows: int
     splits: Mapping[str, int]
     classes: Sequence[str]
+    object_classes: Sequence[str] = ()
+    keypoint_names: Sequence[str] = ()
     rejections: Sequence[Rejection]
     rejection_limit: int
     past_end: Sequence[str]
@@ -76,6 +78,12 @@ def _contents(report: CheckReport) -> Iterator[str]:
     yield f"{plural(report.rows, 'row')}: {plural(report.clips, 'clip')}{classes}"
     for split, clips in report.splits.items():
         yield f"  {split}: {plural(clips, 'clip')}"
+    for title, names in (
+        ("Object classes", report.object_classes),
+        ("Keypoints", report.keypoint_names),
+    ):
+        if names:
+            yield f"{title} ({len(names):,}): {_some(names)}"
     if spread := report.durations:
         least, median, most = map(format_duration, (spread.least, spread.median, spread.most))
         yield f"Clip durations: {least} to {most}, median {median}"

@@ -19,6 +19,7 @@ from clipshard.manifests.tables.exported import (
     DATASET,
     DEFAULT_ID,
     MOVED,
+    OBJECTS,
     OWN_COLUMNS,
     ROOT,
     WINDOW,
@@ -28,6 +29,7 @@ from clipshard.records.dataset import DatasetInfo
 from clipshard.records.fields.audio import Audio
 from clipshard.records.fields.base import Field
 from clipshard.records.fields.frame_labels import FrameLabels
+from clipshard.records.fields.objects import Objects
 from clipshard.records.fields.scalar import Scalar
 from clipshard.records.fields.tensor import Tensor
 from clipshard.records.fields.text import Text
@@ -62,9 +64,12 @@ class _RowMaker:
         self._unnumbered = Counter(_footage(c) for c in clips if c.entry.id == _base_id(c))
         made = {Audio: True, Tokens: info.options.get("tokenizer"), FrameLabels: self._is_timeline}
         fields = [field for field in info.schema.fields if not made.get(type(field))]
+        fields = [field for field in fields if not field.is_placed]
         standard = (Text, Tokens, FrameLabels)
         headers = name_columns(each.name for each in fields if not isinstance(each, standard))
         self.fields = {headers.get(field.name, field.name): field for field in fields}
+        if objects := info.schema.has_placed_fields and info.schema.field(Objects.name):
+            self.fields[OBJECTS] = objects  # which keeps the masks too
         self._shown = {name: each for name, each in self.fields.items() if self._fits_a_cell(each)}
 
     def rows_of(self, clip: SourcedClip) -> list[Cells]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from clipshard.options import Options
-from clipshard.pictures.geometry import Size
+from clipshard.pictures.geometry import Geometry, Size
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +48,21 @@ def scaled_size(height: int, width: int, options: Options) -> Size:
         return stored
     choose = max if options.fit == "crop" else min
     return _scaled(height, width, choose(Fraction(stored[0], height), Fraction(stored[1], width)))
+
+
+def geometry_of(height: int, width: int, options: Options) -> Geometry:
+    """From the picture that a player shows to the one that is stored."""
+    scaled = scaled_size(height, width, options)
+    sides = map(centred, scaled, stored_size(height, width, options))
+    corner = (taken.start - filled.start for taken, filled in sides)
+    return Geometry.resize((height, width), scaled).then(Geometry.crop(*corner))
+
+
+def centred(have: int, want: int) -> tuple[slice, slice]:
+    """The same stretch along a side of each length, in the middle of both."""
+    length = min(have, want)
+    first, second = (have - length) // 2, (want - length) // 2
+    return slice(first, first + length), slice(second, second + length)
 
 
 def _scaled(height: int, width: int, scale: Fraction) -> Size:

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clipshard.errors import Fault
+from clipshard.pictures.geometry import Size
+from clipshard.records.parts import SourceVideo
 
 FOREVER = 1 << 62  # later than any time
 
@@ -32,8 +34,18 @@ class FrameTable:
 
 @dataclass(frozen=True)
 class VideoTiming:
-    """The exact times of a video's frames, found from its packets where they tell."""
+    """The exact times of a video's frames, found from its packets where they tell.
+
+    `size` and `pixels` are those of its `SourceVideo`.
+    """
 
     table: FrameTable
     end_us: int
     frame_rate: Fraction
+    size: Size
+    pixels: Size
+
+    @property
+    def video(self) -> SourceVideo:
+        times = self.table.times_us.tobytes()
+        return SourceVideo(self.size, self.pixels, float(self.frame_rate), times, self.end_us)

@@ -42,7 +42,8 @@ class VideoSize(NamedTuple):
     def bytes_of(self, seconds: float, schema: Schema, options: Options) -> float:
         """The likely bytes of so many seconds of the video's frames and sound."""
         frames = options.num_frames or seconds * float(options.fps or self.frame_rate)
-        return frames * self.frame_bytes + seconds * sum(f.bytes_a_second for f in schema.fields)
+        frame_bytes = self.frame_bytes + sum(f.likely_bytes_a_frame for f in schema.fields)
+        return frames * frame_bytes + seconds * sum(f.bytes_a_second for f in schema.fields)
 
 
 _TYPICAL = VideoSize(seconds=10, frame_rate=30, frame_bytes=20_000)

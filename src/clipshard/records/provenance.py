@@ -22,7 +22,7 @@ from clipshard.storage import File
 from . import keys, layout
 from .dataset import DatasetInfo, ShardInfo, load_index, read_checked
 from .index import IndexEntry
-from .parts import DecodedPart
+from .parts import DecodedPart, SourceVideo
 from .ranged import RecordPlace, RecordReader, StoredRecord
 from .skimming import skim_clips
 from .spans import MICROSECONDS, Span, to_microseconds
@@ -30,10 +30,45 @@ from .spans import MICROSECONDS, Span, to_microseconds
 _DEFAULT_ID = re.compile(r"(?:@(f?)(\d+)-\1?(\d*))?(?:#\d+)?")
 
 
+class SourceOutline(NamedTuple):
+    """A `SourceVideo` without its times. `end_us` is 0 and `is_even` false if those were unknown.
+
+    It `is_even` if its rate tells the time of every frame.
+    """
+
+    size: Sequence[int]
+    pixels: Sequence[int]
+    frame_rate: float
+    end_us: int
+    is_even: bool
+
+    @classmethod
+    def of(cls, video: SourceVideo) -> Self:
+        times = video.times_us
+        is_even = (
+            len(times) > 0 and abs(times - _even_times(len(times), video.frame_rate)).max() <= 1
+        )
+        return cls(video.size, video.pixels, video.frame_rate, video.end_us, bool(is_even))
+
+    def filled(
+        self, length: int, numbers: NDArray[np.int64], times_us: Sequence[int]
+    ) -> SourceVideo:
+        """The video, from the times of its frames with those `numbers`. The rest are spread out."""
+        even = _even_times(length + 1, self.frame_rate)
+        known = {0: 0, **dict(zip(numbers.tolist(), times_us, strict=True))}
+        known |= {length: self.end_us} if self.end_us else {}
+        places = list(known)
+        lags = np.interp(np.arange(length + 1), places, list(known.values()) - even[places])
+        times = even + lags.round().astype(np.int64)
+        size, pixels = ((height, width) for height, width in (self.size, self.pixels))
+        return SourceVideo(size, pixels, self.frame_rate, times[:-1].tobytes(), int(times[-1]))
+
+
 class SourceFacts(NamedTuple):
     """What the decoder knew of a part or a clip, and its records lack. See `DecodedPart`.
 
-    `frames` has the packed `source_frames` of each part, if those of all are known.
+    `frames` has the packed `source_frames` of each part, if those of all are known. `video` is a
+    `SourceOutline`, which only a clip's last part has.
     """
 
     slack_us: int
@@ -42,12 +77,15 @@ class SourceFacts(NamedTuple):
     geometry: Sequence[float]
     length: int | None
     frames: Sequence[str] | None
+    video: Sequence[Any] | None = None
 
     @classmethod
     def of(cls, part: DecodedPart) -> Self:
         frames = None if part.source_frames is None else [_pack(part.source_frames)]
         remarks, geometry = sorted(part.remarks), list(map(float, part.geometry))
-        return cls(part.slack_us, part.is_clamped, remarks, geometry, part.source_length, frames)
+        video = SourceOutline.of(part.video) if part.video and part.is_last else None
+        length = part.source_length
+        return cls(part.slack_us, part.is_clamped, remarks, geometry, length, frames, video)
 
     @classmethod
     def joined(cls, parts: Sequence["SourceFacts"]) -> "SourceFacts":
@@ -177,6 +215,10 @@ def _span_in_id(entry: IndexEntry, start_us: int) -> Span | None:
     if match[1]:
         return replace(span, unit="frames")
     return span if to_microseconds(span.start) == start_us else None
+
+
+def _even_times(count: int, frame_rate: float) -> NDArray[np.int64]:
+    return np.round(np.arange(count) * (MICROSECONDS / frame_rate)).astype(np.int64)
 
 
 def _pack(numbers: NDArray[np.int64]) -> str:

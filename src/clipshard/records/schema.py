@@ -49,6 +49,10 @@ class Schema:
         return any(isinstance(field, FrameLabels) for field in self.fields)
 
     @property
+    def has_placed_fields(self) -> bool:
+        return any(field.is_placed for field in self.fields)
+
+    @property
     def bytes_a_frame(self) -> int:
         """What the fields add to each frame of a part."""
         return sum(field.bytes_a_frame for field in self.fields)

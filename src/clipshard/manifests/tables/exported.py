@@ -23,6 +23,7 @@ DATASET = "clipshard_dataset"  # the `tag_of` the dataset that holds the row's c
 ROOT = "video_root"  # where the row's relative path starts
 WINDOW = ("window_start", "window_end")  # the clip's span, in a timeline that `--cut` divided
 DEFAULT_ID = "default_id"  # repeats an id that no manifest gave, so that an edit may renew it
+OBJECTS = "objects"  # stands for --objects, unless that names a column of the table
 OWN_COLUMNS = (*WINDOW, DEFAULT_ID, ROOT, DATASET)
 MOVED = "/*"  # ends a root that holds the video itself, whatever folders its path names
 _EXTRA = "feature:"  # keeps a feature's column apart from a field of the same name
@@ -34,7 +35,13 @@ def is_exported_file(table: Table) -> bool:
 
 def name_columns(extras: Iterable[str]) -> dict[str, str]:
     """The header of each feature and tensor: its name, unless that could mean something else."""
-    taken = {"", *OWN_COLUMNS, *FIELDS, *(name for names in FIELDS.values() for name in names)}
+    taken = {
+        "",
+        OBJECTS,
+        *OWN_COLUMNS,
+        *FIELDS,
+        *(name for names in FIELDS.values() for name in names),
+    }
     headers = {}
     for name in sorted(extras):
         header = _EXTRA + name if side_of(normal_name(name)) else name
@@ -59,6 +66,9 @@ def read_exported(origin: Origin, table: Table) -> tuple[Origin, Table]:
     usual_root = roots.pop() if len(roots) == 1 else None
     shared = [DATASET, ROOT, *(["id", DEFAULT_ID, *extras.values()] if options.timeline else [])]
     placed = (_with_root(each, origin, usual_root) for each in _complete_added(records, shared))
+    is_named = options.objects and table.has(normal_name(options.objects))
+    if table.has(OBJECTS) and not is_named and OBJECTS not in extras.values():
+        options = replace(options, objects=OBJECTS)
     return replace(origin, options=replace(options, column=column)), replace(
         table,
         columns=[name for name in table.columns if name not in OWN_COLUMNS],

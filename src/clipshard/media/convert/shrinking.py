@@ -10,10 +10,9 @@ from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from clipshard.errors import FaultError
 from clipshard.media.limits import check_frame_size
-from clipshard.media.sizes import Display, scaled_size, stored_size
+from clipshard.media.sizes import Display, centred, geometry_of, scaled_size, stored_size
 from clipshard.media.sources import DecodedImage
 from clipshard.options import Options
-from clipshard.pictures.geometry import Geometry
 from clipshard.pictures.planes import deinterlace, planes_of
 from clipshard.pictures.ycbcr import Picture, Pixels, Plane, double, halve
 from clipshard.records.codecs import codec_of
@@ -39,9 +38,8 @@ class Shrinker:
         scaled = scaled_size(*display.size, options)
         check_frame_size(*scaled, subject="its frames would be scaled to")
         self._scaled = (scaled[1], scaled[0]) if display.transposes else scaled
-        self._taken, self._filled = zip(*map(_centred, scaled, self._size), strict=True)
-        corner = (a.start - b.start for a, b in zip(self._taken, self._filled, strict=True))
-        self.geometry = Geometry.resize(display.size, scaled).then(Geometry.crop(*corner))
+        self._taken, self._filled = zip(*map(centred, scaled, self._size), strict=True)
+        self.geometry = geometry_of(*display.size, options)
         is_turned = display.transposes or display.flips_rows or display.flips_columns
         self._is_rearranged = is_turned or scaled != self._size
         self._is_gray = options.color == "gray"
@@ -134,10 +132,3 @@ class Shrinker:
 def _is_ycbcr(name: str) -> bool:
     form = av.VideoFormat(name)
     return not (form.is_rgb or form.has_palette or name.startswith(("gray", "ya", "mono", "xyz")))
-
-
-def _centred(have: int, want: int) -> tuple[slice, slice]:
-    """The same stretch along a side of each length, in the middle of both."""
-    length = min(have, want)
-    first, second = (have - length) // 2, (want - length) // 2
-    return slice(first, first + length), slice(second, second + length)

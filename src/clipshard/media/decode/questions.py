@@ -30,5 +30,6 @@ def _answer(question: Question, source: VideoSource, files: Files) -> object:
         case ScanRequest():
             return scan_video(question, source, files)
         case TimingRequest():
-            return VideoTiming(table_of(question.video, source), source.end_us(), source.frame_rate)
+            table, shown = table_of(question.video, source), source.display
+            return VideoTiming(table, source.end_us(), source.frame_rate, shown.size, shown.pixels)
     raise TypeError(f"there is no answer to a {type(question).__name__}")

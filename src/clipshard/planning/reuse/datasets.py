@@ -49,7 +49,13 @@ class ReusedDataset:
     def check_fields(self, names: Iterable[str], schema: Schema) -> None:
         """Raises `FaultError` unless its values of those fields fit a dataset of `schema`."""
         for name in names:
-            if not (own := self.schema.field(name)) or own.widened() != schema.field(name):
+            if (field := schema.field(name)) is None or field.is_placed:
+                # Objects fit any names and flags, and bring their masks if they have any.
+                if not self.schema.has_placed_fields:
+                    raise FaultError(
+                        "mismatch", f"its objects are (stored), but {self.name} has none"
+                    )
+            elif not (own := self.schema.field(name)) or own.widened() != field:
                 has = f"has {own.meaning}" if own else "has none"
                 raise FaultError("mismatch", f"its {name} is (stored), but {self.name} {has}")
 

@@ -4,11 +4,15 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from fractions import Fraction
 from functools import cached_property
 
 from clipshard import storage
 from clipshard.errors import Fault
+from clipshard.manifests.cells import Marker
 from clipshard.manifests.finder import is_hidden
+from clipshard.media.decode.stills.base import DEFAULT_RATE
 from clipshard.options import Options, flag_of
 from clipshard.planning.clips import DraftClip
 from clipshard.records.fields.base import Field
@@ -56,10 +60,12 @@ class Reuse:
         names, history, options = self.first.names, self.first.history, self._options
         keeps_classes = history.has_fixed_classes and not options.classes
         is_for_frames = names.classes in ((), names.frame_classes)
+        is_for_objects = (names.classes or names.frame_classes) in ((), names.object_classes)
         return Names(
             names.classes if keeps_classes else (),
             names.frame_classes if keeps_classes and is_for_frames else (),
             names.vocabulary if history.has_fixed_vocabulary and not options.vocabulary else (),
+            names.object_classes if keeps_classes and is_for_objects else (),
         )
 
     def kept_field(self, name: str) -> Field | None:
@@ -98,6 +104,10 @@ class Reuse:
             yield "The copied frames are as a step made them, which was not run again"
         if self.first.was_cut and not self._options.cut and not copied:
             yield "Nothing was copied: --reuse does not take over --cut, so give it again"
+        for name in ("interpolate", "min_score"):
+            kept = (c.copy.dataset for c in copied if c.copy and c.objects is Marker.STORED)
+            if any(getattr(each.options, name) != getattr(self._options, name) for each in kept):
+                yield f"{flag_of(name)} does not change the objects that are (stored); give files"
         yield from self._describe_losses(schema)
         yield from _describe_indices(self.first, names)
 
@@ -123,6 +133,10 @@ class Reuse:
     def _choose_copy(self, clip: DraftClip) -> None:
         obstacles = [(self._obstacle(clip, copy), copy) for copy in self.matcher.same_span(clip)]
         clip.copy = next((copy for obstacle, copy in obstacles if obstacle is None), None)
+        if clip.copy and clip.file and (rate := _rate_for(clip, clip.copy)) != clip.file.frame_rate:
+            clip.rows = [
+                replace(row, file=replace(clip.file, frame_rate=rate)) for row in clip.rows
+            ]
         if clip.copy or clip.fault:
             return
         obstacle = obstacles[0][0] if obstacles else None
@@ -151,6 +165,8 @@ class Reuse:
             return None
         if others := self._other_options[dataset]:
             return f"{dataset.name} has another {others}"
+        if not self._options.source_fps and _has_another_rate(clip, copy):
+            return "its annotations give its folder of frames another rate"
         has_new_image = self._newest_images.get(clip.file.path, 0) > dataset.written_at
         return _CHANGED if has_new_image or _has_changed(clip.file, copy) else None
 
@@ -199,6 +215,18 @@ def _has_changed(file: File, copy: ClipCopy) -> bool:
     return file.modified > copy.dataset.written_at
 
 
+def _rate_for(clip: DraftClip, copy: ClipCopy) -> Fraction | None:
+    """The rate of its folder of frames. Objects that are kept keep the one that they stated."""
+    file = copy.clip.provenance.file if clip.objects is Marker.STORED else clip.file
+    return file.frame_rate if file else None
+
+
+def _has_another_rate(clip: DraftClip, copy: ClipCopy) -> bool:
+    was = copy.clip.provenance.file
+    rates = was and was.frame_rate, _rate_for(clip, copy)
+    return len({rate or DEFAULT_RATE for rate in rates}) > 1
+
+
 def _is_untold(clip: DraftClip) -> bool:
     if clip.copy is None or clip.file is None or isinstance(clip.file, GoneFile):
         return False
@@ -217,12 +245,14 @@ def _some_videos(clips: Sequence[DraftClip]) -> str:
 
 def _describe_indices(old: ReusedDataset, new: Names) -> Iterator[str]:
     """A model that was trained on the old dataset would take these for something else."""
-    for kind, flag in (("classes",) * 2, ("frame_classes", "classes"), ("vocabulary",) * 2):
+    for kind in ("classes", "frame_classes", "object_classes", "vocabulary", "keypoint_names"):
+        flag = {"vocabulary": "--vocabulary FILE", "keypoint_names": "The first file's order"}
         was = {name: index for index, name in enumerate(getattr(old.names, kind))}
         moved = [(n, name) for n, name in enumerate(getattr(new, kind)) if was.get(name, n) != n]
         if moved:
             index, name = moved[0]
             yield (
                 f"The indices of the {kind.replace('_', ' ')} are not those of {old.name}: "
-                f"{quote(name)} was {was[name]} and is now {index}. --{flag} FILE fixes them"
+                f"{quote(name)} was {was[name]} and is now {index}. "
+                f"{flag.get(kind, '--classes FILE')} fixes them"
             )

@@ -10,7 +10,7 @@ spatial. One that gives several lists its `sample_keys`, and has these instead:
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -55,6 +55,7 @@ class Field(ABC):
         is_per_frame: Whether it is cut with the frames. Otherwise each record repeats it.
         is_unbroken: Whether a sample has it from its first frame to its last, whatever the stride.
         is_spatial: Whether it holds places in the first stream's pictures, and so must `follow`.
+        is_placed: Whether `cut` fits it to the stored picture, which takes the part's `video`.
         is_general: Whether it takes any column of its option that no other kind does.
         padding: What fills it up in a sample and in a batch, if not zeros.
         bytes_a_pixel: What it adds to each pixel of a decoded frame.
@@ -65,6 +66,7 @@ class Field(ABC):
     is_per_frame: ClassVar[bool] = False
     is_unbroken: ClassVar[bool] = False
     is_spatial: ClassVar[bool] = False
+    is_placed: ClassVar[bool] = False
     is_general: ClassVar[bool] = False
     padding: ClassVar[int | None] = None
     bytes_a_pixel: ClassVar[int] = 0
@@ -91,6 +93,11 @@ class Field(ABC):
         return 0
 
     @property
+    def likely_bytes_a_frame(self) -> int:
+        """As `bytes_a_second`, for a weight that goes with the number of frames."""
+        return 0
+
+    @property
     def bytes_a_frame(self) -> int:
         """What it adds to each frame of a part, towards `part_size`."""
         return 0
@@ -114,6 +121,10 @@ class Field(ABC):
     def remarks(self, loaded: Any, last: DecodedPart) -> Iterable[str]:
         """What the summary should say of a clip, with `{clips}` for the count of such clips."""
         return ()
+
+    def for_step(self, value: Any) -> dict[str, Callable[[], Any]]:
+        """What a user's step finds in `clip.fields`. Each value is made if it is asked for."""
+        return {self.name: lambda: value}
 
     def shape_of(self, value: Any) -> tuple[int, ...] | None:
         """A record's shape, if the schema is to learn it through `narrowed`."""

@@ -1,6 +1,6 @@
 """A mask for each frame: a PNG of one 8-bit channel, with the stored picture's size."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,17 +27,25 @@ from .samples import Reading
 class Masks(Field):
     kind = "masks"
     format_version = 2
+    is_placed = True
     is_per_frame = True
     is_spatial = True
     padding = VOID
     bytes_a_pixel = 1
     name: str = "masks"
 
+    @property
+    def likely_bytes_a_frame(self) -> int:
+        return 1500
+
     def needs_frame_numbers(self, loaded: ClipObjects) -> bool:
         return True
 
     def cut(self, loaded: ClipObjects, part: DecodedPart) -> list[bytes]:
         return loaded.masks(part)
+
+    def for_step(self, value: list[bytes]) -> dict[str, Callable[[], Any]]:
+        return {self.name: lambda: np.stack(list(map(decode_mask, value)))}
 
     def write(self, value: list[bytes], example: SequenceExample) -> None:
         example.lists[keys.MASKS + keys.FRAMES] = [Feature("bytes", [png]) for png in value]

@@ -1,8 +1,8 @@
 """The boxes and points on each frame, under MediaSequence's `region/` keys."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, pairwise
 from typing import Any, Self
 
@@ -38,6 +38,7 @@ OBJECT_KEYS = frozenset({
     "annotated", "boxes", "keypoint_mask", "keypoint_scores", "keypoints", "object_ids",
     "object_ignored", "object_labels", "object_mask", "object_mask_values", "object_scores",
 })  # fmt: skip
+_LIKELY_OBJECTS = 4  # on a frame
 _FRAME_LISTS = {"num_regions": "int64", "is_annotated": "int64"}  # which have one value a frame
 # Each key under `region/`, with the attribute of `Regions` that it holds as it is.
 _COLUMNS: dict[str, tuple[str, Kind, type]] = {
@@ -55,6 +56,7 @@ class Objects(Field):
 
     kind = "objects"
     format_version = 2
+    is_placed = True
     is_per_frame = True
     is_spatial = True
     name: str = "boxes"
@@ -64,6 +66,10 @@ class Objects(Field):
     has_keypoint_scores: bool = False
     has_masks: bool = False
 
+    @property
+    def likely_bytes_a_frame(self) -> int:
+        return 150 + _LIKELY_OBJECTS * (40 + 10 * self.keypoints)
+
     def needs_frame_numbers(self, loaded: ClipObjects) -> bool:
         return True
 
@@ -72,6 +78,25 @@ class Objects(Field):
 
     def remarks(self, loaded: ClipObjects, last: DecodedPart) -> Iterable[str]:
         return loaded.remarks(last)
+
+    def for_step(self, value: Regions) -> dict[str, Callable[[], Any]]:
+        """Lists with an array for each frame, which has an item for each object and label."""
+        columns: dict[str, NDArray[Any]] = {
+            "boxes": value.boxes,
+            "object_ids": value.ids,
+            "object_labels": value.label_names,
+            "object_ignored": value.is_ignored,
+            **({"object_scores": value.scores} if self.has_scores else {}),
+            **({"object_mask_values": value.mask_values} if self.has_masks else {}),
+            **({"keypoints": value.points} if self.keypoints else {}),
+            **({"keypoint_scores": value.point_scores} if self.has_keypoint_scores else {}),
+        }
+
+        def by_frame(column: NDArray[Any]) -> list[NDArray[Any]]:
+            return np.split(column.copy(), value.counts.cumsum()[:-1])
+
+        made = {key: partial(by_frame, column) for key, column in columns.items()}
+        return {"annotated": value.is_annotated.copy, **made}
 
     def write(self, value: Regions, example: SequenceExample) -> None:
         edges = [0, *value.counts.cumsum().tolist()]

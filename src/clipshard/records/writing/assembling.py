@@ -1,5 +1,6 @@
 """Planned clips to records: frames from a video or a reused dataset, fields from the manifest."""
 
+import functools
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -38,6 +39,7 @@ def assemble_run(
     Every clip ends with its last record or with a fault, which voids its earlier records.
     """
 
+    @functools.cache
     def ask_timing(video: File) -> Any:
         return decoder.ask(TimingRequest(video, job.options), tick)
 

@@ -1,33 +1,32 @@
 """A clip of a reused dataset, as the records that decoding its video would give."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clipshard.errors import DatasetError, Fault
 from clipshard.media.decode.selection import Selection
+from clipshard.media.sizes import geometry_of, stored_size
 from clipshard.media.timing import VideoTiming
 from clipshard.options import Options
 from clipshard.pictures.geometry import Geometry
 from clipshard.planning.catalog import Catalog
 from clipshard.planning.clips import PlannedClip
-from clipshard.planning.inputs import classes_of
 from clipshard.planning.reuse.datasets import ClipCopy
 from clipshard.planning.shards import ShardPlan
 from clipshard.records.clips import read_parts
 from clipshard.records.fields.audio import Audio
-from clipshard.records.fields.frame_labels import FrameLabels
-from clipshard.records.fields.text import Text
-from clipshard.records.parts import DecodedPart, Part
-from clipshard.records.provenance import SourceFacts
+from clipshard.records.parts import DecodedPart, Part, SourceVideo
+from clipshard.records.provenance import SourceFacts, SourceOutline, open_parts
+from clipshard.records.ranged import RecordReader
 from clipshard.records.record import Record
 from clipshard.records.spans import MOST_SLACK_US, end_slack_us, slack_us, to_microseconds
 from clipshard.storage import File, GoneFile
 from .drafts import DraftRecord, RecordAssembler
+from .keeping import annotations_of, kept_values
 from .receipts import Way
 from .regrouping import new_lengths, regroup
 
@@ -35,6 +34,10 @@ _Numbering = Callable[[Part], NDArray[np.int64] | None]  # gives the `source_fra
 _UNSURE = (
     "{clips} got copied by the id and the stored times, as the video is gone and --reuse does not "
     "keep the span that was asked for"
+)
+_GUESSED = (
+    "{clips} got objects placed without the video, whose frames may not be evenly spaced; the "
+    "times of the frames that are not stored were estimated, so a fresh build could differ"
 )
 
 
@@ -57,38 +60,61 @@ class Copier:
 
     def drafts(self, assembler: RecordAssembler) -> Iterator[DraftRecord]:
         """The clip's new records. Raises `UncopiableError` or `FaultError`, at any of them."""
-        old_classes = self.copy.dataset.names.frame_classes
+        was, plan = self.copy.dataset.names, self.plan
         way: Way = "copied"
-        for part, old in self._parts(assembler.needs_frame_numbers):
-            draft = assembler.assemble(part, self._kept_values(old))
-            if _labels(draft.record, self.plan.names.frame_classes) != _labels(old, old_classes):
+        for part, old in self._parts(assembler):
+            kept = kept_values(old, self.clip.kept_fields, was, plan.names, plan.schema)
+            draft = assembler.assemble(part, kept)
+            if annotations_of(draft.record, plan.names) != annotations_of(old, was):
                 way = "relabelled"
-            yield replace(draft, way=way)
+            draft = replace(draft, way=way)
+            yield self._with_outline(draft, assembler) if draft.is_last else draft
             del part, old, draft  # their frames must not wait in memory beside the next ones
 
-    def _kept_values(self, old: Record) -> dict[str, Any]:
-        kept = {name: old.values[name] for name in self.clip.kept_fields}
-        if steps := kept.get(FrameLabels.name):
-            names, new = (
-                self.copy.dataset.names.frame_classes,
-                classes_of(self.plan.names.frame_classes),
-            )
-            kept[FrameLabels.name] = [
-                tuple(sorted(new.index(names[n]) if n >= 0 else n for n in step)) for step in steps
-            ]
-        return kept
+    def _with_outline(self, last: DraftRecord, assembler: RecordAssembler) -> DraftRecord:
+        """Passes on what was known of a video that has not been looked at again."""
+        facts = self.copy.clip.provenance.facts
+        if not (facts and facts.video and last.source) or (
+            assembler.needs_video and not self._is_gone
+        ):
+            return last
+        numbers = facts.source_frames()
+        is_whole = numbers is not None and len(np.unique(numbers)) == facts.length
+        is_guessed = assembler.needs_video and not (is_whole or SourceOutline(*facts.video).is_even)
+        remarks = [*last.remarks, _GUESSED] if is_guessed else last.remarks
+        return replace(last, source=last.source._replace(video=facts.video), remarks=remarks)
 
-    def _parts(self, is_numbered: bool) -> Iterator[tuple[DecodedPart, Record]]:
+    def _parts(self, assembler: RecordAssembler) -> Iterator[tuple[DecodedPart, Record]]:
         """Each part, with what its record held."""
         try:
             facts = None
             for record in self._records():
                 if facts is None:
-                    facts, numbering = self._facts(record, is_numbered)
-                yield self._part(record, facts, numbering(record.part)), record
+                    facts, numbering = self._facts(record, assembler.needs_frame_numbers)
+                    video = self._video(facts) if assembler.needs_video else None
+                yield self._part(record, facts, numbering(record.part), video), record
                 del record
         except DatasetError as error:
             raise UncopiableError(f"its copy cannot be read: {error}") from None
+
+    def _video(self, facts: SourceFacts) -> SourceVideo:
+        """What objects and masks are placed on. `facts` have the frames' numbers if it is gone."""
+        stored, numbers = self.copy.clip, facts.source_frames()
+        if not self._is_gone:
+            video = self._timing.video
+        elif facts.video and facts.length and numbers is not None:
+            times: list[int] = []
+            for record in open_parts(RecordReader(cache_bytes=0), stored):
+                with record.checking():
+                    times += record.timestamps(range(record.place.frames))
+            video = SourceOutline(*facts.video).filled(facts.length, numbers, times)
+        else:
+            raise UncopiableError(
+                f"{self.copy.dataset.name} does not keep its size, which objects and masks need"
+            )
+        if (stored.entry.height, stored.entry.width) != stored_size(*video.size, self.options):
+            raise UncopiableError("a step resized its frames, so objects and masks would miss them")
+        return video
 
     def _records(self) -> Iterator[Record]:
         stored, schema = self.copy.clip, self.copy.dataset.schema
@@ -112,7 +138,8 @@ class Copier:
             if self._is_gone:
                 raise UncopiableError(
                     f"{self.copy.dataset.name} does not keep which of its frames the clip has, "
-                    "which labels and tensors by frame number need; write (stored) to keep those"
+                    "which objects, and labels and tensors by frame number, need; put the video "
+                    "back, or write (stored) to keep those"
                 )
             table = self._timing.table
             return facts._replace(length=table.length), lambda p: table.numbers_at(p.timestamps_us)
@@ -148,7 +175,11 @@ class Copier:
         return facts
 
     def _part(
-        self, record: Record, facts: SourceFacts, numbers: NDArray[np.int64] | None
+        self,
+        record: Record,
+        facts: SourceFacts,
+        numbers: NDArray[np.int64] | None,
+        video: SourceVideo | None,
     ) -> DecodedPart:
         part, sound = record.part, record.values.get(Audio.name)
         is_last = part.first_frame + len(part.timestamps_us) == self.copy.clip.entry.frames
@@ -159,7 +190,8 @@ class Copier:
             is_clamped=is_last and facts.is_clamped,
             slack_us=facts.slack_us,
             remarks=frozenset(facts.remarks),
-            geometry=Geometry(*facts.geometry),
+            geometry=geometry_of(*video.size, self.options) if video else Geometry(*facts.geometry),
+            video=video,
             source_frames=numbers,
             source_length=facts.length,
             audio=sound if sound is not None and len(sound) else None,
@@ -185,10 +217,3 @@ def why_not_decode(clip: PlannedClip, options: Options, error: UncopiableError) 
     if clip.kept_fields or (clip.copy and clip.copy.dataset.history.step != options.step):
         return Fault("mismatch", f"its video alone cannot make it again, and {error}")
     return None
-
-
-def _labels(record: Record, frame_classes: Sequence[str]) -> object:
-    """A record's labels and text, by name: indices may differ between datasets."""
-    steps = enumerate(record.values.get(FrameLabels.name, ()))
-    in_frames = {(frame, frame_classes[n]) for frame, step in steps for n in step if n >= 0}
-    return set(record.label_names), record.values.get(Text.name, ""), in_frames

@@ -73,6 +73,7 @@ class RecordAssembler:
         self._clip, self._schema = clip, plan.schema
         self._loaded = load_fields(clip, plan.schema, plan.names, options).items()
         self.needs_frame_numbers = any(each.needs_frame_numbers(it) for each, it in self._loaded)
+        self.needs_video = any(each.is_placed for each, _ in self._loaded)
         self._parts = self._frames = 0
 
     def has_had(self, part: DecodedPart) -> bool:
@@ -96,6 +97,11 @@ class RecordAssembler:
         remarks = self._remarks(part) if part.is_last else []
         source = SourceFacts.of(part) if part.streams else None
         return DraftRecord(record, self._schema, dict(part.streams), part.is_last, remarks, source)
+
+    def placing_remarks(self, last: DecodedPart) -> set[str]:
+        """Those of the objects and masks alone."""
+        placed = ((each, it) for each, it in self._loaded if each.is_placed)
+        return {remark for each, it in placed for remark in each.remarks(it, last)}
 
     def _remarks(self, last: DecodedPart) -> list[str]:
         remarks = {remark for each, it in self._loaded for remark in each.remarks(it, last)}
