@@ -3,8 +3,9 @@
 import cv2
 import numpy as np
 
-from clipshard.records.fields.masks import VOID, Masks
+from clipshard.records.fields.masks import Masks
 from clipshard.records.fields.objects import Objects
+from clipshard.records.objects.rasters import VOID
 from tests.support.datasets import Clip, write_dataset
 from tests.support.objects import regions_of, source_video, tracks_of
 

@@ -23,3 +23,9 @@ def save_mask(path, values, mode="P"):
     if mode == "P":
         image.putpalette(np.random.default_rng(0).bytes(768))
     image.convert(mode).save(path)
+
+
+def save_frames(folder, stems, size=(16, 24)):
+    folder.mkdir(parents=True, exist_ok=True)
+    for stem in stems:
+        Image.new("RGB", size[::-1], "gray").save(folder / f"{stem}.jpg")

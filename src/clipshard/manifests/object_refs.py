@@ -12,6 +12,7 @@ FILE = "objects_file"
 FORMAT = "objects_format"
 KEY = "objects_key"
 CLASSES = "objects_classes"
+MASKS = "masks_file"
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

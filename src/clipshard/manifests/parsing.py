@@ -11,6 +11,8 @@ from typing import Any
 from clipshard import storage
 from clipshard.errors import Fault, FaultError, ManifestError
 from clipshard.options import Options
+from clipshard.records.objects.mask_files import describe_masks
+from clipshard.records.objects.tracks import MaskSource
 from clipshard.records.rejections import Rejection
 from clipshard.records.spans import Span
 from . import cells, object_refs, paths
@@ -63,6 +65,7 @@ class RowParser:
         self._found: dict[Any, tuple[str, storage.File]] = {}
         self._numbered: set[tuple[str | None, str]] = set()
         self._video, self._objects = fields.get("video"), fields.get("objects")
+        self._describe_masks = lru_cache(maxsize=2**16)(describe_masks)
         self._object_files, self.fields = object_files, fields
         self._has_video = bool(self._template or self._video)
         if not self._has_video and not (options.tensor or options.feature):
@@ -76,7 +79,7 @@ class RowParser:
         self._fields = [
             (name, column, parsers[name])
             for name, column in fields.items()
-            if name not in ("video", "objects") and not (name == "split" and split)
+            if name not in ("video", "objects", "masks") and not (name == "split" and split)
         ]
         feature = partial(
             cells.feature, is_untyped=table.is_untyped, decimal_comma=table.decimal_comma
@@ -100,6 +103,9 @@ class RowParser:
         span = _span(values, trouble)
         video, file = self._find_video(record, trouble) if self._has_video else (None, None)
         objects = self._find_objects(record, video, file, trouble) if self._objects else None
+        masks = self._find_masks(record, objects, trouble) if "masks" in self.fields else None
+        if isinstance(masks, cells.Marker):  # masks are kept with their objects
+            objects, masks = masks, None
         if file and file.is_folder and isinstance(objects, ObjectsRef) and objects.frame_rate:
             file = replace(file, frame_rate=objects.frame_rate)
         trimmed = hints.trimmed_name
@@ -123,6 +129,7 @@ class RowParser:
             tokens=values.get("tokens"),
             frame_labels=values.get("frame_labels"),
             objects=objects,
+            masks=masks,
             extras=extras,
             position=position,
             repeat=1 if is_named else self._count(video or "", span, labels, hints.repeat, trouble),
@@ -238,6 +245,30 @@ class RowParser:
         if isinstance(objects, ObjectsRef) and objects.fault:
             trouble.add(objects.fault)
         return objects
+
+    def _find_masks(
+        self, record: TableRow, objects: ObjectsRef | cells.Marker | None, trouble: _RowFaults
+    ) -> MaskSource | cells.Marker | None:
+        def find(cell: Any) -> MaskSource | cells.Marker:
+            marker = self._marker(cell)
+            if objects and (objects is cells.Marker.STORED) != bool(marker):
+                raise ValueError(
+                    "objects and masks are only kept together, so give the files of both, or "
+                    "leave the objects blank to take them from the masks"
+                )
+            if marker:
+                return marker
+            found = self._side_file(cell, _ARRAY_SUFFIXES)
+            try:
+                return self._describe_masks(found)
+            except FaultError as error:
+                raise _NoSideFileError(error.fault, storage.redact(found.path)) from None
+
+        kept: dict[str, Any] = {}
+        found = _parse_cells([("masks", self.fields["masks"], find)], record.cells, trouble, kept)
+        if kept:
+            trouble.kept[object_refs.MASKS] = kept["masks"]
+        return found.get("masks")
 
     def _tensor(self, cell: Any) -> Any:
         return self._marker(cell) or (

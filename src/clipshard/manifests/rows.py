@@ -7,6 +7,7 @@ from typing import Any
 
 from clipshard.errors import Fault
 from clipshard.options.values import exact_json
+from clipshard.records.objects.tracks import MaskSource
 from clipshard.records.rejections import Rejection
 from clipshard.records.spans import MICROSECONDS, Span, to_microseconds
 from clipshard.storage import File
@@ -28,6 +29,7 @@ SHADOWED = "columns"  # holds the features and tensors whose names are taken
 _TAKEN = {*FIELDS, AS_WRITTEN, ALSO_TRY, TRIMMED_NAME, PLANNED, REPEAT, UNPARSED, SHADOWED}
 _TAKEN |= {WINDOW, "source", "reason", "reason_kind"}
 _TAKEN |= {object_refs.FILE, object_refs.FORMAT, object_refs.KEY, object_refs.CLASSES}
+_TAKEN |= {object_refs.MASKS}
 
 
 class QuickToPickle:
@@ -75,6 +77,7 @@ class Row(QuickToPickle):
     tokens: tuple[int, ...] | None = None
     frame_labels: tuple[str, ...] | File | cells.Marker | None = None
     objects: ObjectsRef | cells.Marker | None = None
+    masks: MaskSource | None = None
     extras: Mapping[str, Any] = field(default_factory=dict)
     position: int = 0
     repeat: int = 1
@@ -106,6 +109,7 @@ class Row(QuickToPickle):
                 if isinstance(objects, ObjectsRef)
                 else {object_refs.FILE: objects}
             ),
+            object_refs.MASKS: self.masks and self.masks.file,
             REPEAT: self.repeat if self.repeat > 1 else None,
             PLANNED: self.is_planned or None,
             WINDOW: window and [exact_json(t) for t in (window.start, window.end) if t is not None],

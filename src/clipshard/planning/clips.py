@@ -12,7 +12,9 @@ from clipshard.manifests.cells import Marker
 from clipshard.manifests.object_refs import ObjectsRef
 from clipshard.manifests.rows import PLANNED, REPEAT, WHOLE, Manifest, QuickToPickle, Row, base_id
 from clipshard.options import Options
+from clipshard.records.fields.masks import Masks
 from clipshard.records.fields.objects import Objects
+from clipshard.records.objects.tracks import MaskSource
 from clipshard.records.rejections import NO_FRAME, PAUSED, Rejection
 from clipshard.records.spans import Span
 from clipshard.storage import File
@@ -26,6 +28,7 @@ class ClipRows:
     id: str
     rows: Sequence[Row]
     split: str | None
+    copy: ClipCopy | None
 
     @property
     def video(self) -> str | None:
@@ -56,6 +59,10 @@ class ClipRows:
         return next((row.objects for row in self.rows if row.objects), None)
 
     @property
+    def masks(self) -> MaskSource | None:
+        return next((row.masks for row in self.rows if row.masks), None)
+
+    @property
     def extras(self) -> Mapping[str, Any]:
         return self.rows[0].extras
 
@@ -64,7 +71,10 @@ class ClipRows:
         """The names of the fields whose values are to stay as a reused dataset stores them."""
         given = {"frame_labels": self.frame_labels, **self.extras}
         kept = [name for name, value in given.items() if value is Marker.STORED]
-        return [*kept, Objects.name] if self.objects is Marker.STORED else kept
+        if self.objects is not Marker.STORED:
+            return kept
+        has_masks = self.copy is not None and self.copy.dataset.schema.field(Masks.name) == Masks()
+        return [*kept, Objects.name, *[Masks.name] * has_masks]
 
     @property
     def text(self) -> str:
@@ -198,7 +208,9 @@ def _first_rows(rows: Sequence[Row], keys: list[str]) -> dict[int, int]:
     for index, (row, key) in enumerate(zip(rows, keys, strict=True)):
         if counts[key] > 1 and (row.is_planned or (row.id is None and row.video is not None)):
             fields = row.id, row.file, row.split, row.group, row.text, row.tokens, row.frame_labels
-            alike[key, fields, row.objects, _extras(row), row.exported_from].append(index)
+            alike[key, fields, row.objects, row.masks, _extras(row), row.exported_from].append(
+                index
+            )
     return {
         index: indices[0]
         for indices in alike.values()
@@ -240,6 +252,7 @@ def _disagreement(rows: list[Row]) -> str | None:
         ("split", [row.split for row in rows]),
         ("tokens", [row.tokens for row in rows]),
         ("objects", [row.objects for row in rows]),
+        ("masks", [row.masks for row in rows]),
         ("features or tensors", [_extras(row) for row in rows]),
         ("unit of time", [row.span.unit for row in rows]),
     ):

@@ -79,9 +79,10 @@ def _annotations(row: Row) -> object:
 
 
 def _objects(clip: PlannedClip) -> object:
+    masks = clip.masks and clip.masks.version
     if isinstance(objects := clip.objects, ObjectsRef):
-        return objects.digest, str(objects.frame_rate)
-    return objects and objects.value
+        return objects.digest, str(objects.frame_rate), masks
+    return objects.value if objects else masks
 
 
 def _content(value: object) -> object:

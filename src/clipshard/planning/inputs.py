@@ -19,6 +19,7 @@ from clipshard.media.decode.stills.series import choose_series, name_files
 from clipshard.options import Options
 from clipshard.records.fields.base import Field
 from clipshard.records.fields.frame_labels import FrameLabels, LabelledSpans, LabelList
+from clipshard.records.fields.masks import Masks
 from clipshard.records.fields.objects import Objects
 from clipshard.records.fields.tensor import Tensor
 from clipshard.records.fields.text import Text
@@ -26,6 +27,8 @@ from clipshard.records.fields.tokens import Tokens
 from clipshard.records.names import Names
 from clipshard.records.objects.builder import TracksBuilder
 from clipshard.records.objects.clip import ClipObjects
+from clipshard.records.objects.clip_masks import ClipMasks
+from clipshard.records.objects.mask_files import open_masks
 from clipshard.records.objects.tracks import Setting, Tracks
 from clipshard.records.schema import Schema
 from clipshard.storage import File, GoneFile
@@ -50,8 +53,10 @@ def load_fields(
         is_timeline = options.timeline
         labels = _spans(clip, classes, options) if is_timeline else _list(clip, classes, options)
         given[FrameLabels.name] = labels
-    if isinstance(schema.field(Objects.name), Objects) and Objects.name not in kept:
+    if isinstance(schema.field(Objects.name), Objects):
         given[Objects.name] = _objects(clip, names, options)
+        if isinstance(schema.field(Masks.name), Masks):
+            given[Masks.name] = given[Objects.name]
     loaded = {f: f.load(given.get(f.name)) for f in schema.fields if f.name not in kept}
     tensors = {field.name: it.nbytes for field, it in loaded.items() if isinstance(field, Tensor)}
     if sum(tensors.values()) > LARGEST_READ:
@@ -76,13 +81,16 @@ def _list(clip: PlannedClip, classes: Classes, options: Options) -> LabelList | 
     return LabelList(np.array([indices[name] for name in names], np.int64), blank)
 
 
-def _objects(clip: PlannedClip, names: Names, options: Options) -> ClipObjects:
+def _objects(clip: PlannedClip, names: Names, options: Options) -> ClipObjects | ClipMasks:
     tracks = _NO_TRACKS
     if isinstance(clip.objects, ObjectsRef):
         tracks = load_tracks(clip.objects, options)
-    if tracks.setting.images and clip.file and clip.file.is_folder:
-        tracks = _on_images(tracks, clip.file, options.series, options.format)
-    return ClipObjects(
+    masks, stems = clip.masks or tracks.setting.masks, None
+    names_images = tracks.setting.images or (masks and masks.file.is_folder)
+    if names_images and clip.file and clip.file.is_folder:
+        stems = _stems(clip.file, options.series, options.format)
+        tracks = _on_images(tracks, stems)
+    objects = ClipObjects(
         tracks=tracks,
         span=clip.span,
         class_index=classes_of(names.object_classes).index,
@@ -90,19 +98,24 @@ def _objects(clip: PlannedClip, names: Names, options: Options) -> ClipObjects:
         interpolates=options.interpolate,
         min_score=None if options.min_score is None else float(options.min_score),
     )
+    return ClipMasks(open_masks(masks, stems), objects) if masks else objects
+
+
+_on_images = functools.lru_cache(maxsize=4)(Tracks.on_images)
 
 
 @functools.lru_cache(maxsize=4)
-def _on_images(tracks: Tracks, folder: File, series: str | None, format: str | None) -> Tracks:
+def _stems(folder: File, series: str | None, format: str | None) -> tuple[str, ...]:
+    """Of a folder's frames, in order."""
     if isinstance(folder, GoneFile):
-        reason = f"there is no video at {folder.path}, and {tracks.setting.file} names its images"
+        reason = f"there is no video at {folder.path}, and its annotations name its images"
         raise FaultError("missing", f"{reason}; put it back, or write (stored) to keep the objects")
     try:
         files = name_files(folder.path, storage.list_folder(folder.path))
     except storage.FILE_FAULTS as error:
         raise FaultError("unreadable", f"it cannot be opened: {error.strerror}") from None
     images = choose_series(files, Options(series=series, format=format)).names
-    return tracks.on_images([posixpath.splitext(name)[0] for name in images])
+    return tuple(posixpath.splitext(name)[0] for name in images)
 
 
 @functools.lru_cache(maxsize=4)  # the clips of one video come one after another, and share it

@@ -1,7 +1,7 @@
 """The classes, the keypoints and the fields that a catalog's objects need."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from clipshard.errors import Fault, FaultError, OptionError
@@ -18,6 +18,7 @@ from .classes import NO_LABEL, Classes, choose_classes
 from .clips import DraftClip
 from .like import BaseDataset
 
+_FILES = {object_refs.FILE, object_refs.MASKS}
 _FLAGS = ("multi_label", "has_scores", "has_keypoint_scores", "has_masks")
 
 
@@ -38,11 +39,13 @@ class ObjectPlanner:
     ) -> None:
         self._options, self._base = options, base
         self._clips = [(clip, traits) for clip in clips if (traits := _traits_of(clip))]
-        self._later = [each.row for each in absent if object_refs.FILE in each.row]
+        self._later = [each.row for each in absent if each.row.keys() & _FILES]
         self._traits = list(dict.fromkeys(traits for _, traits in self._clips))
         known = base.schema and base.schema.field(Objects.name)
         self._known = known if isinstance(known, Objects) else None
-        is_new = bool(self._clips or self._later) and (not base.schema or bool(options.objects))
+        is_new = bool(self._clips or self._later) and (
+            not base.schema or bool(options.objects or options.masks)
+        )
         if not self._known and not is_new:
             self._traits = []
         own = tuple(dict.fromkeys(name for each in self._traits for name in each.keypoint_names))
@@ -50,6 +53,7 @@ class ObjectPlanner:
         flags: dict[str, Any] = {
             flag: any(getattr(each, flag) for each in self._traits) for flag in _FLAGS
         }
+        flags["has_masks"] |= any(object_refs.MASKS in row for row in self._later)
         self.field = self._known or (Objects(keypoints=len(own), **flags) if is_new else None)
         self.labels = {name for each in self._traits for name in each.classes}.difference(NO_LABEL)
 
@@ -114,7 +118,8 @@ class ObjectPlanner:
 
 def _traits_of(clip: DraftClip) -> ObjectTraits | None:
     if isinstance(clip.objects, ObjectsRef | None):
-        return clip.objects.traits if clip.objects else None
+        traits = clip.objects.traits if clip.objects else None
+        return replace(traits or ObjectTraits(), has_masks=True) if clip.masks else traits
     if not clip.copy or not isinstance(
         field := clip.copy.dataset.schema.field(Objects.name), Objects
     ):

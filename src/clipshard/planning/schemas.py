@@ -117,8 +117,10 @@ def has_video(rows: Sequence[Row], options: Options, base: BaseDataset) -> bool:
             raise OptionError(f"{flag_of(name)} needs videos; name them with --column video=NAME")
     if row := next((row for row in rows if row.frame_labels is not None), None):
         raise ManifestError(f"{row.source} has frame labels and no video; use --tensor for them")
-    if row := next((row for row in rows if row.objects), None):
-        raise ManifestError(f"{row.source} has objects and no video; give --column video=NAME")
+    if row := next((row for row in rows if row.objects or row.masks), None):
+        raise ManifestError(
+            f"{row.source} has objects or masks, and no video; give --column video=NAME"
+        )
     return False
 
 

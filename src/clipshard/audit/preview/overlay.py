@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from clipshard.pictures.geometry import Size
-from clipshard.records.fields.masks import VOID, Masks, decode_mask
+from clipshard.records.fields.masks import Masks, decode_mask
 from clipshard.records.fields.objects import Objects
+from clipshard.records.objects.rasters import VOID
 from clipshard.records.objects.regions import Regions
 from clipshard.text import shorten
 

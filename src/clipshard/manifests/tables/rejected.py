@@ -24,9 +24,10 @@ def read_rejected(origin: Origin, table: Table) -> tuple[Origin, Table]:
     has_video = table.has("video") or not names
     fields = [field for field in FIELDS if field != "video" or has_video]
     return replace(origin, options=options), Table(
-        columns=[*fields, object_refs.FILE, *column.values()],
+        columns=[*fields, object_refs.FILE, object_refs.MASKS, *column.values()],
         records=(_restore(record, names) for record in table.records),
-        preset={field: field for field in fields} | {"objects": object_refs.FILE},
+        preset={field: field for field in fields}
+        | {"objects": object_refs.FILE, "masks": object_refs.MASKS},
         is_untyped=True,
     )
 

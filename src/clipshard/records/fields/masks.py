@@ -16,6 +16,7 @@ from clipshard.records import keys
 from clipshard.records.example import Feature, SequenceExample, strings
 from clipshard.records.names import Names
 from clipshard.records.objects.clip import ClipObjects
+from clipshard.records.objects.clip_masks import ClipMasks
 from clipshard.records.objects.rasters import VOID
 from clipshard.records.parts import DecodedPart
 from clipshard.records.stored import StoredRecord
@@ -38,10 +39,10 @@ class Masks(Field):
     def likely_bytes_a_frame(self) -> int:
         return 1500
 
-    def needs_frame_numbers(self, loaded: ClipObjects) -> bool:
+    def needs_frame_numbers(self, loaded: ClipObjects | ClipMasks) -> bool:
         return True
 
-    def cut(self, loaded: ClipObjects, part: DecodedPart) -> list[bytes]:
+    def cut(self, loaded: ClipObjects | ClipMasks, part: DecodedPart) -> list[bytes]:
         return loaded.masks(part)
 
     def for_step(self, value: list[bytes]) -> dict[str, Callable[[], Any]]:

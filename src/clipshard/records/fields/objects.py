@@ -24,6 +24,7 @@ from clipshard.records.example import (
     text_of,
 )
 from clipshard.records.objects.clip import ClipObjects
+from clipshard.records.objects.clip_masks import ClipMasks
 from clipshard.records.objects.following import follow_slots, in_format
 from clipshard.records.objects.regions import Regions
 from clipshard.records.objects.slots import LISTS, SIDES, columns_of, slotted
@@ -70,13 +71,13 @@ class Objects(Field):
     def likely_bytes_a_frame(self) -> int:
         return 150 + _LIKELY_OBJECTS * (40 + 10 * self.keypoints)
 
-    def needs_frame_numbers(self, loaded: ClipObjects) -> bool:
+    def needs_frame_numbers(self, loaded: ClipObjects | ClipMasks) -> bool:
         return True
 
-    def cut(self, loaded: ClipObjects, part: DecodedPart) -> Regions:
+    def cut(self, loaded: ClipObjects | ClipMasks, part: DecodedPart) -> Regions:
         return loaded.regions(part)
 
-    def remarks(self, loaded: ClipObjects, last: DecodedPart) -> Iterable[str]:
+    def remarks(self, loaded: ClipObjects | ClipMasks, last: DecodedPart) -> Iterable[str]:
         return loaded.remarks(last)
 
     def for_step(self, value: Regions) -> dict[str, Callable[[], Any]]:

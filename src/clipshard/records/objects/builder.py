@@ -125,13 +125,12 @@ def _ids(names: list[str | int]) -> list[int]:
 
 def _box_outlines(tracks: Tracks) -> None:
     """Checks each outline, and gives its box to a key frame that has none."""
-    is_boxless = np.isnan(tracks.boxes).all(1)
     for key, outline in tracks.outlines.items():
         try:
             box = box_around(outline)
         except ValueError as error:
             raise FaultError("bad_row", f"{tracks.source_of(key)} has {error}") from None
-        if is_boxless[key]:
+        if np.isnan(tracks.boxes[key]).all():
             tracks.boxes[key] = box
 
 

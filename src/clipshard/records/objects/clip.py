@@ -17,10 +17,11 @@ from .rasters import to_png
 from .regions import Regions
 from .tracks import Tracks
 
-_PASSED_OVER = (
+PASSED_OVER = (
     "{clips} lost sparse annotations, on frames that --fps or --num-frames passed over; sample "
-    "at a rate that meets them, or add --interpolate"
+    "at a rate that meets them"
 )
+_NO_MASKS = "{clips} had objects and no masks, in a dataset with masks; theirs are void"
 _place = functools.lru_cache(maxsize=4)(Placement)  # the clips of a video come one after another
 
 
@@ -101,8 +102,10 @@ class ClipObjects:
     def remarks(self, last: DecodedPart) -> Iterator[str]:
         placement = self.placement(last)
         yield from placement.remarks
+        if self._painter and len(self.tracks) and not self.tracks.outlines:
+            yield _NO_MASKS
         if placement.passes_over(self.source_frames(last), np.concatenate(self._taken)):
-            yield _PASSED_OVER
+            yield f"{PASSED_OVER}, or add --interpolate"
 
     def _painter_for(self, part: DecodedPart) -> Painter:
         if self._painter is None:

@@ -43,7 +43,8 @@ class Painter:
 
     def paint(self, part: DecodedPart) -> Iterator[Mask]:
         """The mask of each of the part's frames."""
-        assert part.video and part.source_frames is not None
+        assert part.video
+        assert part.source_frames is not None
         placement, tracks, frames = self._placement, self._tracks, part.source_frames
         grid = PixelGrid.of(canvas_of(tracks.setting, part.video), part)
         is_segmented = bool(tracks.outlines) or not len(tracks)

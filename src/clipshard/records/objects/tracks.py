@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from clipshard.errors import FaultError
 from clipshard.pictures.geometry import Size
+from clipshard.storage import File
 
 
 class Clock(Enum):
@@ -49,6 +50,14 @@ class RunLengths(NamedTuple):
 Outline = Polygons | RunLengths
 
 
+class MaskSource(NamedTuple):
+    """A folder of PNGs or a `.npy`. Its `version` changes with any mask; `labels` are by value."""
+
+    file: File
+    version: str
+    labels: tuple[tuple[int, str], ...] = ()
+
+
 @dataclass(frozen=True, kw_only=True)
 class Setting:
     """What a file says of a video's annotations as a whole.
@@ -66,6 +75,7 @@ class Setting:
         states_gaps: Whether the links tell every gap, so that `--interpolate` adds none.
         trimmed_start: The second on the clock at which trimmed copies of the video start.
         left_out: How many things of each kind cannot be stored, by a noun such as "polyline".
+        masks: For a format whose objects are the values of mask files, and not key frames.
     """
 
     file: str
@@ -82,6 +92,7 @@ class Setting:
     states_gaps: bool = False
     trimmed_start: float = 0
     left_out: Mapping[str, int] = field(default_factory=dict)
+    masks: MaskSource | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -101,6 +101,8 @@ def _traits(video: AnnotatedVideo) -> ObjectTraits:
     if isinstance(tracks := video.tracks, Fault):
         return ObjectTraits(classes=tuple(video.classes))
     label_sets = [tracks.label_sets[each] for each in np.unique(tracks.labels).tolist()]
+    if masks := tracks.setting.masks:
+        label_sets += [(label,) for _, label in masks.labels]
     return ObjectTraits(
         classes=tuple(sorted({name for each in label_sets for name in each})),
         declared=tuple(video.classes),
@@ -108,5 +110,5 @@ def _traits(video: AnnotatedVideo) -> ObjectTraits:
         multi_label=any(len(each) > 1 for each in label_sets),
         has_scores=not np.isnan(tracks.scores).all(),
         has_keypoint_scores=not np.isnan(tracks.point_scores).all(),
-        has_masks=bool(tracks.outlines),
+        has_masks=bool(tracks.outlines or masks),
     )
