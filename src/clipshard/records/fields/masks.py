@@ -72,10 +72,7 @@ class Masks(Field):
         return f"{len(set(value)):,} different"
 
     def to_array(self, value: list[bytes], names: Names) -> NDArray[np.uint8]:
-        masks = [cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_UNCHANGED) for png in value]
-        if any(mask is None for mask in masks):
-            raise ValueError("one of its masks is not a PNG")
-        return np.stack(masks)
+        return np.stack(list(map(decode_mask, value)))
 
     def follow(self, sample: Values, steps: Sequence[Reframing]) -> Values:
         (rows, has_row), (columns, has_column) = map(nearest_pixels, zip(*steps, strict=True))
@@ -92,3 +89,11 @@ class Masks(Field):
             lambda png: tf.io.decode_png(png, 1), take.pick(loaded), fn_output_signature=spec
         )
         return {self.name: take.fit(tf.ensure_shape(masks[..., 0], [None, *reading.size]), VOID)}
+
+
+def decode_mask(png: bytes) -> NDArray[np.uint8]:
+    """`[H, W]`. Raises `ValueError`."""
+    mask = cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_UNCHANGED) if png else None
+    if mask is None or mask.ndim != 2 or mask.dtype != np.uint8:
+        raise ValueError("a mask is no PNG of one 8-bit channel")
+    return np.asarray(mask)
