@@ -8,6 +8,7 @@ import pytest
 
 import clipshard
 from clipshard.errors import FaultError, ManifestError
+from clipshard.manifests.tools.cvat import following
 from clipshard.records.dataset import load_info
 from tests.manifests.helpers import has_note, read, touch, write
 from tests.support.builds import numbers_by_id, write_manifest
@@ -114,6 +115,14 @@ def test_key_frames_alone_give_what_cvat_worked_out_between_them(shared, tmp_pat
     assert keys.is_generated.tolist() == full.is_generated.tolist()
     np.testing.assert_allclose(keys.boxes, full.boxes, atol=1e-4)
     np.testing.assert_allclose(keys.points, full.points, atol=1e-4)
+
+
+def test_long_tracks_of_boxes_are_read_as_short_ones_are(shared, tmp_path, monkeypatch):
+    touch(tmp_path, CYCLIST)
+    path = shared / "annotations/cvat/cyclist/annotations.xml"
+    (at_once,) = read(path, video_root=tmp_path).rows
+    monkeypatch.setattr(following, "_FEW", math.inf)
+    assert read(path, video_root=tmp_path).rows[0].objects == at_once.objects
 
 
 def test_a_box_moves_towards_an_outside_one_and_the_last_holds(export):

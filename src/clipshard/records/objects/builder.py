@@ -5,8 +5,10 @@ from array import array
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from clipshard.errors import FaultError
 from .outlines import box_around
@@ -79,6 +81,28 @@ class TracksBuilder:
             self._points.extend(self._no_points if points is None else points)
             no_scores = self._no_points[: self._count]
             self._point_scores.extend(no_scores if point_scores is None else point_scores)
+
+    def add_boxes(
+        self,
+        lines: NDArray[Any],
+        at: NDArray[Any],
+        track: str,
+        labels: tuple[str, ...],
+        boxes: NDArray[Any],
+        links: NDArray[Any],
+        **flags: NDArray[np.bool_],
+    ) -> None:
+        """As `add` for each of a track's boxes, but far quicker."""
+        track_index = self._tracks.setdefault(track, len(self._tracks))
+        label_set = self._label_sets.setdefault(labels, len(self._label_sets))
+        bits = sum(column.astype(int) << _FLAGS.index(name) for name, column in flags.items())
+        codes = np.column_stack(np.broadcast_arrays(lines, track_index, label_set, links, bits))
+        for held, column in ((self._codes, codes), (self._at, at), (self._boxes, boxes)):
+            held.frombytes(column.astype(held.typecode).tobytes())
+        unknown = array("f", [math.nan] * len(at))
+        self._scores.extend(unknown)
+        self._points.extend(unknown * (2 * self._count))
+        self._point_scores.extend(unknown * self._count)
 
     def build(self, setting: Setting) -> Tracks:
         """Raises `FaultError`, with its line, for a key frame that cannot be right.

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from fractions import Fraction
 
+from clipshard.collector import collector_paused
 from clipshard.errors import ManifestError
 from clipshard.manifests.cells import show
 from clipshard.manifests.tables.content import SourceFile
@@ -22,6 +23,7 @@ def _fits(source: SourceFile) -> bool:
     return root_name(source.head) == "annotations"
 
 
+@collector_paused()
 def _read_objects(source: SourceFile) -> list[AnnotatedVideo]:
     origin, text = source.origin, source.text
     where, meta = origin.name, read_meta(origin.name, text)

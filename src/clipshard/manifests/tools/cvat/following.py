@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from operator import attrgetter
+from operator import attrgetter, itemgetter
+
+import numpy as np
 
 from clipshard.errors import Fault
 from clipshard.manifests.tools.common.drafts import TracksDraft
@@ -12,6 +14,9 @@ from .meta import CvatTask
 from .shapes import KINDS, Attributes, CvatShape, read_shape
 
 MOST_FILLED = 20_000_000  # coordinates of a task that are worked out between key frames
+
+_FEW = 20  # shapes, which are quicker one by one
+_BOX_COLUMNS = itemgetter("frame", "outside", "occluded", "keyframe", "xtl", "ytl", "xbr", "ybr")
 
 
 class TaskTracks:
@@ -53,6 +58,8 @@ class TaskTracks:
     def _add(self, track: TrackElement) -> None:
         name = track.attributes.get("id", f"line {track.line}").strip()
         labels = (track.label,) if track.label else ()
+        if self._add_plain_boxes(track, name, labels):
+            return
         shapes = sorted(self._shapes(track), key=attrgetter("frame"))
         lists_every_frame = not all(shape.is_key for shape in shapes)
         shapes += [] if lists_every_frame else self._held(shapes)
@@ -70,6 +77,40 @@ class TaskTracks:
                 is_occluded=shape.is_occluded,
                 is_generated=not shape.is_key,
             )
+
+    def _add_plain_boxes(self, track: TrackElement, name: str, labels: tuple[str, ...]) -> bool:
+        """Adds the usual track, an upright box on every frame, at once. Returns whether it is."""
+        elements, frames = track.shapes, self._task.frames
+        if len(elements) < _FEW or any(
+            kind != "box" or "rotation" in attributes for kind, _, attributes, _ in elements
+        ):
+            return False
+        try:
+            table = np.array([_BOX_COLUMNS(each.attributes) for each in elements], np.float64)
+        except (KeyError, ValueError):
+            return False
+        at, flags = table[:, 0] - self._task.offset, table[:, 1:4]
+        is_absent, is_occluded, is_key = flags.T == 1
+        is_usual = (
+            (abs(table) < 1e9).all()
+            and np.isin(flags, (0, 1)).all()
+            and (np.diff(at) == frames.step).all()
+            and all(end.is_integer() and int(end) in frames for end in at[[0, -1]].tolist())
+            and (is_absent[-1] or not is_key.all() or at[-1] == frames[-1])
+        )
+        if is_usual:
+            self._draft.add_boxes(
+                np.array([each.line for each in elements]),
+                at,
+                name,
+                labels,
+                table[:, 4:],
+                np.where(at < at[-1], Interpolation.LINEAR, Interpolation.NONE),
+                is_absent=is_absent,
+                is_occluded=is_occluded,
+                is_generated=~is_key,
+            )
+        return bool(is_usual)
 
     def _shapes(self, track: TrackElement) -> Iterator[CvatShape]:
         """With the video's own frame numbers."""
