@@ -17,6 +17,7 @@ _LONGEST_LINE = 10_000
 _COMMENT = re.compile(r"# [^\W\d]")
 _NUMBER_FIRST = re.compile(r"(\d{1,9})(?:\.0)?(?:\s*[,;:\t]\s*|\s+)(.*[^\s,;])[\s,;]*")
 _NUMBER_LAST = re.compile(r"(.*?[^\s,;:])(?:\s*[,;:\t]\s*|\s+)(\d{1,9})(?:\.0)?[\s,;]*")
+_MAP_TOKEN = re.compile(r"""#.*|(\w+)\s*:\s*("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\d+)|(\})""")
 _NUMBER_HEADERS = ("id", "index", "idx", "class_id", "label_id", "number")
 _NAME_HEADERS = ("name", "label", "class", "category", "class_name", "label_name", "key")
 
@@ -29,10 +30,12 @@ class ClassFile(NamedTuple):
 
 
 def read_classes(path: str, texts: TextReader) -> ClassFile:
-    """Takes a name a line, `index name` or `name index` lines, a CSV file, or JSON."""
+    """Takes a name a line, `index name` or `name index` lines, a CSV file, JSON or `.pbtxt`."""
     text = texts.read(path)
     if is_json(text):
         pairs = _from_json(path, parse_json(path, text))
+    elif path.lower().endswith(".pbtxt") and "{" in text:
+        pairs = _from_label_map(path, text)
     else:
         lines = [line.strip() for line in text.split("\n") if line.strip(" \t,;")]
         pairs = _from_lines(path, [line for line in lines if not _COMMENT.match(line)])
@@ -74,6 +77,17 @@ def _from_json(path: str, document: Any) -> list[tuple[int, Any]]:
         f"{path} is no list of names and no map between names and indices; "
         'give ["cat", "dog"] or {"cat": 0, "dog": 1}'
     )
+
+
+def _from_label_map(path: str, text: str) -> list[tuple[int, Any]]:
+    """Blocks such as `item { name: "stand" id: 12 }`, as AVA and TensorFlow's detectors have."""
+    records: list[dict[str, Any]] = [{}]
+    for key, value, brace in _MAP_TOKEN.findall(text):
+        if brace:
+            records.append({})
+        elif key:
+            records[-1][key] = re.sub(r"\\(.)", r"\1", value[1:-1]) if value[0] in "\"'" else value
+    return _from_records(path, list(filter(None, records)))
 
 
 def _from_table(path: str, lines: list[str]) -> list[tuple[int, Any]] | None:

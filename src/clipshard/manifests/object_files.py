@@ -67,22 +67,28 @@ class ObjectFiles:
         remarks: dict[str, Counter[str]] = defaultdict(Counter)
         for video in videos:
             count_left_out(replace(self._origin, remarks=remarks[video.key]), [video])
-        return _FileVideos(name, remember(found, videos), remarks)
+        is_exact = any(video.is_named_exactly for video in videos)
+        return _FileVideos(name, remember(found, videos), remarks, is_exact=is_exact)
 
 
 class _FileVideos:
     """A file's videos, with what the summary should say of each one's key."""
 
-    def __init__(self, name: str, refs: list[ObjectsRef], remarks: dict[str, Counter[str]]) -> None:
+    def __init__(
+        self, name: str, refs: list[ObjectsRef], remarks: dict[str, Counter[str]], *, is_exact: bool
+    ) -> None:
+        self._is_exact = is_exact
         self._name, self._refs, self.remarks = name, refs, remarks
         self.by_key = {ref.key: ref for ref in refs}
 
     def of(self, paths: Sequence[str]) -> ObjectsRef:
         """A lone video, or the one whose name has the longest ending in common with a path."""
-        if len(self._refs) == 1:
+        if len(self._refs) == 1 and not self._is_exact:
             return self._refs[0]
         endings = sorted({e for path in paths for e in _endings(path)}, key=len, reverse=True)
         fits = next((self._by_ending[e] for e in endings if e in self._by_ending), {})
+        if self._is_exact:  # day1/cam is not day2/cam
+            fits = {key: ref for key, ref in fits.items() if _is_same_video(key, paths)}
         if len(fits) == 1:
             return next(iter(fits.values()))
         video = storage.name_of(paths[0])
@@ -141,6 +147,13 @@ def _read(source: SourceFile, format: str) -> Sequence[AnnotatedVideo]:
         raise ManifestError(f"{format!r} is no format of objects; remove it from the row")
     source.format = format
     return tool.read_objects(source)
+
+
+def _is_same_video(name: str, paths: Sequence[str]) -> bool:
+    """Whether the name is all of an ending of a path, or the other way round."""
+    own = list(_endings(name))
+    others = (list(_endings(path)) for path in paths)
+    return any(own[0] in endings or endings[0] in own for endings in others)
 
 
 def _endings(path: str) -> Iterator[tuple[str, ...]]:

@@ -35,8 +35,8 @@ _OF_OBJECTS = ("objects", "masks", "interpolate", "min_score")
 _FORMATS = (
     "csv, tsv, jsonl, list, rawframes, json, parquet, xlsx, folders, activitynet, "
     "activitynet-captions, charades, epic-kitchens, grid, hmdb51, kinetics, msr-vtt, "
-    "something-something, ucf101, boris, coco-video, cvat, davis, elan, hugging-face, "
-    "label-studio, object-table, srt, vtt"
+    "something-something, ucf101, ava, boris, coco-video, cvat, davis, deeplabcut, elan, "
+    "hugging-face, label-studio, mot, object-table, srt, vtt"
 )
 
 

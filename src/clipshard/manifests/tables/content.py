@@ -1,6 +1,7 @@
 """A source's content, in the forms that its possible formats ask for."""
 
 from functools import cached_property
+from posixpath import splitext
 from typing import Any
 
 from clipshard.errors import ManifestError
@@ -39,6 +40,12 @@ class SourceFile:
     @cached_property
     def text(self) -> str:
         """Empty for Parquet and Excel."""
+        if self.data.startswith(b"\x89HDF"):
+            raise ManifestError(
+                f"{self.origin.name} is an HDF5 file, which clipshard does not read. If it is "
+                f"DeepLabCut's, give {splitext(self.origin.name)[0]}.csv, which "
+                "deeplabcut.analyze_videos_converth5_to_csv writes for predictions"
+            )
         is_binary = self.is_parquet or self.is_workbook
         return "" if is_binary else self.origin.texts.decode(self.origin.name, self.data)
 

@@ -16,7 +16,7 @@ from clipshard.manifests.columns import FIELDS, list_names
 from clipshard.manifests.finder import suffix_of
 from clipshard.manifests.tables import read_table
 from clipshard.manifests.tables.content import SourceFile
-from clipshard.manifests.tables.table import Table, TableRow
+from clipshard.manifests.tables.table import Origin, Table, TableRow
 from clipshard.records.objects.tracks import Clock, Setting, Tracks
 from .common.annotated import AnnotatedVideo
 from .common.drafts import TracksDraft
@@ -40,6 +40,7 @@ _HEADER_NAMES = frozenset({*_COLUMNS, "x", "y"}).union(*_COLUMNS.values())
 _OF_POINT = re.compile(r"(.+)[_.](x|y|score|confidence|conf|likelihood)")
 _EXTENT = re.compile(r"(?:(.+)[_.])?(?:w|h|width|height)")
 _BOX_ANCHOR = re.compile(r"cent|box|left|mid|^c$|^pos")
+_NO_PLACE = "Left out {rows} of objects with a track or a label, and neither a box nor a point"
 _IMAGES = (".jpg", ".jpeg", ".png")
 _LARGEST_FRACTION = 1.5  # a detector's fractions run a little over the picture's edge
 
@@ -51,7 +52,7 @@ def read_objects(source: SourceFile) -> list[AnnotatedVideo]:
     source.origin = replace(origin, options=options, header_names=_HEADER_NAMES)
     table = read_table(source)
     source.origin = origin
-    columns = _ObjectColumns(origin.name, table)
+    columns = _ObjectColumns(origin, table)
     if columns.unused:
         origin.remarks[f"Columns of objects not used: {list_names(columns.unused)}"] += 1
     drafts = {} if columns.has_videos else {"": TracksDraft(1, columns.setting)}
@@ -65,7 +66,11 @@ def read_objects(source: SourceFile) -> list[AnnotatedVideo]:
             drafts[video].refuse(row.place, error)
     return [
         AnnotatedVideo(
-            key=video, place=draft.place, tracks=_finish(draft), paths=[video] if video else ()
+            key=video,
+            place=draft.place,
+            tracks=_finish(draft),
+            paths=[video] if video else (),
+            is_named_exactly=bool(video),
         )
         for video, draft in drafts.items()
     ]
@@ -74,8 +79,9 @@ def read_objects(source: SourceFile) -> list[AnnotatedVideo]:
 class _ObjectColumns:
     """What a table's columns mean. Raises `ManifestError` if that is in doubt."""
 
-    def __init__(self, file: str, table: Table) -> None:
-        self._file, self._decimal_comma = file, table.decimal_comma
+    def __init__(self, origin: Origin, table: Table) -> None:
+        self._file = file = origin.name
+        self._remarks, self._decimal_comma = origin.remarks, table.decimal_comma
         names = [name for name in table.columns if name]
         found = {key: name for key in _COLUMNS if (name := _find(file, key, names))}
         if "frame" in found:
@@ -115,7 +121,7 @@ class _ObjectColumns:
         if all(map(math.isnan, box)) and all(map(math.isnan, points)):
             draft.empty.append(at)
             is_bare = cells.is_blank(track) and cells.is_blank(labels)
-            draft.left_out["empty object"] += not is_bare
+            self._remarks[_NO_PLACE] += not is_bare
             return
         if points and list(map(math.isnan, points[::2])) != list(map(math.isnan, points[1::2])):
             raise ValueError("a point has only one of x and y; give both, or neither")

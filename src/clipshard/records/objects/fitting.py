@@ -42,6 +42,9 @@ def canvas_of(setting: Setting, video: SourceVideo) -> Size:
 
 def check_setting(setting: Setting, video: SourceVideo) -> Iterator[str]:
     """Yields remarks. Raises `FaultError` if the file describes another video."""
+    if setting.needs_images and setting.images:
+        reason = f"{setting.file} annotates images that are not this video's frames as they are"
+        raise FaultError("mismatch", f"{reason}; give the folder of those images as the video")
     if setting.size and not has_shape_of(setting.size, video):
         raise _another_video(setting, _spell(setting.size), _spell(video.size))
     if setting.size not in (None, video.size, video.pixels) and not setting.is_relative:

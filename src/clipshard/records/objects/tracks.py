@@ -72,6 +72,7 @@ class Setting:
         annotated: The moments that someone labelled, on the `clock`, besides those of the key
             frames. `None` means every frame.
         images: The stem of each numbered frame's image file, if the file names them.
+        needs_images: Whether the key frames fit only those images, and not their video.
         states_gaps: Whether the links tell every gap, so that `--interpolate` adds none.
         trimmed_start: The second on the clock at which trimmed copies of the video start.
         left_out: How many things of each kind cannot be stored, by a noun such as "polyline".
@@ -89,6 +90,7 @@ class Setting:
     keypoint_names: tuple[str, ...] = ()
     annotated: Sequence[float] | None = ()
     images: Mapping[int, str] = field(default_factory=dict)
+    needs_images: bool = False
     states_gaps: bool = False
     trimmed_start: float = 0
     left_out: Mapping[str, int] = field(default_factory=dict)

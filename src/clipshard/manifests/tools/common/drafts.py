@@ -1,6 +1,7 @@
 """One video's objects while the rows of a file are being read."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 
 from clipshard.errors import Fault, FaultError
@@ -22,6 +23,11 @@ class TracksDraft(TracksBuilder):
         self.empty: list[float] = []
         self.left_out: Counter[str] = Counter()
         self._fault: Fault | None = None
+
+    def declare(self, tracks: Iterable[str]) -> None:
+        """Fixes their order, and so their ids, whichever is seen first."""
+        for name in tracks:
+            self._tracks.setdefault(name, len(self._tracks))
 
     def refuse(self, place: int | str, problem: object) -> None:
         self._fault = self._fault or Fault("bad_row", f"{self._setting.file}:{place}: {problem}")

@@ -12,13 +12,20 @@ from clipshard.records.spans import Span
 from .annotated import AnnotatedVideo
 from .tool import span_table
 from .tracks_cache import remember
-from .videos import VideoPlace, own_stems, place_video, place_videos
+from .videos import VideoPlace, own_stems, place_in_layout, place_video, place_videos
 
 OBJECT_FIELDS = ("start_frame", "end_frame", "split", "objects")
 
 
 def table_of_objects(source: SourceFile, videos: Sequence[AnnotatedVideo]) -> Table:
     return span_table(object_rows(source, videos), *OBJECT_FIELDS)
+
+
+def table_in_layout(source: SourceFile, videos: Sequence[AnnotatedVideo], base: str) -> Table:
+    """For a format whose `paths` are fixed places below the folder `base`."""
+    stems = own_stems(source.origin)
+    places = [place_in_layout(source.origin, base, video.paths or stems) for video in videos]
+    return span_table(object_rows(source, videos, places), *OBJECT_FIELDS)
 
 
 def object_rows(

@@ -67,6 +67,24 @@ def place_video(
     return _choose(origin, paths, _names(paths), stems, may_be_folder)
 
 
+def place_in_layout(origin: Origin, base: str, names: Sequence[str]) -> VideoPlace:
+    """The first of `names` that is a video or a folder of frames, in --video-root or `base`."""
+    finder, roots = origin.finder, [origin.root] * bool(origin.options.video_root) + [base]
+    tries = [
+        (name if root == origin.root else resolve(root, name), name)
+        for root in roots
+        for name in names
+    ]
+    for cell, name in tries:
+        path = resolve(origin.root, cell)
+        if files := finder.videos_at(path) or finder.frames_at(path):
+            return _place_of(origin, cell, name, files)
+    (cell, name), *others = tries
+    spare = [other for other, _ in others if not finder.holds(resolve(origin.root, other))]
+    hints = Hints(also_try=spare, as_written=name if name != cell else None)
+    return VideoPlace(cell, resolve(origin.root, cell), hints)
+
+
 def own_stems(origin: Origin) -> list[str]:
     return [_stem(storage.name_of(origin.path).removesuffix(".gz"))]
 
@@ -112,7 +130,7 @@ def _choose(
     own = [tail for s in stems for tail in (_tails(f"{beside}/{s}") if has_root else [s])]
     near = [(name, name) for name in names]
     absolute = [path for path in stored if path.startswith("/")]
-    exact = [(path, _below(origin.root, path) or _own_name(path, shortest)) for path in absolute]
+    exact = [(path, _below(origin.root, path) or shortest) for path in absolute]
     tries = [*near, *exact] if has_root else [*exact, *near]
     tries += [(resolve(beside, name), name) for name in names if has_root]
     by_stem = [(name, name) for name in own]
@@ -139,11 +157,6 @@ def _place_of(origin: Origin, cell: str, written: str, files: list[storage.File]
         names = " or ".join(sorted(storage.name_of(file.path) for file in files))
         problem = f"its video could be {names}; move one away"
     return VideoPlace(cell, path, Hints(problem, as_written=written if written != cell else None))
-
-
-def _own_name(path: str, shortest: str) -> str:
-    """MOTChallenge calls every folder of frames `img1`, so that one keeps the folder above it."""
-    return _tails(path)[-2:][0] if path.endswith("/img1") else shortest
 
 
 def _below(root: str, path: str) -> str | None:
