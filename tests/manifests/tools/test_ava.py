@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-import clipshard
 from clipshard.errors import ManifestError
+from clipshard.records.dataset import load_info
 from tests.manifests.helpers import has_note, read, touch, write
 from tests.support.videos import write_video
 from .annotated import built_regions, ids_of, labels_of, link, lone_tracks, read_tracks
@@ -24,7 +24,7 @@ def test_the_sample_lies_on_a_trimmed_copy_and_on_a_whole_film(shared, tmp_path)
     assert np.flatnonzero(whole.is_annotated).tolist() == [902]
     assert sum(len(np.unique(each.boxes, axis=0)) for each in found.values()) == 3
     assert (trimmed.labels[trimmed.frames == 4] + 1).tolist() == [12, 17, 79]
-    assert clipshard.open(tmp_path / "out").object_classes[12 - 1] == "stand"
+    assert load_info(str(tmp_path / "out")).names.object_classes[12 - 1] == "stand"
     np.testing.assert_allclose(trimmed.boxes[0], [0.162, 0.031, 0.995, 0.670], atol=1e-6)
 
 

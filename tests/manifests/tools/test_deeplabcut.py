@@ -2,8 +2,8 @@ import cv2
 import numpy as np
 import pytest
 
-import clipshard
 from clipshard.errors import ManifestError, TooManyRejectedError
+from clipshard.records.dataset import load_info
 from tests.manifests.helpers import has_note, read, touch, write
 from tests.support.videos import write_video
 from .annotated import built_regions, ids_of, link, lone_tracks
@@ -26,7 +26,7 @@ def test_openfield_lies_on_its_video(shared, tmp_path):
     assert regions.is_annotated.tolist() == [True] * 116 + [False] * 2
     assert regions.points.shape == (116, 4, 2)
     np.testing.assert_allclose(regions.points[1, 0] * (640, 480), [10.248, 288.487], atol=1e-3)
-    names = clipshard.open(tmp_path / "out").keypoint_names
+    names = load_info(str(tmp_path / "out")).names.keypoint_names
     assert tuple(names) == ("snout", "leftear", "rightear", "tailbase")
 
 

@@ -60,7 +60,7 @@ def test_a_sequence_plays_at_its_own_rate(tmp_path):
     write(tmp_path / "a/seqinfo.ini", "\ufeff[Sequence]\r\nimDir = left\r\nframeRate=12.5\r\n")
     assert list(built_regions(write(tmp_path / "a/gt/gt.txt", ROW), tmp_path / "out")) == ["a/left"]
     (record,) = records_of(tmp_path / "out")
-    assert list(record.streams["video"].timestamps_us) == [0, 80_000, 160_000]
+    assert list(record.part.timestamps_us) == [0, 80_000, 160_000]
 
 
 @pytest.mark.parametrize(
