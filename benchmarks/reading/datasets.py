@@ -29,6 +29,23 @@ class Datasets:
 
         return self._built("kinetics", write)
 
+    def boxes(self) -> Path:
+        """`kinetics` with ten boxes a frame. Each track lasts 100 frames."""
+
+        def write(inputs: Path) -> list[str]:
+            rows = ["frame,track,label,xmin,ymin,xmax,ymax"]
+            for frame, lane in np.ndindex(303, 10):
+                turn, age = divmod(frame + 10 * lane, 100)
+                x, y = 2.9 * age, 22 * lane
+                rows.append(
+                    f"{frame},{10 * turn + lane},{'ab'[lane % 2]},{x},{y},{x + 40},{y + 50}"
+                )
+            (inputs / "boxes.csv").write_text("\n".join(rows), encoding="utf-8")
+            videos = copies(SMALL, 2 if self.tiny else 128, inputs)
+            return ["video,label,tracks", *(f"{video.name},a,boxes.csv" for video in videos)]
+
+        return self._built("boxes", write, "--objects", "tracks")
+
     def kinetics_videos(self) -> list[Path]:
         """The files that `kinetics` was built from."""
         return sorted(self.kinetics().with_name("inputs").glob("*.mp4"))

@@ -108,11 +108,12 @@ def _common(values):
 def _write_shard(folder, name, clips, schema):
     data, entries = bytearray(), []
     for clip_id, records in clips.items():
-        offset, parts = len(data), []
+        offset, parts, censuses = len(data), [], []
         for record in records:
             framed = b"".join(frame(record.to_bytes(schema)))
             frames = record.streams.get("video")
             parts.append(PartSize(len(framed), frames.count if frames else 0))
+            censuses.append(record.census(schema))
             data += framed
         entries.append(
             IndexEntry(
@@ -120,6 +121,7 @@ def _write_shard(folder, name, clips, schema):
                 offset=offset,
                 parts=tuple(parts),
                 labels=record.labels,
+                censuses=tuple(filter(None, censuses)),
                 height=frames.shape[0] if frames else 0,
                 width=frames.shape[1] if frames else 0,
                 video=record.data_path or None,

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Generic, Literal, TypeVar, Unpack
+from typing import Any, Generic, Literal, TypeVar, Unpack, get_args
 
 import numpy as np
 
@@ -11,7 +11,9 @@ from clipshard.errors import OptionError
 from clipshard.keywords import spelled_out
 from clipshard.records.fields.frame_labels import FrameLabels
 from .core import checks
+from .core.annotated import Annotated, KeptWindows
 from .core.collection import Collection, Splits
+from .core.crowding import check_max_objects
 from .core.framing import Framing
 from .core.options import ReadKeywords, ReadOptions
 from .core.sampling import ClipSampler, Sampler, SegmentSampler, WindowSampler
@@ -50,7 +52,7 @@ class Views(ABC, Generic[T]):
         view = self._view(split, dtype, ReadOptions(**keywords))
         view = replace(view, sampler=Sampler(size=_fixed_length(view)), buckets=buckets)
         view.whole_clips_at_once()
-        return self._read(view)
+        return self._checked(view)
 
     @spelled_out(ReadOptions)
     def clips(
@@ -100,7 +102,7 @@ class Views(ABC, Generic[T]):
             raise OptionError(f"stride is {stride}, and segments span the whole clip; leave it out")
         pads = is_dense and short == "pad" and bool((view.table.frames < sampler.span).any())
         view = replace(view, sampler=replace(sampler, pads=pads), framing=framing)
-        return self._read(replace(view, numbers_views=views is not None or crops > 1))
+        return self._checked(replace(view, numbers_views=views is not None or crops > 1))
 
     @spelled_out(ReadOptions)
     def windows(
@@ -114,6 +116,7 @@ class Views(ABC, Generic[T]):
         target: str | None = None,
         target_size: int | None = None,
         pad_end: bool = False,
+        annotated: Annotated | None = None,
         resize: checks.Size | None = None,
         crop: checks.Size | None = None,
         random: bool = False,
@@ -134,6 +137,8 @@ class Views(ABC, Generic[T]):
             target: The per-frame key that `target` is taken from; `"frame_labels"` by default.
             target_size: Make `target` a run of this many consecutive frames' values.
             pad_end: Keep the windows that run past their clip's end, padded.
+            annotated: Keep only the windows whose frame `size // 2`, last frame or any frame has
+                had its objects labelled.
             resize: First scale the frames to this short side, or to (height, width).
             crop: Then take this size from the centre. A frame that is smaller is enlarged.
             random: Take each window's crop at random, anew in each epoch.
@@ -158,7 +163,9 @@ class Views(ABC, Generic[T]):
                 f"{longest:,}; give a smaller size" + (", or pad_end" if horizon is None else "")
             )
         framing = _framing(resize, crop, random)
-        return self._read(replace(view, sampler=sampler, framing=framing, target=target))
+        kept = None if annotated is None else _annotated_windows(view, sampler, annotated)
+        view = replace(view, sampler=sampler, framing=framing, target=target, kept=kept)
+        return self._checked(view)
 
     @spelled_out(ReadOptions)
     def examples(self, split: Splits = "train", **keywords: Unpack[ReadKeywords]) -> T:
@@ -170,9 +177,15 @@ class Views(ABC, Generic[T]):
             split: The split to read, or a list of splits.
         """
         options, table = ReadOptions(**keywords), self._collection.table(split)
-        return self._read(
+        return self._checked(
             View(collection=self._collection, table=table, options=options, has_frames=False)
         )
+
+    def _checked(self, view: View) -> T:
+        if not _has_objects(view):
+            view.options.refuse_objects("this dataset has none")
+        check_max_objects(view)
+        return self._read(view)
 
     def _view(self, split: Splits, dtype: Any, options: ReadOptions) -> View:
         collection = self._collection
@@ -180,6 +193,29 @@ class Views(ABC, Generic[T]):
             raise OptionError("this dataset has no video; read its fields with .examples()")
         table = collection.table(split)
         return View(collection=collection, table=table, options=options, dtype=_pixel_type(dtype))
+
+
+def _has_objects(view: View) -> bool:
+    return any(each.id_lists for each in view.collection.schema.fields)
+
+
+def _annotated_windows(
+    view: View, sampler: WindowSampler, annotated: Annotated
+) -> KeptWindows | None:
+    """`None` if all are kept, so that they may still share their decoding."""
+    checks.choice("annotated", annotated, get_args(Annotated))
+    if not _has_objects(view):
+        raise OptionError("annotated is about objects, and this dataset has none; leave it out")
+    kept, total = (
+        KeptWindows.of(view.table, sampler, annotated),
+        sampler.count(view.table.frames).sum(),
+    )
+    if total and not len(kept.numbers):
+        raise OptionError(
+            f"annotated is {annotated!r}, and none of the {total:,} windows has such a frame "
+            'annotated; give a smaller shift or size, or annotated="any"'
+        )
+    return None if len(kept.numbers) == total else kept
 
 
 def _fixed_length(view: View) -> int | None:

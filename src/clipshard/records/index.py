@@ -1,9 +1,9 @@
 """A shard's index: one line of JSON for each clip, in the shard's order."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class PartSize(NamedTuple):
@@ -13,6 +13,18 @@ class PartSize(NamedTuple):
     frames: int
 
 
+class Census(NamedTuple):
+    """What a view must know of a record's objects before it reads any.
+
+    Attributes:
+        objects: The number of distinct ids.
+        annotated: The start and the stop of each run of annotated frames, counted in the record.
+    """
+
+    objects: int
+    annotated: Sequence[int]
+
+
 @dataclass(frozen=True, kw_only=True, slots=True)
 class IndexEntry:
     """Where a clip is. Its `parts` are consecutive records, starting at byte `offset`.
@@ -20,6 +32,7 @@ class IndexEntry:
     `video` is the path as the manifest wrote it; with `group` it lets `--like` keep splits apart.
     A timeline may be in `other_groups` too.
     `height` and `width` are 0, as is a part's `frames`, in a dataset without video.
+    In a dataset with objects, `censuses` has one for each part.
     """
 
     id: str
@@ -31,6 +44,7 @@ class IndexEntry:
     video: str | None = None
     group: str | None = None
     other_groups: tuple[str, ...] = ()
+    censuses: tuple[Census, ...] = ()
 
     @property
     def bytes(self) -> int:
@@ -50,17 +64,27 @@ def encode_index(entries: Iterable[IndexEntry]) -> bytes:
     for entry in entries:
         line = {key: getattr(entry, key) for key in _KEYS}
         line |= {"other_groups": entry.other_groups} if entry.other_groups else {}
-        lines.append(json.dumps(line | {"parts": [part._asdict() for part in entry.parts]}) + "\n")
+        parts = [part._asdict() for part in entry.parts]
+        for part, census in zip(parts, entry.censuses, strict=False):
+            part.update(census._asdict())
+        lines.append(json.dumps(line | {"parts": parts}) + "\n")
     return "".join(lines).encode()
 
 
 def decode_index(data: bytes) -> list[IndexEntry]:
     return [
         IndexEntry(
-            parts=tuple(PartSize(**part) for part in line["parts"]),
+            parts=tuple(PartSize(part["bytes"], part["frames"]) for part in line["parts"]),
+            censuses=_censuses(line["parts"]),
             labels=tuple(line["labels"]),
             other_groups=tuple(line.get("other_groups", ())),
             **{key: line[key] for key in ("id", "offset", "height", "width", "video", "group")},
         )
         for line in map(json.loads, data.splitlines())
     ]
+
+
+def _censuses(parts: list[dict[str, Any]]) -> tuple[Census, ...]:
+    return tuple(
+        [Census(part["objects"], part["annotated"]) for part in parts if "objects" in part]
+    )

@@ -7,6 +7,7 @@ from typing import Any, Self
 from . import keys
 from .codecs.base import EncodedFrames
 from .example import SequenceExample, floats, ints, strings, text_of
+from .index import Census
 from .parts import Part
 from .schema import Schema
 
@@ -25,6 +26,10 @@ class Record:
     part: Part = field(default_factory=Part)
     streams: Mapping[str, EncodedFrames] = field(default_factory=dict)
     values: Mapping[str, Any] = field(default_factory=dict)
+
+    def census(self, schema: Schema) -> Census | None:
+        found = (each.census(self.values[each.name]) for each in schema.fields)
+        return next(filter(None, found), None)
 
     def to_bytes(self, schema: Schema) -> bytes:
         return b"".join(self.to_chunks(schema))

@@ -22,6 +22,11 @@ def check_record(
         frames=(count, entry.parts[record.part.number].frames),
         first_frame=(record.part.first_frame, first_frame),
     )
+    if census := record.census(info.schema):
+        objects, annotated = next(iter(entry.censuses[record.part.number :]), (None, None))
+        yield from _differences(
+            "the index", objects=(census.objects, objects), annotated=(census.annotated, annotated)
+        )
     classes = info.names.classes
     if not all(0 <= label < len(classes) for label in record.labels):
         yield f"has the labels {record.labels}, and dataset.json has {len(classes)} classes"

@@ -157,6 +157,12 @@ class ReadOptions:
             "each one number or one for each channel"
         )
 
+    def refuse_objects(self, reason: str) -> None:
+        """Raises `OptionError` if an option about objects was given."""
+        for name in ("box_format", "max_objects"):
+            if getattr(self, name) != getattr(ReadOptions, name):
+                raise OptionError(f"{name} is about objects, and {reason}; leave it out")
+
     def steps(self, samples: int) -> int:
         """The batches that so many samples make, or without batches the samples."""
         size = self.batch_size or 1

@@ -38,7 +38,7 @@ class Order:
 
     def __init__(self, view: View, lottery: Lottery | None = None) -> None:
         self.view, options = view, view.options
-        self.counts: Ints = view.sampler.count(view.table.frames)
+        self.counts: Ints = view.counts
         self.ends = np.cumsum(self.counts)
         if lottery is None and options.weights is not None:
             lottery = lottery_of(view, self.counts)
@@ -89,7 +89,9 @@ class Order:
             samples = self._lottery.samples(slots + draws.at("ticket").between(0, 1))
         clips = np.searchsorted(self.ends, samples, side="right")
         keys = draws.key if self._lottery else epoch.at(clips).key
-        return np.stack([clips, samples - self.ends[clips] + self.counts[clips], keys], 1)
+        kept = self.view.kept
+        numbers = kept.numbers[samples] if kept else samples - self.ends[clips] + self.counts[clips]
+        return np.stack([clips, numbers, keys], 1)
 
     def _fill_buckets(self, epoch: Draw) -> tuple[Ints, Ints]:
         """The whole epoch's rows, batch after batch, and where each batch begins."""

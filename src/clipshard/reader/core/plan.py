@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .annotated import KeptWindows
 from .checks import share_of
 from .sampling import Sampler, WindowSampler
 from .table import ClipTable, Ints, starts_of
@@ -67,10 +68,14 @@ def make_plan(
     shard: tuple[int, int] | None = None,
     excerpt_bytes: int | None = None,
     least_run_bytes: int = 1,
+    kept: KeptWindows | None = None,
 ) -> ReadPlan:
     """Windows are read in excerpts of a record's frames, or of about `excerpt_bytes` if less."""
     counts = sampler.count(table.frames)
-    mine, first, last = _deal(counts, shard, by_sample=isinstance(sampler, WindowSampler))
+    if kept is None:
+        mine, first, last = _deal(counts, shard, by_sample=isinstance(sampler, WindowSampler))
+    else:
+        mine, first, last = _deal_kept(counts, shard, kept)
     limit = excerpt_bytes or table.largest_part
     is_whole = mine & (table.parts == 1) & (table.bytes <= limit) & (last - first == counts)
     long = np.flatnonzero(~is_whole & (last > first))
@@ -99,6 +104,17 @@ def _deal(
     # Clips with no window stay with their neighbours, so as not to break up the runs.
     mine = (last > first) | ((starts > share.start) & (starts < share.stop))
     return (mine, first, last) if by_sample else (mine, first * counts, last * counts)
+
+
+def _deal_kept(
+    counts: Ints, shard: tuple[int, int] | None, kept: KeptWindows
+) -> tuple[NDArray[np.bool_], Ints, Ints]:
+    """`_deal`, in equal shares of the kept windows. The ranges also hold others."""
+    _, first, last = _deal(kept.counts, shard, by_sample=True)
+    mine, numbers = last > first, np.append(kept.numbers, 0)
+    start = np.where(first > 0, numbers[kept.firsts + first], 0)
+    stop = np.where(last < kept.counts, numbers[kept.firsts + last], counts)
+    return mine, start * mine, stop * mine
 
 
 def _runs(table: ClipTable, is_whole: NDArray[np.bool_], run_bytes: int) -> Task:

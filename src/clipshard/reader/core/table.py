@@ -52,18 +52,22 @@ class ClipTable:
     """Arrays with an item a clip, in reading order, and `part_` arrays with an item a record.
 
     `file` is an index into `paths`, and `parts` a clip's number of records. `labels` has all the
-    clips' labels end to end, `label_counts` of each.
+    clips' labels end to end, `label_counts` of each. So has `annotated`: the starts and stops of
+    the runs of annotated frames. `objects` sums the parts' numbers of objects, so it is a bound.
     """
 
     paths: list[str]
     ids: PackedStrings
     labels: Ints
+    annotated: Ints
     file: Ints
     offset: Ints
     parts: Ints
     height: Ints
     width: Ints
     label_counts: Ints
+    annotated_counts: Ints
+    objects: Ints
     part_bytes: Ints
     part_frames: Ints
 
@@ -71,7 +75,7 @@ class ClipTable:
     def of(cls, files: Iterable[ShardEntries]) -> Self:
         paths: list[str] = []
         ids, id_edges, labels = bytearray(), array("q", [0]), array("q")
-        clips, parts = array("q"), array("q")
+        clips, parts, annotated = array("q"), array("q"), array("q")
         for file, (path, entries) in enumerate(files):
             paths.append(path)
             for e in entries:
@@ -79,11 +83,18 @@ class ClipTable:
                 id_edges.append(len(ids))
                 labels.extend(e.labels)
                 clips.extend((file, e.offset, len(e.parts), e.height, e.width, len(e.labels)))
+                before, first, objects = len(annotated), 0, 0
+                for part, census in zip(e.parts, e.censuses, strict=False):
+                    annotated.extend(first + edge for edge in census.annotated)
+                    first, objects = first + part.frames, objects + census.objects
+                clips.extend((len(annotated) - before, objects))
                 for part in e.parts:
                     parts.extend(part)
         packed = PackedStrings(bytes(ids), np.array(id_edges, np.int64))
-        columns = (*_columns(clips, 6), *_columns(parts, 2))  # in field order
-        return cls(paths, packed, np.array(labels, np.int64), *columns)
+        columns = (*_columns(clips, 8), *_columns(parts, 2))  # in field order
+        return cls(
+            paths, packed, np.array(labels, np.int64), np.array(annotated, np.int64), *columns
+        )
 
     @cached_property
     def first_part(self) -> Ints:
@@ -140,12 +151,15 @@ class ClipTable:
             paths=[self.paths[each] for each in files],
             ids=self.ids.where(kept),
             labels=self.labels[np.repeat(kept, self.label_counts)],
+            annotated=self.annotated[np.repeat(kept, self.annotated_counts)],
             file=file.astype(np.int64),
             offset=self.offset[kept],
             parts=self.parts[kept],
             height=self.height[kept],
             width=self.width[kept],
             label_counts=self.label_counts[kept],
+            annotated_counts=self.annotated_counts[kept],
+            objects=self.objects[kept],
             part_bytes=self.part_bytes[kept_parts],
             part_frames=self.part_frames[kept_parts],
         )

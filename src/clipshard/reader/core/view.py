@@ -12,12 +12,13 @@ from clipshard.errors import OptionError
 from clipshard.records.fields.base import Field
 from clipshard.records.fields.samples import Reading, SampleKey
 from clipshard.records.schema import Stream
+from .annotated import KeptWindows
 from .collection import Collection
 from .framing import Framing
 from .memory import clips_at_once
 from .options import ReadOptions
 from .sampling import Sampler, WindowSampler
-from .table import ClipTable
+from .table import ClipTable, Ints
 
 TARGET = "target"
 
@@ -34,6 +35,7 @@ class View:
         dtype: The name of the pixels' type.
         target: The per-frame key that the key `target` is taken from.
         numbers_views: Adds the key `view`.
+        kept: The windows that are samples, if not all of the sampler's are.
     """
 
     collection: Collection
@@ -46,6 +48,18 @@ class View:
     target: str | None = None
     buckets: int | Sequence[int] | None = None
     numbers_views: bool = False
+    kept: KeptWindows | None = None
+
+    @cached_property
+    def counts(self) -> Ints:
+        """Each clip's number of samples."""
+        return self.kept.counts if self.kept else self.sampler.count(self.table.frames)
+
+    def numbers(self, clip: int) -> Ints:
+        """The sampler's numbers for the clip's samples."""
+        if self.kept is None:
+            return np.arange(self.counts[clip])
+        return self.kept.numbers[self.kept.firsts[clip] :][: self.counts[clip]]
 
     @cached_property
     def all_fields(self) -> dict[str, Field]:
@@ -168,7 +182,7 @@ class View:
         sampler = self.sampler
         overlaps = isinstance(sampler, WindowSampler) and sampler.shift < sampler.span
         is_steady = not (self.options.is_random or self.framing.moves or TARGET in self.streams)
-        return overlaps and is_steady and bool(self.streams)
+        return overlaps and is_steady and bool(self.streams) and self.kept is None
 
     @property
     def draws(self) -> bool:

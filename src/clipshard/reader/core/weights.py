@@ -111,7 +111,7 @@ def _runs(view: View, counts: Ints) -> list[_Run]:
     records = RecordReader(0)
 
     def of_clip(clip: int) -> list[_Run]:
-        frames = np.arange(counts[clip]) * sampler.shift + offset
+        frames = view.numbers(clip) * sampler.shift + offset
         frames = np.minimum(frames, table.frames[clip] - 1)
         distinct, firsts = np.unique(frames), table.part_first_frames[table.first_part[clip] :]
         by_part = np.split(distinct, distinct.searchsorted(firsts[: table.parts[clip]]))

@@ -31,7 +31,8 @@ class Excerpt(NamedTuple):
 
     `clip` and `frames` are the loaded columns by name, and `frames` begins at the clip's frame
     `origin`. `parts` has an item a record, by stream. `key` is that of the clip's draw in this
-    epoch, and `opening` the first of its samples that this reader takes.
+    epoch, and `opening` the first of its samples that this reader takes. `place` is the clip's
+    in the view's table.
     """
 
     clip: dict[str, Any]
@@ -43,6 +44,7 @@ class Excerpt(NamedTuple):
     opening: tf.Tensor
     first: tf.Tensor
     last: tf.Tensor
+    place: tf.Tensor
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,8 +114,9 @@ class ExcerptReader:
             return tf.where(task.records > 0, in_run, in_excerpt) if has_excerpts else in_run
 
         def share(number: tf.Tensor, data: tf.Tensor) -> Excerpt:
-            draw = epoch.at(of_run(task.clip + number, task.clip)) if self.view.draws else epoch
-            piece, is_taken = self._parse(checked(data, path), draw.key), True
+            place = of_run(task.clip + number, task.clip)
+            draw = epoch.at(place) if self.view.draws else epoch
+            piece, is_taken = self._parse(checked(data, path), draw.key, place), True
             if is_cut:
                 own = piece.first, piece.last, piece.length
                 first, last, length = map(of_run, own, (task.first, task.last, task.length))
@@ -128,7 +131,7 @@ class ExcerptReader:
 
         return read_records(path, offset, count).map(no_autograph(share))
 
-    def _parse(self, record: tf.Tensor, key: tf.Tensor) -> Excerpt:
+    def _parse(self, record: tf.Tensor, key: tf.Tensor, place: tf.Tensor) -> Excerpt:
         """A record as if it were a whole clip, with the places of its images."""
         context = {
             name: it for each in self.streams.values() for name, it in each.features().items()
@@ -143,7 +146,7 @@ class ExcerptReader:
         zero = tf.constant(0, tf.int64)
         length = tf.size(frames["timestamps"], tf.int64) if frames else zero
         origin, last = parsed[keys.PART_FIRST_FRAME], self.view.sampler.count(length)
-        return Excerpt(clip, frames, parts, origin, length, key, zero, zero, last)
+        return Excerpt(clip, frames, parts, origin, length, key, zero, zero, last, place)
 
     def _bounds(self, first: Any, last: Any, length: Any, draw: Draw) -> tuple[Any, Any]:
         """The start and stop of the frames that samples `first` to `last - 1` may take."""
@@ -206,4 +209,5 @@ def _join(task: Task, pieces: Excerpt, is_frame: tf.Tensor) -> Excerpt:
         opening=task.opening,
         first=task.first,
         last=task.last,
+        place=pieces.place[0],
     )

@@ -176,6 +176,7 @@ class Records:
         samples: "Callable[[Epoch], tf.data.Dataset]",
     ) -> "tf.data.Dataset":
         check_pure(options, "build a dataset, and open that with clipshard.open")
+        options.refuse_objects("only clipshard.open reads those")
         total = sum(slide.count(file.records) for file in self._files)
         count = len(checks.share_of(total, options.shard))
         if options.shard and options.drop_remainder:

@@ -39,7 +39,8 @@ def streamed_samples(view: View) -> Callable[[Epoch], tf.data.Dataset]:
         view = replace(view, table=view.table.first_parts())
     mixes_windows = options.shuffle and isinstance(view.sampler, WindowSampler)
     limit = excerpt_limit(options) if mixes_windows else None
-    plan = make_plan(view.table, view.sampler, options.shard, limit, _least_run_bytes(view))
+    run_bytes = _least_run_bytes(view)
+    plan = make_plan(view.table, view.sampler, options.shard, limit, run_bytes, view.kept)
     return Samples(ExcerptReader(view=view, plan=plan)).stream
 
 

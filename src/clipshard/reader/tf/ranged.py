@@ -70,6 +70,8 @@ class _Source:
         view = self._view
         if view.options.is_random or view.options.start_step or view.is_remote or not view.streams:
             return False
+        if view.kept is not None:
+            return False
         is_small = view.table.bytes.sum() <= _SMALL_SAMPLE_BYTES * self.order.counts.sum()
         has_every_frame = type(view.sampler) is Sampler or (
             view.slides and Sliding(view).sampler.step == 1

@@ -73,14 +73,25 @@ class Samples:
         source, options = self.source, self.source.view.options
         excerpts = source.excerpts(epoch, options.buffer_bytes // 4)
         if not options.shuffle:
-            return excerpts.flat_map(
-                no_autograph(lambda each: _pairs(each, tf.range(each.first, each.last)))
-            )
+            return excerpts.flat_map(no_autograph(lambda each: _pairs(each, self._numbers(each))))
         at_once = fitting(source.plan.held_bytes, options.buffer_bytes * 3 // 4)
         at_once = min(max(at_once, _LEAST_OPEN_EXCERPTS), _MOST_OPEN_EXCERPTS)
         # Taking turns is too regular an order, so a small buffer follows.
-        pairs = excerpts.interleave(no_autograph(_shuffled_pairs), at_once)
+        pairs = excerpts.interleave(no_autograph(self._shuffled_pairs), at_once)
         return epoch.mix(pairs, at_once // 2, "turns")
+
+    def _numbers(self, excerpt: Excerpt) -> tf.Tensor:
+        """Those of the excerpt's samples."""
+        if (kept := self.source.view.kept) is None:
+            return tf.range(excerpt.first, excerpt.last)
+        first, count = (tf.gather(each, excerpt.place) for each in (kept.firsts, kept.counts))
+        own = tf.constant(kept.numbers)[first : first + count]
+        return own[(own >= excerpt.first) & (own < excerpt.last)]
+
+    def _shuffled_pairs(self, excerpt: Excerpt) -> tf.data.Dataset:
+        numbers = self._numbers(excerpt)
+        ranks = Draw(excerpt.key).at("order").at(numbers).key
+        return _pairs(excerpt, tf.gather(numbers, tf.argsort(ranks)))
 
     def _slide(self, epoch: Epoch, sliding: Sliding) -> tf.data.Dataset:
         def firsts(excerpt: Excerpt) -> tf.data.Dataset:
@@ -113,9 +124,3 @@ def excerpt_limit(options: ReadOptions) -> int:
 def _pairs(excerpt: Excerpt, numbers: tf.Tensor) -> tf.data.Dataset:
     same = tf.data.Dataset.from_tensors(excerpt).repeat()
     return tf.data.Dataset.zip(same, tf.data.Dataset.from_tensor_slices(numbers))
-
-
-def _shuffled_pairs(excerpt: Excerpt) -> tf.data.Dataset:
-    numbers = tf.range(excerpt.first, excerpt.last)
-    ranks = Draw(excerpt.key).at("order").at(numbers).key
-    return _pairs(excerpt, tf.gather(numbers, tf.argsort(ranks)))

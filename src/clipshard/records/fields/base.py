@@ -23,6 +23,7 @@ from clipshard.numeric import Values, pad_frames
 from clipshard.pictures.geometry import Geometry
 from clipshard.pictures.reframing import Reframing, geometry_of
 from clipshard.records.example import SequenceExample
+from clipshard.records.index import Census
 from clipshard.records.names import Names
 from clipshard.records.parts import DecodedPart
 from clipshard.records.stored import StoredRecord
@@ -59,6 +60,8 @@ class Field(ABC):
         is_general: Whether it takes any column of its option that no other kind does.
         padding: What fills it up in a sample and in a batch, if not zeros.
         bytes_a_pixel: What it adds to each pixel of a decoded frame.
+        id_lists: If it has a `census`, the feature lists with each frame's number of ids, and with
+            those ids. A sample has a slot for each distinct one.
         format_version: The first that has it.
     """
 
@@ -70,6 +73,7 @@ class Field(ABC):
     is_general: ClassVar[bool] = False
     padding: ClassVar[int | None] = None
     bytes_a_pixel: ClassVar[int] = 0
+    id_lists: ClassVar[tuple[str, str] | None] = None
     format_version: ClassVar[int] = 1
     name: str
 
@@ -128,6 +132,10 @@ class Field(ABC):
 
     def shape_of(self, value: Any) -> tuple[int, ...] | None:
         """A record's shape, if the schema is to learn it through `narrowed`."""
+        return None
+
+    def census(self, value: Any) -> Census | None:
+        """What the index is to say of a record's objects. One field of a schema may have it."""
         return None
 
     def narrowed(self, shape: tuple[int | None, ...]) -> Self:

@@ -23,6 +23,7 @@ from clipshard.records.example import (
     strings,
     text_of,
 )
+from clipshard.records.index import Census
 from clipshard.records.objects.clip import ClipObjects
 from clipshard.records.objects.clip_masks import ClipMasks
 from clipshard.records.objects.following import follow_slots, in_format
@@ -60,6 +61,7 @@ class Objects(Field):
     is_placed = True
     is_per_frame = True
     is_spatial = True
+    id_lists = keys.REGION + "num_regions", keys.REGION + "track/index"
     name: str = "boxes"
     keypoints: int = 0
     multi_label: bool = False
@@ -98,6 +100,10 @@ class Objects(Field):
 
         made = {key: partial(by_frame, column) for key, column in columns.items()}
         return {"annotated": value.is_annotated.copy, **made}
+
+    def census(self, value: Regions) -> Census:
+        edges = np.flatnonzero(np.diff(value.is_annotated, prepend=False, append=False))
+        return Census(len(np.unique(value.ids)), edges.tolist())
 
     def write(self, value: Regions, example: SequenceExample) -> None:
         edges = [0, *value.counts.cumsum().tolist()]

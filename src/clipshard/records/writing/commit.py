@@ -13,7 +13,7 @@ from clipshard.planning.shards import ShardPlan
 from clipshard.records import layout
 from clipshard.records.dataset import ShardInfo
 from clipshard.records.framing import Checksum
-from clipshard.records.index import IndexEntry, PartSize, encode_index
+from clipshard.records.index import Census, IndexEntry, PartSize, encode_index
 from clipshard.records.provenance import Provenance, SourceFacts, encode_provenance
 from clipshard.records.rejections import Rejection
 from clipshard.records.schema import Schema
@@ -180,6 +180,7 @@ def _index(
             video=clip.video,
             group=clip.group,
             other_groups=clip.groups[1:],
+            censuses=tuple(Census(*part.census) for part in parts if part.census),
         )
         offset += indexed.bytes
         yield indexed

@@ -53,7 +53,10 @@ class DraftRecord:
         steps = record.values[FrameLabels.name] if self.schema.has_frame_labels else ()
         labels = Counter(label for step in steps for label in step)
         return chunks, info._replace(
-            frame_labels=sorted(labels.items()), source=self.source, way=self.way
+            frame_labels=sorted(labels.items()),
+            source=self.source,
+            way=self.way,
+            census=record.census(self.schema),
         )
 
     def _encoded(self, stream: Stream, quality: int) -> EncodedFrames:

@@ -35,7 +35,7 @@ class RecordInfo(NamedTuple):
 
     `shapes` are those of its streams' frames, and of the fields that tell theirs.
     `frame_labels` are pairs of a class index and its number of frames. `source` has the values of
-    its `SourceFacts`, if it has a video.
+    its `SourceFacts`, if it has a video, and `census` those of its `Census`, if it has objects.
     """
 
     position: int
@@ -48,6 +48,7 @@ class RecordInfo(NamedTuple):
     frame_labels: Sequence[tuple[int, int]] = ()
     source: Sequence[Any] | None = None
     way: Way = "decoded"
+    census: Sequence[Any] | None = None
 
 
 @dataclass(frozen=True)
