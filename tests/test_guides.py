@@ -3,7 +3,7 @@ import re
 import pytest
 
 from tests.support.guides import ROOT, follow
-from tests.support.videos import write_shots
+from tests.support.videos import write_shots, write_video
 
 
 def test_every_guide_is_in_the_readme_and_followed_by_a_test():
@@ -86,3 +86,18 @@ def test_correcting_decodes_only_the_trimmed_clip(tmp_path):
     printed = follow("correcting.md", tmp_path)
     assert "4 clips copied, 1 decoded, 2 relabelled, 2 dropped" in printed
     assert "5 clips copied, 0 decoded, 0 relabelled, 0 dropped" in printed
+
+
+@pytest.mark.slow
+def test_poses_come_in_batches_around_the_labelled_frames(tmp_path):
+    write_video(tmp_path / "maze/videos/day1.mp4", 60, height=96, width=128)
+    (tmp_path / "maze/config.yaml").write_text("Task: maze\n")
+    (folder := tmp_path / "maze/labeled-data/day1").mkdir(parents=True)
+    header = "scorer,me,me,me,me,me,me\nbodyparts,snout,snout,leftear,leftear,rightear,rightear\n"
+    rows = [f"labeled-data/day1/img{n:04d}.png,64,60,70,40,58,40\n" for n in (5, 20, 33)]
+    text = "".join([header, "coords,x,y,x,y,x,y\n", *rows, "labeled-data/day1/img0048.png,64,60\n"])
+    (folder / "CollectedData_me.csv").write_text(text)
+    printed = follow("pose.md", tmp_path)
+    assert re.findall(r"^\(.*", printed, re.MULTILINE) == [
+        "(4, 64, 88, 3) (4, 3, 2) 10 points of snout leftear rightear"
+    ]

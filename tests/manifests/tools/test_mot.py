@@ -34,11 +34,11 @@ def real(shared, tmp_path_factory):
         for file in ("gt/gt.txt", "seqinfo.ini"):
             link(root / "train" / name / file, shared / "annotations/mot" / name / file)
         write_frames(root / "train" / name / "img1", *shape)
-    return built_regions(root / "train", root / "out", source_fps=25), root / "out"
+    return built_regions(root / "train", root / "out")
 
 
 def test_tud_campus_has_its_boxes_and_no_class(real):
-    regions = real[0]["TUD-Campus/img1"]
+    regions = real["TUD-Campus/img1"]
     assert (len(regions), regions.counts.sum(), len(set(regions.ids))) == (71, 359, 8)
     first = corners(regions, (480, 640))[(regions.ids == 6) & (regions.frames == 0)]
     np.testing.assert_allclose(first, [[161, 207, 161 + 55, 207 + 145]], atol=1e-3)
@@ -47,7 +47,7 @@ def test_tud_campus_has_its_boxes_and_no_class(real):
 
 
 def test_mot17_has_its_ignored_boxes_and_its_classes(real):
-    regions = real[0]["MOT17-02-FRCNN/img1"]
+    regions = real["MOT17-02-FRCNN/img1"]
     assert (regions.counts.sum(), regions.is_ignored.sum()) == (40, 20)
     assert set(regions.label_names[~regions.is_ignored]) == {"pedestrian"}
     assert set(regions.label_names[regions.ids == 1]) == {"static person"}
@@ -95,11 +95,24 @@ def test_the_last_columns_go_by_their_number_and_the_file(
     ],
 )
 def test_a_file_saved_otherwise_gives_the_same_box(tmp_path, text):
-    touch(tmp_path, "a.mp4")
-    tracks = lone_tracks("mot", write(tmp_path / "a.txt", text))
+    touch(tmp_path, "img1/000001.jpg")
+    tracks = lone_tracks("mot", write(tmp_path / "gt.txt", text))
     assert (tracks.at.tolist(), ids_of(tracks)) == ([0], [4])
     assert tracks.boxes.tolist() == [[10.5, 20, 40.5, 60]]
-    assert read(tmp_path / "a.txt").rows[0].objects
+    assert read(tmp_path / "gt.txt").rows[0].objects
+
+
+def test_numbers_that_may_be_two_corners_are_not_taken_for_a_size(tmp_path):
+    touch(tmp_path, "a.mp4")
+    write(tmp_path / "a.csv", "1,1,10,10,40,40,0.9\n")
+    found = read([{"video": "a.mp4", "boxes": "a.csv"}], objects="boxes", video_root=tmp_path)
+    assert "has no header" in reasons(found)[0]
+
+
+def test_a_bad_first_row_does_not_hide_the_format(tmp_path):
+    touch(tmp_path, "a.mp4")
+    found = read(write(tmp_path / "a.txt", "2,1,#REF!,21,30,40,1,1,1\n" + ROW))
+    assert "a.txt:1: its left is '#REF!'" in reasons(found)[0]
 
 
 def test_cvat_names_its_classes_and_counts_pixels_from_0(tmp_path):
@@ -165,9 +178,11 @@ def test_a_sequence_without_frames_says_where_they_belong(tmp_path):
 
 def test_class_folders_and_lists_by_place_keep_their_reading(tmp_path):
     touch(tmp_path, "cat/1.mp4")
+    headed = write(tmp_path / "cat/m.csv", "video,a,b,c,d,e,f,g,h\n" + ROW)
+    assert read(headed).rows[0].objects is None
     sequence(tmp_path / "extra")
     assert labels(read(tmp_path)) == ["cat", "extra"]
-    found = read(write(tmp_path / "cat/list.txt", "1 5 0 10 7 7\n"), column={"label": "2"})
+    found = read(write(tmp_path / "cat/list.txt", "1 5 0 10 7 7 7 7 7\n"), column={"label": "2"})
     assert (labels(found), found.rows[0].objects) == (["5"], None)
 
 

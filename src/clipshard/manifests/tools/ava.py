@@ -43,12 +43,16 @@ def fits(source: SourceFile) -> bool:
     top = NumericFile(source).top()
     if _is_exclusion(source.origin.path):
         return all(len(row) == 2 and is_number(row[1]) for row in top)
-    first = next((row for row in top if len(row) > 2), [])
-    if len(first) not in (7, 8) or not all(map(is_number, first[1:6])):
+    boxes = [row for row in top if len(row) > 2][:3]
+    return any(map(_has_box, boxes)) and is_number(boxes[0][1])
+
+
+def _has_box(row: list[str]) -> bool:
+    if len(row) not in (7, 8) or not all(map(is_number, row[1:6])):
         return False
-    x1, y1, x2, y2 = corners = [float(cell.replace(",", ".")) for cell in first[2:6]]
+    x1, y1, x2, y2 = corners = [float(cell.replace(",", ".")) for cell in row[2:6]]
     are_fractions = all(-0.5 < each < 1.5 for each in corners) and x1 < x2 and y1 < y2
-    return are_fractions and not all(cell.strip().isdecimal() for cell in first[2:6])
+    return are_fractions and not all(cell.strip().isdecimal() for cell in row[2:6])
 
 
 def read_objects(source: SourceFile) -> list[AnnotatedVideo]:
@@ -95,7 +99,7 @@ class _AvaReader:
         self._people: dict[str, dict[_Person, tuple[int, list[str]]]] = defaultdict(dict)
 
     def add(self, line: int, row: list[str]) -> None:
-        if not (video := row[0].strip()):
+        if not (video := cells.text(row[0])):
             raise ManifestError(
                 f"{self._setting.file}:{line} names no video; give one on every row"
             )
@@ -205,7 +209,7 @@ def _excluded(source: SourceFile) -> Iterator[tuple[str, float]]:
         for line, row in NumericFile(other).rows():
             if len(row) != 2 or not is_number(row[1]):
                 raise ManifestError(f"{other.origin.name}:{line} is not a video and a second")
-            yield row[0].strip(), float(row[1].replace(",", "."))
+            yield cells.text(row[0]), float(row[1].replace(",", "."))
 
 
 def _check_exclusion_is_used(source: SourceFile) -> None:

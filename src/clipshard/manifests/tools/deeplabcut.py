@@ -49,7 +49,7 @@ class _PoseColumns:
         if others := set(coords[self.first :]) - set(_COORDS):
             raise ManifestError(
                 f"{file} has the coords {list_names(sorted(others))}; "
-                "give a file of one camera, with only x, y and likelihood"
+                "keep only the columns x, y and likelihood, of one camera"
             )
         owners = named[0] if len(named) > 1 else ["0"] * len(coords)
         keys = list(zip(owners, map(cells.text, named[-1]), coords, strict=True))[self.first :]
@@ -75,7 +75,7 @@ class _PoseColumns:
         values += [math.nan] * (len(self._labels) + 1 - len(values))
         is_seen = False
         for owner, parts in self.individuals.items():
-            points, scores = [], []
+            points, scores = list[float](), list[float]()
             for x, y, score in parts:
                 if math.isnan(values[x]) != math.isnan(values[y]):
                     raise ValueError(f"it has only one of {self._labels[x]} and y; give both")
@@ -101,7 +101,7 @@ def fits(source: SourceFile) -> bool:
 
 
 def _fits_file(source: SourceFile) -> bool:
-    starts = [row[0].strip() for row in NumericFile(source).top(4)]
+    starts = [row[0].strip().lower() for row in NumericFile(source).top(4)]
     return any(starts[: len(header)] == header for header in _HEADERS)
 
 
@@ -138,7 +138,7 @@ def _read_file(source: SourceFile) -> list[AnnotatedVideo]:
             f"{origin.name} does not start with DeepLabCut's rows scorer, bodyparts and coords"
         )
     rows, top = file.rows(), file.top(5)
-    header = [next(rows)[1] for _ in range(4 if top[1][0].strip() == "individuals" else 3)]
+    header = [next(rows)[1] for _ in range(4 if top[1][0].strip().lower() == "individuals" else 3)]
     columns = _PoseColumns(origin.name, header, file.decimal_comma)
     if columns.first == 1 and all(is_number(row[0]) for row in top[len(header) :][:1]):
         is_empty = len(top) == len(header) and "likelihood" not in header[-1]

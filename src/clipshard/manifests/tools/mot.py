@@ -56,13 +56,15 @@ def fits(source: SourceFile) -> bool:
 
 
 def _fits_file(source: SourceFile) -> bool:
-    top = [row for row in _numeric(source).top(3) if not _is_header(row)]
-    if not top:
-        return storage.name_of(source.origin.path) in ("gt.txt", "det.txt") and not source.head
-    first = top[0]
-    if len(first) not in _WIDTHS or not all(map(is_number, first)):
-        return False
-    return all(float(cell.replace(",", ".")).is_integer() for cell in first[:2])
+    """Fewer than nine numbers may as well hold two corners, so they need the file's usual name."""
+    is_usual = storage.name_of(source.origin.path).removesuffix(".gz") in ("gt.txt", "det.txt")
+    if not (top := _numeric(source).top(3)):
+        return is_usual and not source.data.strip()
+    if _is_header(top[0]):
+        return True
+    widths = _WIDTHS if is_usual else (9, _WITH_WORLD)
+    is_numeric = any(len(row) in widths and all(map(is_number, row)) for row in top)
+    return is_numeric and all(map(is_number, top[0][:2]))
 
 
 def _fits_folder(source: SourceFile) -> bool:

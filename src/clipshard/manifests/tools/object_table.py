@@ -4,7 +4,7 @@ import functools
 import math
 import posixpath
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -41,6 +41,7 @@ _OF_POINT = re.compile(r"(.+)[_.](x|y|score|confidence|conf|likelihood)")
 _EXTENT = re.compile(r"(?:(.+)[_.])?(?:w|h|width|height)")
 _BOX_ANCHOR = re.compile(r"cent|box|left|mid|^c$|^pos")
 _NO_PLACE = "Left out {rows} of objects with a track or a label, and neither a box nor a point"
+_ABSENT = "No Column"  # real names are in lower case
 _IMAGES = (".jpg", ".jpeg", ".png")
 _LARGEST_FRACTION = 1.5  # a detector's fractions run a little over the picture's edge
 
@@ -90,10 +91,14 @@ class _ObjectColumns:
         points = _points(file, [name for name in names if name not in found.values()])
         self._box = [found[corner] for corner in _CORNERS if corner in found]
         self._points = [point[axis] for point in points.values() for axis in "xy"]
-        self._point_scores = [point.get("score") for point in points.values()]
-        used = {*found.values(), *self._points, *self._point_scores}
+        scores = [point.get("score", _ABSENT) for point in points.values()]
+        self._point_scores = scores if set(scores) != {_ABSENT} else []
+        own_score = [found["score"]] if "score" in found else []
+        self._numeric = [*self._box, *self._points, *self._point_scores, *own_score]
+        self._naming = [found.get(key, _ABSENT) for key in ("track", "label")]
+        used = {*found.values(), *self._numeric}
         self.unused = [name for name in names if name not in used]
-        if twice := next((name for name in used if name and names.count(name) > 1), None):
+        if twice := next((name for name in used if names.count(name) > 1), None):
             raise ManifestError(f"{file} has two columns named {twice}; rename or remove one")
         if problem := self._problem(list(points), is_headed=not table.lines):
             raise ManifestError(f"{file} {problem}")
@@ -114,26 +119,31 @@ class _ObjectColumns:
         """Raises `ValueError`."""
         if row.hints.problem:
             raise ValueError(row.hints.problem)
-        given, found = row.cells, self._found
-        at = self._at(given)
-        box, points = self._numbers(given, self._box), self._numbers(given, self._points)
-        track, labels = given.get(found.get("track", "?")), given.get(found.get("label", "?"))
-        if all(map(math.isnan, box)) and all(map(math.isnan, points)):
-            draft.empty.append(at)
-            is_bare = cells.is_blank(track) and cells.is_blank(labels)
-            self._remarks[_NO_PLACE] += not is_bare
-            return
-        if points and list(map(math.isnan, points[::2])) != list(map(math.isnan, points[1::2])):
-            raise ValueError("a point has only one of x and y; give both, or neither")
+        given, corners, end = row.cells, len(self._box), len(self._box) + len(self._points)
+        at, names = self._at(given), self._numeric
+        values = cells.numbers(list(map(given.get, names)), names, self._decimal_comma)
+        box, points = values[:corners], values[corners:end]
+        try:
+            track, labels = _identity(*map(given.get, self._naming))
+        except TypeError:  # a list cannot be cached
+            track, labels = _identity.__wrapped__(*map(given.get, self._naming))
+        if math.isnan(sum(values[:end])):
+            is_missing = list(map(math.isnan, values[:end]))
+            if all(is_missing):
+                draft.empty.append(at)
+                self._remarks[_NO_PLACE] += bool(track or labels)
+                return
+            if is_missing[corners::2] != is_missing[corners + 1 :: 2]:
+                raise ValueError("a point has only one of x and y; give both, or neither")
         draft.add(
             row.place,
             at,
-            _track_named(track) if isinstance(track, str) else _track_named.__wrapped__(track),
-            labels=_labelled(labels) if isinstance(labels, str) else _labelled.__wrapped__(labels),
+            track,
+            labels=labels,
             box=box or None,
             points=points,
-            score=self._numbers(given, [found["score"]])[0] if "score" in found else math.nan,
-            point_scores=self._numbers(given, self._point_scores),
+            score=values[-1] if "score" in self._found else math.nan,
+            point_scores=values[end : end + len(self._point_scores)] or None,
         )
 
     def _at(self, given: Mapping[str, Any]) -> float:
@@ -152,9 +162,6 @@ class _ObjectColumns:
             return float(cells.seconds(cell, self._decimal_comma))
         except ValueError as error:
             raise ValueError(f"its {self._moment} is {cells.show(cell)}; {error}") from None
-
-    def _numbers(self, given: Mapping[Any, Any], names: Sequence[str | None]) -> list[float]:
-        return cells.numbers(list(map(given.get, names)), names, self._decimal_comma)
 
     def _problem(self, points: list[str], *, is_headed: bool) -> str | None:
         has = f"has the columns {list_names([*self._found.values(), *self._points, *self.unused])}"
@@ -206,15 +213,11 @@ def _video_named(cell: str | float) -> str:
     return posixpath.dirname(path) if suffix_of(path) in _IMAGES else path
 
 
-@functools.lru_cache(maxsize=4096)
-def _track_named(cell: Any) -> str | None:
+@functools.lru_cache(maxsize=4096, typed=True)
+def _identity(track: Any, label: Any) -> tuple[str | None, tuple[str, ...]]:
     """Trackers write -1 for an object that they do not follow."""
-    return None if cells.is_blank(cell) or (name := cells.name(cell)) == "-1" else name
-
-
-@functools.lru_cache(maxsize=4096)
-def _labelled(cell: Any) -> tuple[str, ...]:
-    return () if cells.is_blank(cell) else cells.labels(cell)
+    name = None if cells.is_blank(track) else cells.name(track)
+    return None if name == "-1" else name, () if cells.is_blank(label) else cells.labels(label)
 
 
 def _finish(draft: TracksDraft) -> Tracks | Fault:

@@ -12,17 +12,18 @@ from clipshard.manifests.tables.delimited import numbered_rows, split_line
 
 # The fields that `--column` can give by place. With one of them, a file is a list of videos.
 BY_PLACE = tuple(field for field in FIELDS if field != "video")
+_NO_ROW = ("# ", "sep=")  # a comment, and Excel's line that names the separator
 _TOP = 200  # lines that tell a file's format
 _NUMBER = re.compile(r"\s*[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*")
 
 
 class NumericFile:
-    """Its rows have no empty cells at their end. Empty lines and `#` comments are no rows."""
+    """Its rows have no empty cells at their end. Empty lines are no rows."""
 
     def __init__(self, source: SourceFile, separators: str = ";\t,") -> None:
         self._source = source
         lines = source.head.split("\n", _TOP)[:_TOP]
-        self._top = top = [line for line in lines if line.strip() and not line.startswith("# ")]
+        self._top = top = [line for line in lines if line.strip() and not line.startswith(_NO_ROW)]
         usual = (each for each in separators if 2 * sum(each in line for line in top) > len(top))
         self._separator = next(usual, ",")
         self.decimal_comma = self._separator != ","
@@ -35,7 +36,7 @@ class NumericFile:
         """Each with its line."""
         source = self._source
         for line, row in numbered_rows(source.origin, source.lines, 0, self._separator):
-            if _trimmed(row) and not row[0].startswith("# "):
+            if _trimmed(row) and not row[0].startswith(_NO_ROW):
                 yield line, row
 
 
