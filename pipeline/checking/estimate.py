@@ -16,6 +16,7 @@ from clipshard.planning.clips import PlannedClip
 from clipshard.planning.job import Job
 from clipshard.planning.sizes import VideoSize
 from clipshard.records.framing import OVERHEAD_BYTES
+from clipshard.records.objects.clip import PASSED_OVER
 from clipshard.records.schema import Schema
 from clipshard.records.spans import MICROSECONDS
 from clipshard.records.writing.assembling import assemble_run
@@ -55,6 +56,7 @@ class _Trial:
     guessed_bytes: float = 0
     pixels_decoded: float = 0
     seconds: float = 0
+    loses_annotations: bool = False
 
 
 def estimate(
@@ -100,6 +102,9 @@ def _of_decoding(
         decoded = _all_decoded(seen, options)
         seconds = decoded * sum(t.seconds for t in trials) / sum(t.pixels_decoded for t in trials)
     notes: tuple[str, ...] = ()
+    if losing := sum(trial.loses_annotations for trial in trials):
+        clips = f"Of a sample of {len(trials)}, {plural(losing, 'clip')}"
+        notes += (PASSED_OVER.format(clips=clips),)
     if transform is not None:
         whole = _affordable(trials, findings)
         try:
@@ -109,7 +114,7 @@ def _of_decoding(
         size *= tried.bytes / sum(t.clip_bytes + t.frame_bytes / t.share for t in whole)
         seconds *= max(1, tried.seconds_a_clip / fmean(t.seconds / t.share for t in whole))
         if dropped := len(whole) - tried.clips:
-            notes = (f"The step dropped {dropped} of a sample of {plural(len(whole), 'clip')}",)
+            notes += (f"The step dropped {dropped} of a sample of {plural(len(whole), 'clip')}",)
         if dropped == len(usable):
             return Estimate(step_fails=True, notes=notes)
     seconds = _START_SECONDS + seconds / min(workers, len(usable))
@@ -150,6 +155,7 @@ def _convert(
         trial.frame_bytes += draft.serialize(0, options.quality)[1].bytes
         part = draft.record.part
         if draft.is_last:
+            trial.loses_annotations = any(each.startswith(PASSED_OVER) for each in draft.remarks)
             trial.clip_bytes = len(draft.record.to_bytes(per_clip)) + OVERHEAD_BYTES
     trial.seconds = time.perf_counter() - started
     trial.frame_bytes -= trial.clip_bytes

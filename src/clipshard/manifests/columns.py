@@ -112,7 +112,7 @@ def given_columns(options: Options) -> dict[str, str]:
 
 
 def annotation_columns(options: Options) -> dict[str, str]:
-    """The columns that options of their own name, by option. Not every source need have them."""
+    """The columns that `--objects` and `--masks` name. Not every source need have them."""
     named = {"objects": options.objects, "masks": options.masks}
     return {option: normal_name(column) for option, column in named.items() if column}
 

@@ -2,9 +2,10 @@
 
 import posixpath
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 from clipshard import storage
 from clipshard.errors import Fault, FaultError, ManifestError
@@ -23,74 +24,95 @@ from .tools.common.tracks_cache import recall, remember
 from .tools.common.videos import plain_path
 
 
+class NameFit(NamedTuple):
+    """The video at the path `video` was given the objects of `key` in the file at `file`."""
+
+    file: str
+    key: str
+    video: str
+
+
+class ObjectRequest(NamedTuple):
+    """A row's file, its `name` for messages, and its `format` if that need not be told."""
+
+    file: storage.File
+    name: str
+    format: str | None = None
+
+
 class ObjectFiles:
-    """Reads each file once. `origin` has what the sources of one build share."""
+    """Reads each file once. `origin` has what the sources of one build share.
+
+    `fits` counts the parts of each video's path that end as its annotations' own name does.
+    """
 
     def __init__(self, origin: Origin) -> None:
         self._origin = origin
         self._read: dict[tuple[str, str | None], _FileVideos | Fault] = {}
-        self._counted: set[tuple[str, str]] = set()
+        self.fits: dict[NameFit, int] = {}
 
-    def find(
-        self,
-        file: storage.File,
-        name: str,
-        video_paths: Sequence[str],
-        format: str | None = None,
-        key: str | None = None,
-    ) -> ObjectsRef:
-        """The objects of the video with that `key`, or else those paths. Raises `FaultError`."""
-        if (file.path, format) not in self._read:
-            self._read[file.path, format] = self._open(file, name, format)
-        if isinstance(videos := self._read[file.path, format], Fault):
+    def read_ahead(self, requests: Iterable[ObjectRequest]) -> None:
+        """Fetches many files at once."""
+        firsts = {(each.file.path, each.format): each for each in reversed(list(requests))}
+        new = {key: each for key, each in firsts.items() if key not in self._read}
+        self._read |= zip(new, storage.map_threaded(self._open, list(new.values())), strict=True)
+
+    def find(self, request: ObjectRequest, key: str | None, paths: Sequence[str]) -> ObjectsRef:
+        """The objects of the video with that `key`, or else those `paths`, its own the last.
+
+        Raises `FaultError`.
+        """
+        path = request.file.path
+        if (path, request.format) not in self._read:
+            self._read[path, request.format] = self._open(request)
+        if isinstance(videos := self._read[path, request.format], Fault):
             raise FaultError(videos.kind, videos.reason)
-        ref = videos.by_key.get(key or "") or videos.of(video_paths)
-        if (file.path, ref.key) not in self._counted:
-            self._counted.add((file.path, ref.key))
-            self._origin.remarks.update(videos.remarks[ref.key])
+        if key is not None and key in videos.by_key:
+            ref = videos.by_key[key]
+        else:
+            ref, fit = videos.of(paths)
+            self.fits |= {NameFit(path, ref.key, paths[-1]): fit} if ref.paths else {}
+        for owner in (None, ref.key):
+            self._origin.remarks.update(videos.remarks.pop(owner, ()))
         return ref
 
-    def _open(self, file: storage.File, name: str, format: str | None) -> "_FileVideos | Fault":
-        source = _source(self._origin, file.path, name, file.is_folder)
+    def _open(self, request: ObjectRequest) -> "_FileVideos | Fault":
+        file, name, format = request
+        remarks: dict[str | None, Counter[str]] = defaultdict(Counter)
+        origin = replace(self._origin, remarks=remarks[None])
+        source = _source(origin, file.path, name, file.is_folder)
         try:
-            found = ObjectFile(
-                path=file.path,
-                name=name,
-                format=format or _detect(source),
-                is_folder=file.is_folder,
-            )
-            videos = _read(source, found.format)
+            format = format or _detect(source)
+            videos = _read(source, format)
         except ManifestError as error:
             return Fault("unreadable", str(error))
         except FaultError as error:
             return error.fault
-        remarks: dict[str, Counter[str]] = defaultdict(Counter)
         for video in videos:
-            count_left_out(replace(self._origin, remarks=remarks[video.key]), [video])
-        is_exact = any(video.is_named_exactly for video in videos)
-        return _FileVideos(name, remember(found, videos), remarks, is_exact=is_exact)
+            count_left_out(replace(origin, remarks=remarks[video.key]), [video])
+        found = ObjectFile(path=file.path, name=name, format=format, is_folder=file.is_folder)
+        return _FileVideos(name, remember(found, videos), remarks)
 
 
 class _FileVideos:
-    """A file's videos, with what the summary should say of each one's key."""
+    """A file's videos. `remarks` are still to be made of each key, or under `None` of the file."""
 
     def __init__(
-        self, name: str, refs: list[ObjectsRef], remarks: dict[str, Counter[str]], *, is_exact: bool
+        self, name: str, refs: list[ObjectsRef], remarks: dict[str | None, Counter[str]]
     ) -> None:
-        self._is_exact = is_exact
         self._name, self._refs, self.remarks = name, refs, remarks
         self.by_key = {ref.key: ref for ref in refs}
 
-    def of(self, paths: Sequence[str]) -> ObjectsRef:
-        """A lone video, or the one whose name has the longest ending in common with a path."""
-        if len(self._refs) == 1 and not self._is_exact:
-            return self._refs[0]
-        endings = sorted({e for path in paths for e in _endings(path)}, key=len, reverse=True)
-        fits = next((self._by_ending[e] for e in endings if e in self._by_ending), {})
-        if self._is_exact:  # day1/cam is not day2/cam
-            fits = {key: ref for key, ref in fits.items() if _is_same_video(key, paths)}
-        if len(fits) == 1:
-            return next(iter(fits.values()))
+    def of(self, paths: Sequence[str]) -> tuple[ObjectsRef, int]:
+        """The video whose name has the longest ending in common with a path, or else a lone one.
+
+        The number is that ending's length.
+        """
+        endings = (each for path in paths for each in _endings(path) if each in self._by_ending)
+        longest = max(endings, key=len, default=())
+        fits = self._by_ending.get(longest, {})
+        if len(fits) == 1 or len(self._refs) == 1:
+            return next(iter(fits.values()), self._refs[0]), len(longest)
         video = storage.name_of(paths[0])
         if fits:
             reason = f"{self._name} has several videos that could be {video}"
@@ -105,7 +127,7 @@ class _FileVideos:
     def _by_ending(self) -> dict[tuple[str, ...], dict[str, ObjectsRef]]:
         found: dict[tuple[str, ...], dict[str, ObjectsRef]] = defaultdict(dict)
         for ref in self._refs:
-            for path in ref.paths or (ref.key,):
+            for path in (*ref.paths, ref.key) if ref.key else ref.paths:
                 for ending in _endings(path):
                     found[ending][ref.key] = ref
         return found

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import lru_cache, partial
@@ -18,7 +19,7 @@ from clipshard.records.spans import Span
 from . import cells, object_refs, paths
 from .columns import FIELDS, groups_by_feature, list_names, match_columns
 from .finder import resolve
-from .object_files import ObjectFiles
+from .object_files import ObjectFiles, ObjectRequest
 from .object_refs import ObjectsRef
 from .rows import ALSO_TRY, AS_WRITTEN, TRIMMED_NAME, UNPARSED, WHOLE, Row, base_id
 from .span_columns import describe_units, seconds_in
@@ -92,6 +93,21 @@ class RowParser:
         used = {"", *fields.values(), *extras.values(), *in_template}
         self.unused = [column for column in table.columns if column not in used]
 
+    def read_ahead(self, records: Iterable[TableRow]) -> Iterable[TableRow]:
+        """The same records, with the remote files of their objects fetched many at a time."""
+        places = self._origin.root, self._origin.path
+        if not self._objects or not any(map(storage.is_remote, places)):
+            return records
+        records, requests = list(records), []
+        for record in records:
+            if isinstance(cell := record.cells.get(self._objects), str) and not cells.is_blank(
+                cell
+            ):
+                with suppress(ValueError, FaultError, _NoSideFileError):  # `parse` reports it
+                    requests.append(self._request(cell, record.hints))
+        self._object_files.read_ahead(requests)
+        return records
+
     def parse(self, record: TableRow, position: int) -> Row | Rejection:
         trouble, hints = _RowFaults(), record.hints
         if hints.problem:
@@ -106,8 +122,9 @@ class RowParser:
         masks = self._find_masks(record, objects, trouble) if "masks" in self.fields else None
         if isinstance(masks, cells.Marker):  # masks are kept with their objects
             objects, masks = masks, None
-        if file and file.is_folder and isinstance(objects, ObjectsRef) and objects.frame_rate:
-            file = replace(file, frame_rate=objects.frame_rate)
+        rate = objects.frame_rate if isinstance(objects, ObjectsRef) else None
+        if rate and file and file.is_folder and not self._origin.options.source_fps:
+            file = replace(file, frame_rate=rate)
         trimmed = hints.trimmed_name
         if file and trimmed and storage.name_of(file.path).startswith(trimmed):
             span = WHOLE
@@ -226,15 +243,11 @@ class RowParser:
                 return cell
             if marker := self._marker(cell):
                 return marker
-            found, how = (
-                self._side_file(cell, frozenset()),
-                (hints.objects_format, hints.objects_key),
-            )
-            name, names = storage.redact(cells.path(cell)), [video or "", file.path if file else ""]
+            request, paths = self._request(cell, hints), [video or "", file.path if file else ""]
             try:
-                return self._object_files.find(found, name, names, *how)
+                return self._object_files.find(request, hints.objects_key, paths)
             except FaultError as error:
-                raise _NoSideFileError(error.fault, storage.redact(found.path)) from None
+                raise _NoSideFileError(error.fault, storage.redact(request.file.path)) from None
 
         column = [("objects", self._objects or "", find)]
         objects = _parse_cells(column, record.cells, trouble, kept).get("objects")
@@ -269,6 +282,10 @@ class RowParser:
         if kept:
             trouble.kept[object_refs.MASKS] = kept["masks"]
         return found.get("masks")
+
+    def _request(self, cell: Any, hints: Hints) -> ObjectRequest:
+        file, name = self._side_file(cell, frozenset()), storage.redact(cells.path(cell))
+        return ObjectRequest(file, name, hints.objects_format)
 
     def _tensor(self, cell: Any) -> Any:
         return self._marker(cell) or (

@@ -12,6 +12,7 @@ from clipshard.text import plural
 from . import public, tables, tools
 from .columns import check_names, describe_unused, list_names
 from .finder import Finder
+from .object_checks import check_columns, settle_rows
 from .object_files import ObjectFiles
 from .parsing import RowParser
 from .rows import PLANNED, Manifest, Row
@@ -42,14 +43,16 @@ def read_manifest(source: Source, options: Options) -> Manifest:
     rejections: list[Rejection] = []
     parts = expand(source, finder)
     shared = Origin("", "", "", options, finder, texts, remarks, seen)
-    object_files = ObjectFiles(shared)
+    object_files, headers = ObjectFiles(shared), {}
     for part in parts:
         path, root = _locate(part, options)
         origin, table = _open(part, replace(shared, path=path, name=part.name, root=root))
         if not table.columns:
             continue
         parser = RowParser(origin, table, part.split, repeats, object_files)
-        for position, record in enumerate(table.records, len(rows) + len(rejections)):
+        headers[part.name] = table.columns, parser.fields
+        records = parser.read_ahead(table.records)
+        for position, record in enumerate(records, len(rows) + len(rejections)):
             row = parser.parse(record, position)
             if isinstance(row, Row):
                 rows.append(row)
@@ -58,6 +61,11 @@ def read_manifest(source: Source, options: Options) -> Manifest:
         if parser.unused and not table.preset:
             remarks[describe_unused(parser.unused)] += 1
     tools.check_together(options, seen, remarks)
+    check_columns(options, headers, remarks)
+    if any(row.objects for row in rows):
+        settled = list(settle_rows(rows, object_files.fits, remarks))
+        rows = [each for each in settled if isinstance(each, Row)]
+        rejections += [each for each in settled if isinstance(each, Rejection)]
     notes = (*texts.notes(), *(_spell(each, count) for each, count in remarks.items() if count))
     if not rows and not rejections:
         names = list_names([part.name for part in parts])

@@ -50,7 +50,7 @@ class ReusedDataset:
         """Raises `FaultError` unless its values of those fields fit a dataset of `schema`."""
         for name in names:
             if (field := schema.field(name)) is None or field.is_placed:
-                # Objects fit any names and flags, and bring their masks if they have any.
+                # Objects and masks fit any names and flags.
                 if not self.schema.has_placed_fields:
                     raise FaultError(
                         "mismatch", f"its objects are (stored), but {self.name} has none"

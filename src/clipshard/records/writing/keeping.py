@@ -13,17 +13,16 @@ from clipshard.records.fields.masks import Masks
 from clipshard.records.fields.objects import Objects
 from clipshard.records.fields.text import Text
 from clipshard.records.names import Names
-from clipshard.records.objects.rasters import VOID, to_png
 from clipshard.records.objects.regions import Regions
 from clipshard.records.record import Record
-from clipshard.records.schema import FIRST_STREAM, Schema
+from clipshard.records.schema import Schema
 
 
 def kept_values(
     old: Record, kept: Sequence[str], was: Names, names: Names, schema: Schema
 ) -> dict[str, Any]:
     """The `kept` fields of a record whose dataset had the names `was`, for one of `schema`."""
-    values = {name: old.values.get(name) for name in kept if schema.field(name)}
+    values = {name: old.values[name] for name in kept if schema.field(name)}
     if steps := values.get(FrameLabels.name):
         index = classes_of(names.frame_classes).index
         values[FrameLabels.name] = [
@@ -32,9 +31,6 @@ def kept_values(
         ]
     if isinstance(regions := values.get(Objects.name), Regions):
         values[Objects.name] = _renumbered(regions, was, names)
-        if Masks.name in values and values[Masks.name] is None:
-            void = np.full(old.streams[FIRST_STREAM].shape[:2], VOID, np.uint8)
-            values[Masks.name] = [to_png(void)] * len(regions)
     return values
 
 

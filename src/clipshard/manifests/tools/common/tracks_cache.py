@@ -3,8 +3,8 @@
 import hashlib
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import fields, is_dataclass, replace
-from typing import NamedTuple
+from dataclasses import MISSING, fields, is_dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from cachetools import LRUCache
@@ -88,13 +88,22 @@ def _content(value: object) -> Iterator[bytes]:
     elif isinstance(value, File):
         yield ascii((value.size, value.modified)).encode()
     elif is_dataclass(value):
-        yield from _content([getattr(value, each.name) for each in fields(value)])
+        yield from _content(dict(_given_fields(value)))
     elif isinstance(value, Mapping | list | tuple):
         yield b"[%d" % len(value)
         for item in value.items() if isinstance(value, Mapping) else value:
             yield from _content(item)
     else:
         yield ascii(value.item() if isinstance(value, np.generic) else value).encode() + b","
+
+
+def _given_fields(value: Any) -> Iterator[tuple[str, object]]:
+    """Those that are not at their default, so that adding a field changes no dataset's digest."""
+    for each in fields(value):
+        item = getattr(value, each.name)
+        default = each.default if each.default_factory is MISSING else each.default_factory()
+        if isinstance(item, np.ndarray) or item != default:
+            yield each.name, item
 
 
 def _traits(video: AnnotatedVideo) -> ObjectTraits:

@@ -1,0 +1,107 @@
+"""`--objects`: which annotations a row gets, and how often their file is read."""
+
+import pickle
+from dataclasses import replace
+
+import pytest
+
+from clipshard.errors import FaultError, ManifestError
+from clipshard.manifests.object_files import load_tracks
+from clipshard.manifests.tools import TOOLS
+from clipshard.manifests.tools.common import tracks_cache
+from clipshard.options import Options
+from .helpers import has_note, read, touch, write
+
+HEADER = "video,frame,label,xmin,ymin,xmax,ymax\n"
+
+
+def table(*videos):
+    """Each video has one object, whose label is the video's name."""
+    return HEADER + "".join(f"{video},0,{video},1,2,3,4\n" for video in videos)
+
+
+@pytest.fixture
+def rows_of(tmp_path):
+    def make(videos, content, **options):
+        touch(tmp_path, *videos)
+        write(tmp_path / "all.csv", content)
+        rows = [{"video": video, "ann": "all.csv"} for video in videos]
+        return read(rows, video_root=tmp_path, objects="ann", **options)
+
+    return make
+
+
+def taken(found):
+    return {row.video: row.objects.traits.classes[0] for row in found.rows}
+
+
+def test_each_row_gets_the_video_whose_name_ends_most_like_its_own(rows_of):
+    names = ["D:/lab/day1/cam.avi", "D:/lab/day2/cam.avi", "b"]
+    found = rows_of(["day2/cam.mp4", "day1/cam.mp4", "x/b.mp4"], table(*names))
+    assert taken(found) == {"day1/cam.mp4": names[0], "day2/cam.mp4": names[1], "x/b.mp4": "b"}
+
+
+@pytest.mark.parametrize(
+    ("video", "words"),
+    [("c.mp4", "all.csv has no video named c.mp4"), ("cam.mp4", "several videos that could be")],
+)
+def test_a_name_that_fits_none_or_several_is_rejected(rows_of, video, words):
+    (rejected,) = rows_of([video], table("day1/cam", "day2/cam")).rejections
+    assert (rejected.kind, words in rejected.reason) == ("mismatch", True)
+    assert rejected.row["objects_file"].endswith("/all.csv")
+
+
+@pytest.mark.parametrize("others", [(), ("z",)])
+def test_a_row_never_takes_the_objects_of_another_rows_video(rows_of, others):
+    found = rows_of(["day2/cam.mp4", "day1/cam.mp4"], table("day1/cam", *others))
+    assert list(taken(found)) == ["day1/cam.mp4"]
+    assert "are those of" in found.rejections[0].reason
+
+
+def test_a_lone_video_of_another_name_is_taken_with_a_note(rows_of):
+    found = rows_of(["renamed.mp4"], table("a"))
+    assert taken(found) == {"renamed.mp4": "a"}
+    assert has_note(found, "names another video")
+
+
+def test_a_bad_annotation_rejects_its_video_alone(rows_of):
+    found = rows_of(["a.mp4", "b.mp4"], table("a") + "b,0,cat,9,2,3,4\n")
+    assert list(taken(found)) == ["a.mp4"]
+    assert found.rejections[0].reason.startswith("all.csv:3 has a box that ends before")
+
+
+def test_a_column_that_no_source_has_is_an_error_and_one_that_some_lack_a_note(tmp_path):
+    touch(tmp_path, "a.mp4", "b.mp4")
+    write(tmp_path / "a.csv", table("a"))
+    train = write(tmp_path / "train.csv", "video,file\na.mp4,a.csv\n")
+    test = write(tmp_path / "test.csv", "video\nb.mp4\n")
+    with pytest.raises(ManifestError, match=r"has no column files.*did you mean file"):
+        read([train, test], objects="files")
+    found = read([train, test], objects="file")
+    assert [bool(row.objects) for row in found.rows] == [True, False]
+    assert has_note(found, "no column file in test.csv")
+
+
+def test_a_row_is_as_small_with_many_boxes_as_with_one(rows_of):
+    many = HEADER + "".join(f"a,{frame},cat,1,2,3,4\n" for frame in range(3000))
+    (row,) = rows_of(["a.mp4"], many).rows
+    assert len(pickle.dumps(row)) < 1500
+
+
+def test_a_process_parses_a_file_once_and_sees_that_it_has_changed(rows_of, tmp_path, monkeypatch):
+    tool, calls = TOOLS["object-table"], []
+
+    def counted(source):
+        calls.append(source)
+        return tool.read_objects(source)
+
+    monkeypatch.setitem(TOOLS, "object-table", replace(tool, read_objects=counted))
+    refs = [row.objects for row in rows_of(["a.mp4", "b.mp4"], table("a", "b")).rows]
+    assert [load_tracks(ref, Options()).label_sets for ref in refs] == [[("a",)], [("b",)]]
+    assert len(calls) == 1
+    tracks_cache._parsed.clear()  # as in a worker
+    write(tmp_path / "all.csv", table("a", "b").replace("b,1,2", "b,0,2"))
+    assert load_tracks(refs[0], Options()).boxes.tolist() == [[1, 2, 3, 4]]
+    with pytest.raises(FaultError, match="not what it was when the build began"):
+        load_tracks(refs[1], Options())
+    assert len(calls) == 2
