@@ -101,3 +101,10 @@ def test_poses_come_in_batches_around_the_labelled_frames(tmp_path):
     assert re.findall(r"^\(.*", printed, re.MULTILINE) == [
         "(4, 64, 88, 3) (4, 3, 2) 10 points of snout leftear rightear"
     ]
+
+
+@pytest.mark.slow
+def test_segmentation_learns_to_find_the_disc(tmp_path):
+    printed = follow("segmentation.md", tmp_path)
+    assert float(re.search(r"intersection over union: ([\d.]+)", printed)[1]) > 0.8
+    assert "(4, 1, 48, 64) (4, 1, 4)" in printed

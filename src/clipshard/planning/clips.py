@@ -28,7 +28,6 @@ class ClipRows:
     id: str
     rows: Sequence[Row]
     split: str | None
-    copy: ClipCopy | None
 
     @property
     def video(self) -> str | None:
@@ -73,8 +72,8 @@ class ClipRows:
         kept = [name for name, value in given.items() if value is Marker.STORED]
         if self.objects is not Marker.STORED:
             return kept
-        has_masks = self.copy is not None and self.copy.dataset.schema.field(Masks.name) == Masks()
-        return [*kept, Objects.name, *[Masks.name] * has_masks]
+        is_column = Masks.name in self.extras  # which it may be in a dataset with no masks
+        return [*kept, Objects.name] if is_column else [*kept, Objects.name, Masks.name]
 
     @property
     def text(self) -> str:

@@ -85,6 +85,7 @@ def test_real_tao_lies_on_every_thirtieth_frame_and_has_no_masks(real, tmp_path,
     assert corners(regions, (480, 640))[0] == pytest.approx([156, 97, 306, 398], abs=0.01)
     assert "masks" not in values
     assert "got their ids: 95" in notes
+    assert "only repeat the boxes" in notes
 
 
 def test_real_posetrack_finds_its_frames(real, tmp_path):
@@ -179,3 +180,12 @@ def test_a_bad_annotation_rejects_its_video(tmp_path, annotation, problem):
 def test_an_annotation_of_no_video_stops_the_build(tmp_path):
     with pytest.raises(ManifestError, match="annotation 7: it is of no image"):
         read(tmp_path, cocovid([("0", {})], [{"image_id": 5}]))
+
+
+def test_a_folder_that_videos_share_is_no_video(tmp_path):
+    document = cocovid([("0", {}), ("1", {"video_id": 2})], [{}])
+    document["videos"] = [{"id": 1, "name": "left"}, {"id": 2, "name": "right"}]
+    save_frames(tmp_path / "v", ["0", "1"])
+    save_frames(tmp_path / "left/v", ["0"])
+    (tmp_path / "right.mp4").write_bytes(b"video")
+    assert [row.video for row in read(tmp_path, document).rows] == ["left/v", "right"]

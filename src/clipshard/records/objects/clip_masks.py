@@ -111,7 +111,8 @@ class ClipMasks:
             )
         if size not in (part.video.size, part.video.pixels):
             self._remarks.add(_SCALED)
-        if self._files.is_black_and_white:
+        if mask.max() == VOID and self._files.is_black_and_white:
+            mask = mask // VOID
             self._remarks.add(_BLACK_AND_WHITE)
         if _is_soft(mask):
             self._remarks.add(_SOFT)

@@ -52,9 +52,7 @@ class MaskFiles(ABC):
 
     def read(self, key: int) -> Mask | None:
         mask = self._values(key)
-        if mask.min() == VOID:
-            return None
-        return mask // VOID if mask.max() == VOID and self.is_black_and_white else mask
+        return None if mask.min() == VOID else mask
 
     @functools.cached_property
     def is_black_and_white(self) -> bool:

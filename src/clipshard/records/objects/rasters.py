@@ -51,8 +51,10 @@ class PixelGrid(NamedTuple):
     def pick(self, patch: NDArray[np.generic], corner: tuple[int, int] = (0, 0)) -> Mask:
         """A patch's values at the stored pixels of its `window`."""
         rows, columns = self.window((patch.shape[0], patch.shape[1]), corner)
-        picked = patch[self.rows[rows] - corner[0]][:, self.columns[columns] - corner[1]]
-        return picked.view(np.uint8)
+        ys, xs = self.rows[rows] - corner[0], self.columns[columns] - corner[1]
+        if patch.flags.f_contiguous:  # whole lines of memory first, which is far quicker
+            return patch.T.take(xs, 0).take(ys, 1).T.view(np.uint8)
+        return patch.take(ys, 0).take(xs, 1).view(np.uint8)
 
     def resample(self, mask: Mask) -> Mask:
         stored = np.full(self.stored_size, VOID, np.uint8)
@@ -72,9 +74,11 @@ class PixelGrid(NamedTuple):
         return boxes
 
 
-def count_values(mask: Mask) -> NDArray[np.float32]:
-    """`[256]`: how many pixels have each."""
-    return np.asarray(cv2.calcHist([mask], [0], None, [256], [0, 256]), np.float32).ravel()
+def count_values(mask: Mask) -> NDArray[np.int64]:
+    """`[256]`: how many pixels have each. A mask has few runs, so it counts those."""
+    flat = mask.ravel()
+    starts = np.append(0, np.flatnonzero(flat[1:] != flat[:-1]) + 1)
+    return np.bincount(flat[starts], np.diff(starts, append=flat.size), 256).astype(np.int64)
 
 
 def to_png(mask: Mask) -> bytes:

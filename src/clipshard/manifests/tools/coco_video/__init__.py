@@ -1,6 +1,7 @@
 """COCO-style video: YouTube-VIS's own layout, and CocoVID, TAO and PoseTrack's list of images."""
 
 import posixpath
+from collections import Counter
 from collections.abc import Iterator
 
 from clipshard import storage
@@ -12,7 +13,7 @@ from clipshard.manifests.tables.table import Origin
 from clipshard.manifests.tools.common.annotated import AnnotatedVideo
 from clipshard.manifests.tools.common.tool import Tool
 from .annotations import CocoAnnotations
-from .videos import CocoVideo, list_videos
+from .videos import list_videos
 
 _FRAME_FOLDERS = ("", "JPEGImages", "frames", "images")
 _LEVELS = 3  # of folders, from the file's own up
@@ -37,12 +38,16 @@ def _read_objects(source: SourceFile) -> list[AnnotatedVideo]:
     if unnamed := list(annotations.unnamed_categories):
         note = f"Categories with no name in {origin.name} got their ids: {list_names(unnamed)}"
         origin.remarks[note] += 1
+    if annotations.has_boxes_as_polygons:
+        origin.remarks["Made no masks of {files} whose polygons only repeat the boxes"] += 1
+    users = Counter(video.folder for video in videos.values())
+    names = {key: video.names(users[video.folder] == 1) for key, video in videos.items()}
     return [
         AnnotatedVideo(
-            key=video.names[0] if video.names else key,
+            key=key,
             place=f"video {key}",
             tracks=tracks[key],
-            paths=[*_folders_found(origin, video), *video.names],
+            paths=[*_folders_found(origin, names[key]), *names[key]],
             frame_rate=video.frame_rate,
             classes=list(annotations.categories.values()),
         )
@@ -50,7 +55,7 @@ def _read_objects(source: SourceFile) -> list[AnnotatedVideo]:
     ]
 
 
-def _folders_found(origin: Origin, video: CocoVideo) -> Iterator[str]:
+def _folders_found(origin: Origin, names: list[str]) -> Iterator[str]:
     """The first folder of frames in a place where these datasets' downloads have it."""
     stem = posixpath.splitext(storage.name_of(origin.path))[0]
     above = [origin.root]
@@ -58,7 +63,7 @@ def _folders_found(origin: Origin, video: CocoVideo) -> Iterator[str]:
         above.append(storage.parent(above[-1]))
     for root in above:
         for folder in (*_FRAME_FOLDERS, f"{stem}/JPEGImages", stem):
-            for name in video.names:
+            for name in names:
                 path = resolve(root, posixpath.join(folder, name))
                 if origin.finder.holds(path):
                     yield path

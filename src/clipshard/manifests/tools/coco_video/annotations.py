@@ -42,6 +42,8 @@ class CocoAnnotations:
         self._point_names = list(dict.fromkeys(n for each in self._points.values() for n in each))
         # TAO repeats each box as a polygon, which is no mask.
         self._has_masks = not all(map(is_box_again, self._entries))
+        is_outlined = any(entry.get("segmentation") for entry in self._entries)
+        self.has_boxes_as_polygons = is_outlined and not self._has_masks
 
     def tracks_of(self, videos: Mapping[str, CocoVideo]) -> dict[str, Tracks | Fault]:
         images = {

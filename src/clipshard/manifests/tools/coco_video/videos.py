@@ -30,11 +30,15 @@ class CocoVideo:
     images: list[Json]
 
     @property
-    def names(self) -> list[str]:
-        """The folder of its frames, and what else the file calls it."""
-        folders = [posixpath.dirname(_path_of(image)) for image in self.images[:1]]
+    def folder(self) -> str:
+        return posixpath.dirname(_path_of(self._first))
+
+    def names(self, has_own_folder: bool) -> list[str]:
+        """Its paths, best first. A folder that other videos share may lie within its name."""
         given = [self.entry.get(key) for key in ("name", "file_name")]
-        return list(dict.fromkeys(n for n in (*folders, *given) if n and isinstance(n, str)))
+        names = [name for name in given if name and isinstance(name, str)]
+        folders = [self.folder] if has_own_folder else [f"{n}/{self.folder}" for n in names]
+        return list(dict.fromkeys([*folders, *names] if self.folder else names))
 
     @property
     def stems(self) -> list[str]:
