@@ -3,6 +3,7 @@
 Each gives a tensor if its first argument is one. None loads TensorFlow otherwise.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -76,21 +77,20 @@ def filled(like: Any, shape: Sequence[Any], fill: Any) -> Any:
 
 def scatter(values: Any, places: Any, shape: Sequence[Any], fill: Any) -> Any:
     """`[*shape, ...]` of `fill`, with each of `values` at its place, counted through `shape`."""
-    count, rest = 1, values.shape[1:]
-    for side in shape:
-        count = count * side
-    flat = filled(values, [count, *rest], fill)
+    count, rest = math.prod(shape), values.shape[1:]
     if is_tensor(values):
-        flat = tf.tensor_scatter_nd_update(flat, places[:, None], values)
-    else:
-        flat[places] = values
-    return reshape(flat, *shape, *rest)
+        flat = filled(values, [count, *rest], fill)
+        return reshape(tf.tensor_scatter_nd_update(flat, places[:, None], values), *shape, *rest)
+    flat = np.empty((count, *rest), values.dtype)
+    flat.fill(fill)
+    flat[places] = values
+    return flat.reshape(*shape, *rest)
 
 
 def ranks(numbers: Any) -> tuple[Any, Any]:
     """Each number's place among the distinct ones in ascending order, and how many those are."""
     if not is_tensor(numbers):
-        distinct = np.unique(numbers)
+        distinct = np.array(sorted(set(numbers.tolist())), np.int64)  # quicker than `np.unique`
         return distinct.searchsorted(numbers), len(distinct)
     distinct, places = tf.unique(numbers, tf.int64)
     order = tf.cast(tf.math.invert_permutation(tf.argsort(distinct)), tf.int64)

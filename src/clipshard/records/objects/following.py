@@ -19,20 +19,21 @@ _TOLERANCE = 1e-5
 def follow_slots(sample: Values, steps: Sequence[Reframing]) -> Values:
     """Clips the boxes, and empties the slots and points that left the picture at any step."""
     rows, columns = map(axis_map, zip(*steps, strict=True))
-    maps = numeric.cast(numeric.vector([*rows, *columns]), "float32")
-    down, across = AxisMap(*(maps[n] for n in range(4))), AxisMap(*(maps[n] for n in range(4, 8)))
-    boxes = sample["boxes"]
-    top, bottom, is_within_rows = _sides(boxes[..., 0:1], boxes[..., 2:3], down)
-    left, right, is_within_columns = _sides(boxes[..., 1:2], boxes[..., 3:4], across)
-    is_seen = sample["object_mask"] & (is_within_rows & is_within_columns)[..., 0]
-    moved = {"boxes": numeric.concat([top, left, bottom, right], -1)}
-    if (points := sample.get("keypoints")) is not None:
-        (x, has_x), (y, has_y) = _place(points[..., :1], across), _place(points[..., 1:], down)
-        is_there = sample["keypoint_mask"] & (has_x & has_y)[..., 0]
-        moved["keypoints"] = numeric.concat([x, y], -1)
-        own = {key: it for key, it in (sample | moved).items() if key.startswith("keypoint")}
-        moved |= _emptied(own, is_there)
-    return sample | _emptied(sample | moved, is_seen)
+    pairs = [number for pair in zip(rows, columns, strict=True) for number in pair * 2]
+    maps = numeric.reshape(numeric.cast(numeric.vector(pairs), "float32"), 4, 4)
+    sides = AxisMap(maps[0], maps[1], maps[2], maps[3])  # each for y, x, y and x
+    corners, is_inside = _placed(sample["boxes"], sides)
+    first, second = corners[..., :2], corners[..., 2:]
+    near, far = numeric.minimum(first, second), numeric.maximum(first, second)
+    sample = sample | {"boxes": numeric.concat([near, far], -1)}
+    if "keypoints" in sample:
+        axes = AxisMap(*(each[1:3] for each in sides))
+        sample["keypoints"], is_there = _placed(sample["keypoints"], axes)
+        points = {key: it for key, it in sample.items() if key.startswith("keypoint")}
+        sample |= _emptied(points, sample["keypoint_mask"] & is_there[..., 0] & is_there[..., 1])
+    # A flat box, as round a single point, has no area to keep. It stays if it is inside.
+    is_left = (far - near > _TOLERANCE) | (is_inside[..., :2] & is_inside[..., 2:])
+    return sample | _emptied(sample, sample["object_mask"] & is_left[..., 0] & is_left[..., 1])
 
 
 def in_format(sample: Values, size: tuple[Any, Any], box_format: BoxFormat) -> Values:
@@ -49,22 +50,10 @@ def in_format(sample: Values, size: tuple[Any, Any], box_format: BoxFormat) -> V
     return sample | {"boxes": boxes} | ({} if points is None else {"keypoints": points * unit})
 
 
-def _sides(first: Any, second: Any, axis: AxisMap) -> tuple[Any, Any, Any]:
-    """Two opposite sides of boxes, in order, and whether anything is left between them.
-
-    A flat box, as round a single point, is kept even on the picture's edge.
-    """
-    first, second = first * axis.scale + axis.shift, second * axis.scale + axis.shift
-    near, far = numeric.minimum(first, second), numeric.maximum(first, second)
-    low, high = numeric.maximum(near, axis.low), numeric.minimum(far, axis.high)
-    is_flat, extent = far - near <= _TOLERANCE, high - low
-    is_seen = (extent > _TOLERANCE) | (is_flat & (extent >= -_TOLERANCE))
-    return numeric.minimum(low, axis.high), numeric.maximum(high, axis.low), is_seen
-
-
-def _place(fractions: Any, axis: AxisMap) -> tuple[Any, Any]:
-    moved = fractions * axis.scale + axis.shift
-    clipped = numeric.minimum(numeric.maximum(moved, axis.low), axis.high)
+def _placed(fractions: Any, axes: AxisMap) -> tuple[Any, Any]:
+    """Moved and clipped, and whether each was inside."""
+    moved = fractions * axes.scale + axes.shift
+    clipped = numeric.minimum(numeric.maximum(moved, axes.low), axes.high)
     return clipped, abs(moved - clipped) <= _TOLERANCE
 
 
@@ -73,6 +62,10 @@ def _emptied(sample: Values, is_kept: Any) -> Values:
     emptied = {}
     for key, values in sample.items():
         if key in EMPTY:
-            kept = is_kept[(..., *[None] * (len(values.shape) - len(is_kept.shape)))]
-            emptied[key] = numeric.where(kept, values, numeric.filled(values, (), EMPTY[key]))
+            kept = is_kept
+            for _ in range(len(values.shape) - len(is_kept.shape)):
+                kept = kept[..., None]
+            emptied[key] = (
+                values & kept if EMPTY[key] is False else numeric.where(kept, values, EMPTY[key])
+            )
     return emptied

@@ -52,7 +52,7 @@ def columns_of(lists: Mapping[str, Any], keypoints: int) -> Values:
         both = numeric.concat([numeric.reshape(lists[key], count, own), rest], 1)
         return numeric.reshape(both, count, width)
 
-    columns = {"object_ids": ids, "object_mask": numeric.cast(ids * 0 + 1, "bool")}
+    columns = {"object_ids": ids, "object_mask": numeric.filled(ids > 0, [count], True)}
     columns["boxes"] = numeric.concat([lists[key][:, None] for key in LISTS["boxes"]], 1)
     if "is_ignored" in lists:
         columns["object_ignored"] = lists["is_ignored"] > 0
