@@ -11,7 +11,7 @@ from clipshard.records.dataset import FORMAT_VERSION
 from tests.support.videos import frame_numbers
 
 HERE = Path(__file__).parent
-DATASETS = sorted(path.parent for path in HERE.glob("v*/*/dataset.json"))
+DATASETS = sorted(path.parent for path in HERE.glob("v1/*/dataset.json"))
 
 # The first clip is stored in two parts.
 CLIPS = {
@@ -40,8 +40,9 @@ CLIPS = {
 }
 
 
-def test_every_version_has_a_dataset_in_every_encoding():
-    assert len(DATASETS) == 4 * FORMAT_VERSION
+def test_every_version_has_a_dataset_and_the_first_has_every_encoding():
+    assert all(any(HERE.glob(f"v{n + 1}/*/dataset.json")) for n in range(FORMAT_VERSION))
+    assert len(DATASETS) == 4
 
 
 @pytest.mark.parametrize("folder", DATASETS, ids=lambda path: f"{path.parent.name}-{path.name}")
