@@ -70,6 +70,11 @@ class Finder:
         """What is in `folder`, by name, without hidden files."""
         return [file for name, file in self._list(folder).named.items() if not is_hidden(name)]
 
+    def path_in(self, folder: str, name: str) -> str | None:
+        """The path of what has exactly that name. Unlike `find`, it costs nothing if none has."""
+        found = self._list(folder).named.get(name)
+        return found.path if found else None
+
     def find(self, path: str, suffixes: frozenset[str] = VIDEO_SUFFIXES) -> storage.File | None:
         """The file of that name, in any form of accents and case of suffix, or else of that stem.
 

@@ -21,7 +21,8 @@ from .common.numeric import BY_PLACE, NumericFile, companion, is_number
 from .common.tool import Tool
 
 _NUMBERS = ("second", "x1", "y1", "x2", "y2", "action")
-_EXCLUDED = re.compile(r"excluded.timestamps.*\.(csv|txt)(\.gz)?$", re.IGNORECASE)
+_TABLE = re.compile(r"\.(csv|txt)(\.gz)?$", re.IGNORECASE)
+_EXCLUDED = re.compile(f"excluded.timestamps.*{_TABLE.pattern}", re.IGNORECASE)
 _VERSION = re.compile(r"v\d+\.\d+")
 _TRIMMED_START = 900
 _UNLISTED = "Left out the action of {rows} of AVA, as the label map lacks its id"
@@ -214,7 +215,7 @@ def _excluded(source: SourceFile) -> Iterator[tuple[str, float]]:
 
 def _check_exclusion_is_used(source: SourceFile) -> None:
     origin = source.origin
-    tables = (path for path in _beside(origin) if {".csv", ".txt"} & {path[-4:], path[-7:-3]})
+    tables = (path for path in _beside(origin) if _TABLE.search(path))
     others = (companion(source, path, "") for path in tables if not _is_exclusion(path))
     if not any(map(fits, others)):
         raise ManifestError(

@@ -108,8 +108,8 @@ def _fits_file(source: SourceFile) -> bool:
 def _fits_folder(source: SourceFile) -> bool:
     """Whether it is a project with some labels."""
     origin = source.origin
-    names = {storage.name_of(file.path) for file in origin.finder.files_in(origin.path)}
-    return {"config.yaml", _IMAGES} <= names and any(_label_files(origin))
+    is_project = all(origin.finder.path_in(origin.path, name) for name in ("config.yaml", _IMAGES))
+    return is_project and any(_label_files(origin))
 
 
 def read(source: SourceFile) -> Table:
@@ -212,8 +212,8 @@ def _project_of(origin: Origin) -> str:
 
 def _cropped_videos(origin: Origin) -> frozenset[str]:
     """The videos whose extracted frames may start elsewhere than at the top left corner."""
-    config = origin.finder.find(storage.join(_project_of(origin), "config.yaml"), frozenset())
-    return _cropped_in(config.path, origin.texts.read(config.path)) if config else frozenset()
+    config = origin.finder.path_in(_project_of(origin), "config.yaml")
+    return _cropped_in(config, origin.texts.read(config)) if config else frozenset()
 
 
 @functools.lru_cache(maxsize=1)  # all of a project's files ask, and YAML is slow

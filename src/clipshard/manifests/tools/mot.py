@@ -71,7 +71,9 @@ def _fits_folder(source: SourceFile) -> bool:
     """A folder that also has videos of its own may be one of classes."""
     finder, root = source.origin.finder, source.origin.path
     sequences = {folder for folder, _ in _sequences(finder, root) if _boxes_in(finder, folder)}
-    if not any(_at(finder, each, "seqinfo.ini") or _at(finder, each, "img1") for each in sequences):
+    if not any(
+        finder.path_in(each, "seqinfo.ini") or finder.path_in(each, "img1") for each in sequences
+    ):
         return False
     others = {root, *_folders_in(finder, root)} - sequences
     return root in sequences or not any(map(finder.has_footage, others))
@@ -215,13 +217,13 @@ def _labels(
 
 
 def _read_labels(origin: Origin) -> list[str]:
-    path = _at(origin.finder, storage.parent(origin.path), "labels.txt")
+    path = origin.finder.path_in(storage.parent(origin.path), "labels.txt")
     lines = origin.texts.read(path).split("\n") if path else []
     return [cells.name(line) for line in lines if line.strip()]
 
 
 def _read_info(origin: Origin, folder: str) -> _SequenceInfo:
-    if not (path := _at(origin.finder, folder, "seqinfo.ini")):
+    if not (path := origin.finder.path_in(folder, "seqinfo.ini")):
         return _SequenceInfo()
     given = {key.lower(): value for key, value in _SETTING.findall(origin.texts.read(path))}
 
@@ -242,7 +244,7 @@ def _sequence_of(origin: Origin) -> str | None:
     if storage.name_of(folder) in ("gt", "det"):
         return storage.parent(folder)
     is_standard = storage.name_of(origin.path).partition(".")[0] in ("gt", "det")
-    return folder if is_standard or _at(origin.finder, folder, "seqinfo.ini") else None
+    return folder if is_standard or origin.finder.path_in(folder, "seqinfo.ini") else None
 
 
 def _sequences(finder: Finder, root: str) -> Iterator[tuple[str, str | None]]:
@@ -259,18 +261,13 @@ def _sequences(finder: Finder, root: str) -> Iterator[tuple[str, str | None]]:
 
 
 def _is_sequence(finder: Finder, folder: str) -> bool:
-    return bool(_boxes_in(finder, folder) or _at(finder, folder, "seqinfo.ini"))
+    return bool(_boxes_in(finder, folder) or finder.path_in(folder, "seqinfo.ini"))
 
 
 def _boxes_in(finder: Finder, folder: str) -> str | None:
-    kinds = (kind for kind in ("gt", "det") if _at(finder, folder, kind))
-    files = (_at(finder, storage.join(folder, kind), f"{kind}.txt") for kind in kinds)
+    kinds = (kind for kind in ("gt", "det") if finder.path_in(folder, kind))
+    files = (finder.path_in(storage.join(folder, kind), f"{kind}.txt") for kind in kinds)
     return next(filter(None, files), None)
-
-
-def _at(finder: Finder, folder: str, name: str) -> str | None:
-    found = finder.find(storage.join(folder, name), frozenset())
-    return found.path if found else None
 
 
 def _folders_in(finder: Finder, folder: str) -> list[str]:
