@@ -108,3 +108,11 @@ def test_segmentation_learns_to_find_the_disc(tmp_path):
     printed = follow("segmentation.md", tmp_path)
     assert float(re.search(r"intersection over union: ([\d.]+)", printed)[1]) > 0.8
     assert "(4, 1, 48, 64) (4, 1, 4)" in printed
+
+
+@pytest.mark.slow
+def test_tracking_gives_each_track_its_box_between_key_frames(tmp_path):
+    write_video(tmp_path / "street.mp4", 105)
+    printed = follow("tracking.md", tmp_path)
+    assert "'video': [2, 8, 40, 80, 3], 'boxes': [2, 8, 4, 4]" in printed
+    assert "track 0 car [14.0, 20.0, 30.0, 20.0]\ntrack 1 person [55.0, 8.0, 10.0, 28.0]" in printed

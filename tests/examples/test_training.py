@@ -9,7 +9,9 @@ EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["next_label", "lip_reading", "several_tensors", "whole_videos"])
+@pytest.mark.parametrize(
+    "name", ["next_label", "lip_reading", "several_tensors", "whole_videos", "find_object"]
+)
 def test_an_example_beats_chance_clearly(name, tmp_path):
     script = [sys.executable, EXAMPLES / f"{name}.py"]
     done = subprocess.run(script, cwd=tmp_path, capture_output=True, text=True)

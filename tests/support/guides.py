@@ -30,6 +30,9 @@ def follow(name, folder, *, launcher=(), **environment):
             for row in csv.DictReader(text.splitlines()):
                 write_video(folder / (row.get("video") or row["Media file name"]), 105)
             continue
+        if language == "xml":
+            (folder / re.search(r"`(\w+\.xml)`", page)[1]).write_text(text)
+            continue
         if script := re.match(r"# (\w+\.py)\n", text):
             (folder / script[1]).write_text(text)
             continue

@@ -86,7 +86,7 @@ def _read(source: SourceFile) -> Table:
     refs = dict(zip(objects, refer_to(source, list(objects.values())), strict=True))
     records: list[TableRow] = []
     for task, videos in zip(export.tasks, _videos(export), strict=True):
-        addresses, rows = export.addresses(task), []
+        addresses, rows = export.addresses(task), list[TableRow]()
         cells = {normal_name(key): cell for key, cell in task.data.items()} | {"task_id": task.id}
         taken = [r for r in task.results if _gives_spans(r) and _control(r) in controls]
         for result in taken:
