@@ -171,6 +171,7 @@ def test_a_job_goes_by_the_zips_name_or_by_a_manifest(export, tmp_path):
         archive.write(export(track(box(5)), meta=job), "annotations.xml")
     (row,) = read(tmp_path / "b.zip").rows
     assert (row.file.path[-5:], row.span.start, row.span.end) == ("b.mp4", 4, 7)
+    assert has_note(read(tmp_path / "annotations.xml"), "names no video", "--objects")
     manifest = write_manifest(tmp_path / "m.csv", [{"video": "c.mp4", "boxes": "b.zip"}])
     regions = regions_of(tracks_in(manifest, objects="boxes")[0], source_video())
     assert np.flatnonzero(regions.is_annotated).tolist() == [4, 5, 6]

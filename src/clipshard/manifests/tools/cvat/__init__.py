@@ -16,6 +16,10 @@ from .elements import TrackElement, read_elements
 from .following import TaskTracks
 from .meta import CvatMeta, read_meta
 
+_NAMELESS = (
+    "A CVAT job's export names no video, so NAME.zip or NAME.xml goes with the video NAME; "
+    "otherwise list both in a manifest, and give --objects"
+)
 _UNTOUCHED = "Took no frame as annotated in {tasks} of a CVAT project without any track"
 
 
@@ -41,6 +45,8 @@ def _read_objects(source: SourceFile) -> list[AnnotatedVideo]:
             )
         found[task_id].add(track)
     origin.remarks[_UNTOUCHED] += 0 if is_lone else sum(each.is_empty for each in found.values())
+    if not meta.tasks[0].video and not origin.options.objects:
+        origin.remarks[_NAMELESS] += 1
     return [
         AnnotatedVideo(
             key=task.id,
