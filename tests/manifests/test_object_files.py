@@ -105,3 +105,10 @@ def test_a_process_parses_a_file_once_and_sees_that_it_has_changed(rows_of, tmp_
     with pytest.raises(FaultError, match="not what it was when the build began"):
         load_tracks(refs[1], Options())
     assert len(calls) == 2
+
+
+def test_a_missing_folder_of_frames_is_looked_for_in_its_own_place(tmp_path):
+    write(tmp_path / "walk" / "seqinfo.ini", "[Sequence]\nname=walk\nimDir=img1\n")
+    write(tmp_path / "walk" / "gt" / "gt.txt", "1,1,5,9,20,16,1,1,1\n")
+    (rejected,) = read(tmp_path).rejections
+    assert rejected.row["video"] == str(tmp_path / "walk" / "img1")

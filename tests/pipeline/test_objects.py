@@ -71,8 +71,8 @@ def test_only_a_dataset_with_objects_is_of_version_two(project):
 
 
 def test_the_windows_of_a_cut_timeline_have_the_boxes_of_their_frames(project):
-    rows = [{"video": "v0.mp4", "label": "a", "start": 0, "end": 0.1}, project.rows[0]]
-    rows[1] = rows[1] | {"start": 0.1, "end": 0.4}
+    rows = [{"video": "v0.mp4", "label": "a", "start": 0, "end": 0.3}, project.rows[0]]
+    rows[1] = rows[1] | {"start": 0.3, "end": 0.4}
     project.build(rows=rows, objects="ann", timeline=True, cut=0.2)
     assert sorted(left_edges(project.old).values()) == [[0, 5, 10, 15, 20], [25, 30, 35, 40, 45]]
 

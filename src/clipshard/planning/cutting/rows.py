@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from typing import Any
 
 from clipshard.collector import collector_paused
 from clipshard.errors import Fault, FaultError, OptionError
@@ -85,7 +86,8 @@ class _Cutter:
             _raise(timeline.fault)
             scan = self._scan_of(first)
             _raise(scan.loss)  # the rows of only a part could not be listed for another try
-            rows = [replace(row, span=in_seconds(row.span, scan)) for row in timeline.rows]
+            shared: dict[str, Any] = {"objects": timeline.objects, "masks": timeline.masks}
+            rows = [replace(r, span=in_seconds(r.span, scan), **shared) for r in timeline.rows]
             division = divide(WHOLE, scan, self._options)
         except FaultError as error:
             self.rejections += [row.reject(error.fault) for row in timeline.rows]

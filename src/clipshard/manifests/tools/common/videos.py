@@ -120,7 +120,7 @@ def _choose(
 ) -> VideoPlace:
     """Puts first the name that finds a video. A clip's id is made of it, so it is never absolute.
 
-    If none finds a file, the shortest comes first and the rest are left to `paths.locate`.
+    If none finds a file, the likeliest comes first and the rest are left to `paths.locate`.
     Unless it `may_be_folder`, only that first one may be a folder of frames.
     """
     beside, has_root = storage.parent(origin.path), origin.options.video_root is not None
@@ -144,6 +144,8 @@ def _choose(
                 origin.remarks[note] += 1
             return _place_of(origin, cell, written, files)
     buckets = [path for path in stored if "://" in path]
+    if may_be_folder and exact:
+        shortest = exact[0][1]  # a dataset's own place for its frames, if that is under the root
     spare = [name for name in (*names, *own) if not origin.finder.holds(resolve(origin.root, name))]
     others = dict.fromkeys(name for name in (*spare, *buckets) if name != shortest)
     return VideoPlace(shortest, resolve(origin.root, shortest), Hints(also_try=list(others)))
