@@ -66,6 +66,25 @@ def test_points_have_scores_and_may_be_missing(tmp_path):
     assert tracks.point_scores[0, 0] == 0.5
 
 
+def test_half_a_point_is_refused(tmp_path):
+    assert table(tmp_path, "frame,nose_x,nose_y\n0,5,5\n1,6,\n").startswith("a.csv:3: a point has")
+
+
+def test_a_table_without_objects_annotates_only_its_rows(tmp_path):
+    assert len(table(tmp_path, f"{BOX}\n")) == 0
+    assert list(table(tmp_path, "frame\n4\n").setting.annotated) == [4]
+
+
+def test_rows_from_several_sheets_or_with_lists_of_labels_are_read(tmp_path):
+    book = openpyxl.Workbook()
+    for sheet, row in zip((book.active, book.create_sheet("late")), ROWS, strict=True):
+        sheet.append(NAMES), sheet.append(row)
+    book.save(tmp_path / "a.xlsx")
+    assert lone_tracks("object-table", tmp_path / "a.xlsx").source_of(1) == "a.xlsx:late!2"
+    row = {"frame": 0, "nose_x": 5, "nose_y": 5, "labels": ["sit", "talk"]}
+    assert labels_of(table(tmp_path, json.dumps([row]), "a.json")) == ["sit+talk"]
+
+
 def test_points_without_a_track_are_one_only_if_no_frame_has_two(tmp_path):
     assert ids_of(table(tmp_path, "frame,nose_x,nose_y\n0,5,5\n1,6,6\n")) == [0, 0]
     assert ids_of(table(tmp_path, "frame,nose_x,nose_y\n0,5,5\n0,6,6\n")) == [-1, -2]
