@@ -62,8 +62,11 @@ ATTRIBUTES = {
     "transforms:Shard": "name split",
     "transforms:Clip": "id labels fields part is_last timestamps frames",
     "transforms:SerializedClip": "data",
-    "reader:Dataset": "splits classes frame_classes vocabulary",
-    "reader:Arrays": "classes frame_classes vocabulary __len__ __iter__ __getitem__",
+    "reader:Dataset": "splits classes frame_classes vocabulary object_classes keypoint_names",
+    "reader:Arrays": (
+        "classes frame_classes vocabulary object_classes keypoint_names "
+        "__len__ __iter__ __getitem__"
+    ),
     "reader:Records": "files specs __len__",
 }
 BASES = {

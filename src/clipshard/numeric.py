@@ -36,10 +36,10 @@ def arange(count: Any) -> Any:
 
 
 def vector(numbers: Sequence[Any]) -> Any:
-    """Of float64, and a tensor if any of the numbers is one."""
+    """Of float32, and a tensor if any of the numbers is one."""
     if any(map(is_tensor, numbers)):
-        return tf.stack([tf.convert_to_tensor(each / 1, tf.float64) for each in numbers])
-    return np.array(numbers, np.float64)
+        return tf.stack([tf.cast(each, tf.float32) for each in numbers])
+    return np.array(numbers, np.float32)
 
 
 def reshape(values: Any, *shape: Any) -> Any:

@@ -124,7 +124,7 @@ def test_kept_windows_are_shuffled_shared_resumed_and_weighed(data):
     assert abs(2 * sum(id == "long" for id, _ in drawn) - len(drawn)) <= 2
 
 
-@pytest.mark.parametrize("pure_graph", [False, True])
+@pytest.mark.parametrize("pure_graph", [pytest.param(False, marks=pytest.mark.slow), True])
 def test_tf_data_has_static_slots_and_the_same_windows(folder, pure_graph):
     data = clipshard.open(folder, pure_graph=pure_graph)
     keys = {key: key for key in ("id", "timestamps", "object_ids", "masks")}

@@ -7,6 +7,7 @@ import clipshard
 from clipshard.errors import ClipshardWarning, OptionError
 from clipshard.reader import Augment, open_arrays
 from clipshard.reader.mirrors import mirrored
+from clipshard.records import mapped
 from clipshard.records.fields.objects import Objects
 from tests.reader.tracked import CLASSES, POINTS, Seen, tracked_clip, write_tracked
 
@@ -202,8 +203,6 @@ def test_a_target_has_the_windows_slots(data):
 
 
 def test_keys_read_no_frame_and_no_list_that_is_not_wanted(data, monkeypatch):
-    from clipshard.records import mapped
-
     read, real = set(), mapped._read_each
 
     def noting(place, blocks, at_hand):
@@ -243,13 +242,20 @@ def test_folders_with_more_classes_points_and_scores_open_as_one(unlike):
     assert many["object_labels"].tolist() == labels
 
 
-@pytest.mark.parametrize("pure_graph", [False, True])
+FRAMED = False, "clips", {"num_frames": 5, "resize": 40, "crop": 30, "random": True}
+TARGETED = False, "windows", {"size": 2, "horizon": 1, "target": "keypoints", "augment": SHAKE}
+MIXED = True, "videos", {"augment": [ZOOM], "box_format": "xywh"}
+
+
 @pytest.mark.parametrize(
-    ("is_unlike", "view", "options"),
+    ("is_unlike", "view", "options", "pure_graph"),
     [
-        (False, "clips", {"num_frames": 5, "resize": 40, "crop": 30, "random": True}),
-        (False, "windows", {"size": 2, "horizon": 1, "target": "keypoints", "augment": SHAKE}),
-        (True, "videos", {"augment": [ZOOM], "box_format": "xywh"}),
+        (*TARGETED, False),
+        (*FRAMED, True),
+        pytest.param(*FRAMED, False, marks=pytest.mark.slow),
+        pytest.param(*TARGETED, True, marks=pytest.mark.slow),
+        pytest.param(*MIXED, False, marks=pytest.mark.slow),
+        pytest.param(*MIXED, True, marks=pytest.mark.slow),
     ],
 )
 def test_tf_data_gives_the_same_batches(folder, unlike, is_unlike, view, options, pure_graph):
@@ -267,3 +273,14 @@ def test_open_arrays_and_examples_take_such_a_dataset(folder, data):
 def test_an_unknown_format_is_refused(data):
     with pytest.raises(OptionError, match="box_format is 'yolo'; give one of 'rel_yxyx'"):
         data.arrays.clips(box_format="yolo")
+
+
+def test_a_flip_alone_leaves_empty_slots_and_missing_points_at_zero(unlike):
+    flip = Augment(
+        flip_horizontal=True, flip_labels={"left_eye": "left_eye", "right_eye": "right_eye"}
+    )
+    view = clipshard.open(unlike).subset("few").arrays.videos(augment=flip, seed=0, repeat=6)
+    assert {round(each["boxes"][0, 1, 1] * 48) for each in view} == {4, 30}
+    for sample in view:
+        assert not sample["boxes"][0, 0].any()
+        assert not sample["keypoints"][~sample["keypoint_mask"]].any()

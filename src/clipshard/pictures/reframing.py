@@ -22,6 +22,11 @@ class AxisChange(NamedTuple):
     new: Any
     flip: Any = 0
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether it is known to cut nothing off and to pad nothing."""
+        return _is_same(self.start, 0) and _is_same(self.length, self.size)
+
 
 class Reframing(NamedTuple):
     """One step from a picture to another."""
@@ -37,8 +42,7 @@ class Reframing(NamedTuple):
     @classmethod
     def resizes(cls, size: tuple[Any, Any], new: tuple[Any, Any]) -> list["Reframing"]:
         """The step to another size; or none, if the two are known to be the same."""
-        is_same = all(type(a) is type(b) is int and a == b for a, b in zip(size, new, strict=True))
-        return [] if is_same else [cls.crop(size, Box(0, 0, *size), new)]
+        return [] if all(map(_is_same, size, new)) else [cls.crop(size, Box(0, 0, *size), new)]
 
     @property
     def new_size(self) -> tuple[Any, Any]:
@@ -62,12 +66,16 @@ class AxisMap(NamedTuple):
 
 
 def axis_map(changes: Sequence[AxisChange]) -> AxisMap:
-    scale, shift, ends = 1.0, 0.0, (0.0, 1.0)
-    for size, start, length, _, flip in changes:
-        sign = 1 - 2 * flip
-        factor, offset = sign * size / length, flip / 1 - sign * start / length
+    scale, shift, ends, is_whole = 1.0, 0.0, (0.0, 1.0), True
+    for change in changes:
+        size, start, length, _, flip = change
+        factor, offset = 1 - 2 * (flip / 1), flip / 1
+        if not change.is_whole:
+            factor, offset = factor * (size / length), offset - factor * (start / length)
+            is_whole = False
         scale, shift = scale * factor, shift * factor + offset
-        ends = _clipped(ends[0] * factor + offset), _clipped(ends[1] * factor + offset)
+        if not is_whole:
+            ends = _clipped(ends[0] * factor + offset), _clipped(ends[1] * factor + offset)
     middle, half = (ends[0] + ends[1]) / 2, abs(ends[0] - ends[1]) / 2
     return AxisMap(scale, shift, middle - half, middle + half)
 
@@ -87,9 +95,14 @@ def geometry_of(steps: Sequence[Reframing]) -> Geometry:
     axes = []
     for changes in zip(*steps, strict=True):
         (scale, shift, _, _), old, new = axis_map(changes), changes[0].size / 1, changes[-1].new / 1
-        axes.append(numeric.cast(numeric.vector([scale * new / old, shift * new]), "float32"))
+        axes.append(numeric.vector([scale * new / old, shift * new]))
     rows, columns = axes
     return Geometry(rows[0], columns[0], rows[1], columns[1])
+
+
+def _is_same(first: Any, second: Any) -> bool:
+    """As far as is known while tracing."""
+    return first is second or (type(first) is type(second) is int and first == second)
 
 
 def _clipped(fraction: Any) -> Any:

@@ -80,9 +80,9 @@ class MappedRecord(StoredRecord):
         for section, blocks, places, _ in located:
             # A list's steps parse as strings, and those join to one feature with all their values.
             steps = parse_message("BytesList", b"".join(islice(data, len(blocks)))).value
-            joined = parse_message("Feature", b"".join([steps[place] for place in places]))
+            joined = parse_message("Feature", b"".join(map(steps.__getitem__, places)))
             found[section.key] = read_feature(joined).values[:]
-        return [np.array(found.get(key, ()), dtype) for key, dtype in dtypes.items()]
+        return [np.fromiter(found.get(key, ()), dtype) for key, dtype in dtypes.items()]
 
     def _around(self, section: Section, numbers: Sequence[int]) -> tuple[bytes, list[int], int]:
         """The blocks that have these steps, as one list; their places in it; and its length."""

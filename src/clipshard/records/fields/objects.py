@@ -41,6 +41,7 @@ OBJECT_KEYS = frozenset({
     "object_ignored", "object_labels", "object_mask", "object_mask_values", "object_scores",
 })  # fmt: skip
 _LIKELY_OBJECTS = 4  # on a frame
+_OF_FRAMES = ("counts", "annotated")  # the fetched arrays that are no columns of regions
 _FRAME_LISTS = {"num_regions": "int64", "is_annotated": "int64"}  # which have one value a frame
 # Each key under `region/`, with the attribute of `Regions` that it holds as it is.
 _COLUMNS: dict[str, tuple[str, Kind, type]] = {
@@ -237,10 +238,11 @@ class Objects(Field):
         sample = {"annotated": pad_frames(arrays["annotated"][frames], size)}
         if "boxes" not in arrays:
             return sample
-        counts, ends = arrays["counts"][frames], arrays["counts"].cumsum()[frames]
+        counts = arrays["counts"][frames]
         places = np.arange(len(frames)).repeat(counts)
-        regions = np.arange(len(places)) + (ends - counts.cumsum())[places]
-        columns = {k: v[regions] for k, v in arrays.items() if k not in ("counts", "annotated")}
+        skipped = arrays["counts"].cumsum()[frames] - counts.cumsum()
+        regions = np.arange(len(places)) + skipped[places]
+        columns = {k: v.take(regions, 0) for k, v in arrays.items() if k not in _OF_FRAMES}
         return sample | slotted(columns, places, size or len(frames), reading, self.multi_label)
 
     def follow(self, sample: Values, steps: Sequence[Reframing]) -> Values:
@@ -274,7 +276,7 @@ class Objects(Field):
         columns = {
             key: tf.gather_nd(column, regions)
             for key, column in loaded.items()
-            if key not in ("counts", "annotated")
+            if key not in _OF_FRAMES
         }
         size = take.size or tf.size(take.frames, tf.int64)
         sample = slotted(columns, places, size, reading, self.multi_label)
