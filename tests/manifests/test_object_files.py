@@ -1,11 +1,15 @@
 """`--objects`: which annotations a row gets, and how often their file is read."""
 
 import pickle
+import threading
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
+from clipshard import storage
 from clipshard.errors import FaultError, ManifestError
+from clipshard.manifests import parsing
 from clipshard.manifests.object_files import load_tracks
 from clipshard.manifests.tools import TOOLS
 from clipshard.manifests.tools.common import tracks_cache
@@ -112,3 +116,22 @@ def test_a_missing_folder_of_frames_is_looked_for_in_its_own_place(tmp_path):
     write(tmp_path / "walk" / "gt" / "gt.txt", "1,1,5,9,20,16,1,1,1\n")
     (rejected,) = read(tmp_path).rejections
     assert rejected.row["video"] == str(tmp_path / "walk" / "img1")
+
+
+def test_remote_files_are_read_ahead_on_threads_with_the_same_result(tmp_path, monkeypatch):
+    touch(tmp_path, "a.mp4")
+    write(tmp_path / "a.csv", table("a"))
+    write(tmp_path / "bad.csv", "no,objects\n1,2\n")
+    rows = [{"video": "a.mp4", "ann": name} for name in ("a.csv", "bad.csv", "gone.csv", "")]
+    local, tool, threads = read(rows, video_root=tmp_path, objects="ann"), TOOLS["object-table"], []
+
+    def watched(source):
+        threads.append(threading.current_thread())
+        return tool.read_objects(source)
+
+    monkeypatch.setitem(TOOLS, "object-table", replace(tool, read_objects=watched))
+    monkeypatch.setattr(parsing, "storage", SimpleNamespace(**vars(storage) | {"is_remote": bool}))
+    assert read(rows, video_root=tmp_path, objects="ann") == local
+    assert [each.kind for each in local.rejections] == ["unreadable", "missing"]
+    assert len(threads) == 2
+    assert threading.current_thread() not in threads
