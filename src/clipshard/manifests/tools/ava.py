@@ -72,7 +72,6 @@ def read_objects(source: SourceFile) -> list[AnnotatedVideo]:
             place=draft.place,
             tracks=draft.finish(),
             paths=[video],
-            is_named_exactly=True,
             classes=classes,
         )
         for video, draft in reader.drafts()

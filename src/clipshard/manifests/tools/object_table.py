@@ -71,7 +71,6 @@ def read_objects(source: SourceFile) -> list[AnnotatedVideo]:
             place=draft.place,
             tracks=_finish(draft),
             paths=[video] if video else (),
-            is_named_exactly=bool(video),
         )
         for video, draft in drafts.items()
     ]
@@ -127,7 +126,7 @@ class _ObjectColumns:
             track, labels = _identity(*map(given.get, self._naming))
         except TypeError:  # a list cannot be cached
             track, labels = _identity.__wrapped__(*map(given.get, self._naming))
-        if math.isnan(sum(values[:end])):
+        if not end or math.isnan(sum(values[:end])):
             is_missing = list(map(math.isnan, values[:end]))
             if all(is_missing):
                 draft.empty.append(at)

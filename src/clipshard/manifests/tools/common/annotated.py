@@ -19,8 +19,6 @@ class AnnotatedVideo:
         place: Its line, or what stands for one.
         paths: Where the file says that its video or folder of frames is, best first. With none,
             it is looked for under the file's own name.
-        is_named_exactly: Whether `--objects` gives it only to a video of that name, even if the
-            file has no other.
         span: The stretch that was annotated, which becomes the clip.
         frame_rate: For a folder of frames, which has none of its own.
         classes: All that the file declares, used or not.
@@ -30,7 +28,6 @@ class AnnotatedVideo:
     place: int | str
     tracks: Tracks | Fault
     paths: Sequence[str] = ()
-    is_named_exactly: bool = False
     span: Span = WHOLE
     split: str | None = None
     frame_rate: Fraction | None = None
