@@ -270,6 +270,20 @@ def test_open_arrays_and_examples_take_such_a_dataset(folder, data):
     assert data.arrays.examples(max_objects=1)[0].keys() == {"id", "label"}
 
 
+def test_a_loaded_sample_has_no_key_that_tf_data_does_not_expect(data):
+    view = data.arrays.windows(size=2, horizon=1, target="keypoints", keys="boxes")
+    (loaded,) = view._load([0])[0]
+    assert loaded.values.keys() == {"boxes", "object_mask"}
+
+
+def test_open_records_gives_the_stored_lists_and_warns_that_they_do_not_move(tmp_path):
+    folder = write_tracked(tmp_path, CLIPS[:1], encoding="png")
+    records = clipshard.open_records(f"{folder}/*.tfrecord")
+    assert "region/bbox/xmin" in records.specs
+    with pytest.warns(ClipshardWarning, match="augment does not move these records' regions"):
+        records.examples(augment=Augment(flip_horizontal=True), keys="image/encoded")
+
+
 def test_an_unknown_format_is_refused(data):
     with pytest.raises(OptionError, match="box_format is 'yolo'; give one of 'rel_yxyx'"):
         data.arrays.clips(box_format="yolo")

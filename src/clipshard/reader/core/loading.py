@@ -169,7 +169,9 @@ class Loader:
         own = _only(stretch, frames)
         arrays, held = own.arrays(field, reading), np.array(own.frames)
         given = [field.select(arrays, held.searchsorted(each), size, reading) for each in frames]
-        return [{name: it[str(self.view.target)]} for it in given] if name == TARGET else given
+        if name == TARGET:
+            return [{TARGET: each[str(self.view.target)]} for each in given]
+        return [{key: each[key] for key in each if key in reading.keys} for each in given]
 
     def _derive(self, values: Values, pick: Pick) -> None:
         """Adds to a sample's values what follows from them and from its framing."""

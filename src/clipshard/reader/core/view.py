@@ -93,7 +93,7 @@ class View:
         options, streams = self.options, self.collection.schema.streams
         return Reading(
             names=self.collection.names,
-            keys=frozenset([*self.wanted, *([self.target] if self.target else [])]),
+            keys=frozenset(str(self.target) if key == TARGET else key for key in self.wanted),
             size=(streams[0].height, streams[0].width) if streams else (None, None),
             box_format=options.box_format,
             max_objects=options.max_objects and int(options.max_objects),

@@ -1,13 +1,15 @@
 """`open_records`: TFRecord files that clipshard did not write, read with no feature spec."""
 
 import logging
+import re
+import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Unpack
 
 import numpy as np
 
-from clipshard.errors import OptionError
+from clipshard.errors import ClipshardWarning, OptionError
 from clipshard.foreign.contents import SerializedTensor
 from clipshard.foreign.parse_code import parse_function
 from clipshard.foreign.survey import Survey
@@ -26,6 +28,7 @@ from .survey import Decoding, Pattern, survey_records
 
 _MIXED_FILES = 64  # open at once, with `shuffle`
 _LENGTH = "_length"
+_IN_PICTURE = re.compile("region/|_SEGMENTATION/")  # MediaSequence's keys of objects and masks
 
 
 def open_records(
@@ -177,6 +180,13 @@ class Records:
     ) -> "tf.data.Dataset":
         check_pure(options, "build a dataset, and open that with clipshard.open")
         options.refuse_objects("only clipshard.open reads those")
+        if options.changes and images and any(map(_IN_PICTURE.search, self._guesses)):
+            warnings.warn(
+                "augment does not move these records' regions, and takes their masks for frames; "
+                "if they are a clipshard dataset, open its folder with clipshard.open",
+                ClipshardWarning,
+                stacklevel=3,
+            )
         total = sum(slide.count(file.records) for file in self._files)
         count = len(checks.share_of(total, options.shard))
         if options.shard and options.drop_remainder:
