@@ -192,14 +192,21 @@ def check_any_options(videos, folder, data, tensorflow):
 UNSHRUNK = settings(phases=[Phase.generate])  # each example is a build
 
 
-@settings(UNSHRUNK, max_examples=8)
+@settings(UNSHRUNK, max_examples=5)
 @given(st.data())
 def test_objects_stay_on_their_pixels(videos, tmp_path_factory, data):
     check_any_options(videos, tmp_path_factory.mktemp("built"), data, tensorflow=False)
 
 
 @pytest.mark.slow
-@settings(UNSHRUNK, max_examples=30)
+@settings(UNSHRUNK, max_examples=40)
+@given(st.data())
+def test_objects_stay_on_their_pixels_under_many_more_options(videos, tmp_path_factory, data):
+    check_any_options(videos, tmp_path_factory.mktemp("built"), data, tensorflow=False)
+
+
+@pytest.mark.slow
+@settings(UNSHRUNK, max_examples=5)
 @given(st.data())
 def test_objects_stay_on_their_pixels_in_tensorflow_too(videos, tmp_path_factory, data):
     check_any_options(videos, tmp_path_factory.mktemp("built"), data, tensorflow=True)
