@@ -20,6 +20,7 @@ from clipshard.records.objects.clip_masks import ClipMasks
 from clipshard.records.objects.rasters import VOID
 from clipshard.records.parts import DecodedPart
 from clipshard.records.stored import StoredRecord
+from clipshard.text import format_bytes
 from .base import Field
 from .samples import Reading
 
@@ -69,7 +70,7 @@ class Masks(Field):
         return "uint8 [H, W] for each frame"
 
     def describe(self, value: list[bytes]) -> str:
-        return f"{len(set(value)):,} different"
+        return f"{format_bytes(sum(map(len, value)))} of PNG"
 
     def to_array(self, value: list[bytes], names: Names) -> NDArray[np.uint8]:
         return np.stack(list(map(decode_mask, value)))
