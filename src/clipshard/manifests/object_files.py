@@ -2,7 +2,7 @@
 
 import posixpath
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -13,13 +13,13 @@ from clipshard.options import Options
 from clipshard.records.objects.tracks import Tracks
 from .columns import list_names
 from .finder import VIDEO_SUFFIXES, Finder, suffix_of
-from .object_refs import ObjectFile, ObjectsRef
+from .object_refs import ObjectsRef
 from .tables.content import SourceFile
 from .tables.table import Origin, SeenSoFar
 from .text import TextReader
 from .tools import TOOLS, root_of_objects
 from .tools.common.annotated import AnnotatedVideo
-from .tools.common.object_rows import count_left_out
+from .tools.common.object_rows import count_left_out, file_of
 from .tools.common.tracks_cache import recall, remember
 from .tools.common.videos import plain_path
 
@@ -33,11 +33,20 @@ class NameFit(NamedTuple):
 
 
 class ObjectRequest(NamedTuple):
-    """A row's file, its `name` for messages, and its `format` if that need not be told."""
+    """A row's file, its `name` for messages, and its `format` if that need not be told.
+
+    `read_with` are the sources that an earlier build applied to it.
+    """
 
     file: storage.File
     name: str
     format: str | None = None
+    read_with: tuple[str, ...] = ()
+
+    @property
+    def key(self) -> Hashable:
+        """Requests with one key give the same objects."""
+        return self.file.path, self.format, self.read_with
 
 
 class ObjectFiles:
@@ -48,12 +57,12 @@ class ObjectFiles:
 
     def __init__(self, origin: Origin) -> None:
         self._origin = origin
-        self._read: dict[tuple[str, str | None], _FileVideos | Fault] = {}
+        self._read: dict[Hashable, _FileVideos | Fault] = {}
         self.fits: dict[NameFit, int] = {}
 
     def read_ahead(self, requests: Iterable[ObjectRequest]) -> None:
         """Fetches many files at once."""
-        firsts = {(each.file.path, each.format): each for each in reversed(list(requests))}
+        firsts = {each.key: each for each in reversed(list(requests))}
         new = {key: each for key, each in firsts.items() if key not in self._read}
         self._read |= zip(new, storage.map_threaded(self._open, list(new.values())), strict=True)
 
@@ -62,36 +71,34 @@ class ObjectFiles:
 
         Raises `FaultError`.
         """
-        path = request.file.path
-        if (path, request.format) not in self._read:
-            self._read[path, request.format] = self._open(request)
-        if isinstance(videos := self._read[path, request.format], Fault):
+        if request.key not in self._read:
+            self._read[request.key] = self._open(request)
+        if isinstance(videos := self._read[request.key], Fault):
             raise FaultError(videos.kind, videos.reason)
         if key is not None and key in videos.by_key:
             ref = videos.by_key[key]
         else:
             ref, fit = videos.of(paths)
-            self.fits |= {NameFit(path, ref.key, paths[-1]): fit} if ref.paths else {}
+            self.fits |= {NameFit(ref.file.path, ref.key, paths[-1]): fit} if ref.paths else {}
         for owner in (None, ref.key):
             self._origin.remarks.update(videos.remarks.pop(owner, ()))
         return ref
 
     def _open(self, request: ObjectRequest) -> "_FileVideos | Fault":
-        file, name, format = request
+        file, name, format, read_with = request
         remarks: dict[str | None, Counter[str]] = defaultdict(Counter)
-        origin = replace(self._origin, remarks=remarks[None])
+        given = self._origin.given + read_with
+        origin = replace(self._origin, remarks=remarks[None], given=given)
         source = _source(origin, file.path, name, file.is_folder)
         try:
-            format = format or _detect(source)
-            videos = _read(source, format)
+            videos = _read(source, format or _detect(source))
         except ManifestError as error:
             return Fault("unreadable", str(error))
         except FaultError as error:
             return error.fault
         for video in videos:
             count_left_out(replace(origin, remarks=remarks[video.key]), [video])
-        found = ObjectFile(path=file.path, name=name, format=format, is_folder=file.is_folder)
-        return _FileVideos(name, remember(found, videos), remarks)
+        return _FileVideos(name, remember(file_of(source), videos), remarks)
 
 
 class _FileVideos:
@@ -140,6 +147,7 @@ def load_tracks(ref: ObjectsRef, options: Options) -> Tracks:
     def read() -> Sequence[AnnotatedVideo]:
         texts = TextReader(options.text_encoding)
         origin = Origin("", "", "", options, Finder(), texts, Counter(), SeenSoFar())
+        origin = replace(origin, given=file.read_with)
         try:
             return _read(_source(origin, file.path, file.name, file.is_folder), file.format)
         except (ManifestError, FaultError):
@@ -169,13 +177,6 @@ def _read(source: SourceFile, format: str) -> Sequence[AnnotatedVideo]:
         raise ManifestError(f"{format!r} is no format of objects; remove it from the row")
     source.format = format
     return tool.read_objects(source)
-
-
-def _is_same_video(name: str, paths: Sequence[str]) -> bool:
-    """Whether the name is all of an ending of a path, or the other way round."""
-    own = list(_endings(name))
-    others = (list(_endings(path)) for path in paths)
-    return any(own[0] in endings or endings[0] in own for endings in others)
 
 
 def _endings(path: str) -> Iterator[tuple[str, ...]]:

@@ -11,18 +11,23 @@ from clipshard.errors import Fault
 FILE = "objects_file"
 FORMAT = "objects_format"
 KEY = "objects_key"
+WITH = "objects_with"
 CLASSES = "objects_classes"
 MASKS = "masks_file"
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class ObjectFile:
-    """A file or folder of annotations. `name` is for messages; `digest` covers all its videos."""
+    """A file or folder of annotations. `name` is for messages; `digest` covers all its videos.
+
+    `read_with` are the other sources that bear on it, as AVA's lists of excluded seconds do.
+    """
 
     path: str
     name: str
     format: str
     is_folder: bool
+    read_with: tuple[str, ...] = ()
     digest: str = ""
 
 
@@ -63,5 +68,6 @@ class ObjectsRef:
             FILE: storage.redact(self.file.path),
             FORMAT: self.file.format,
             KEY: self.key,
+            WITH: list(map(storage.redact, self.file.read_with)) or None,
             CLASSES: self.traits.classes or None,
         }

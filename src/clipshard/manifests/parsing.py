@@ -255,6 +255,7 @@ class RowParser:
             trouble.kept[object_refs.FILE] = kept["objects"]
             trouble.kept[object_refs.FORMAT] = hints.objects_format
             trouble.kept[object_refs.KEY] = hints.objects_key
+            trouble.kept[object_refs.WITH] = list(hints.objects_with) or None
         if isinstance(objects, ObjectsRef) and objects.fault:
             trouble.add(objects.fault)
         return objects
@@ -285,7 +286,7 @@ class RowParser:
 
     def _request(self, cell: Any, hints: Hints) -> ObjectRequest:
         file, name = self._side_file(cell, frozenset()), storage.redact(cells.path(cell))
-        return ObjectRequest(file, name, hints.objects_format)
+        return ObjectRequest(file, name, hints.objects_format, hints.objects_with)
 
     def _tensor(self, cell: Any) -> Any:
         return self._marker(cell) or (

@@ -42,7 +42,9 @@ def read_manifest(source: Source, options: Options) -> Manifest:
     rows: list[Row] = []
     rejections: list[Rejection] = []
     parts = expand(source, finder)
-    shared = Origin("", "", "", options, finder, texts, remarks, seen)
+    files = (part.content for part in parts if isinstance(part.content, storage.File))
+    given = tuple(file.path for file in files if not file.is_folder)
+    shared = Origin("", "", "", options, finder, texts, remarks, seen, given=given)
     object_files, headers = ObjectFiles(shared), {}
     for part in parts:
         path, root = _locate(part, options)

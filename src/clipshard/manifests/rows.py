@@ -28,8 +28,8 @@ UNPARSED = "unparsed"
 SHADOWED = "columns"  # holds the features and tensors whose names are taken
 _TAKEN = {*FIELDS, AS_WRITTEN, ALSO_TRY, TRIMMED_NAME, PLANNED, REPEAT, UNPARSED, SHADOWED}
 _TAKEN |= {WINDOW, "source", "reason", "reason_kind"}
-_TAKEN |= {object_refs.FILE, object_refs.FORMAT, object_refs.KEY, object_refs.CLASSES}
-_TAKEN |= {object_refs.MASKS}
+_TAKEN |= {object_refs.FILE, object_refs.FORMAT, object_refs.KEY, object_refs.WITH}
+_TAKEN |= {object_refs.CLASSES, object_refs.MASKS}
 
 
 class QuickToPickle:

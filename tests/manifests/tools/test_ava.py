@@ -1,7 +1,12 @@
+import json
+
 import numpy as np
 import pytest
 
 from clipshard.errors import ManifestError
+from clipshard.manifests.object_files import load_tracks
+from clipshard.manifests.tools.common import tracks_cache
+from clipshard.options import Options
 from clipshard.records.dataset import load_info
 from tests.manifests.helpers import has_note, read, touch, write
 from tests.support.videos import write_video
@@ -28,26 +33,42 @@ def test_the_sample_lies_on_a_trimmed_copy_and_on_a_whole_film(shared, tmp_path)
     np.testing.assert_allclose(trimmed.boxes[0], [0.162, 0.031, 0.995, 0.670], atol=1e-6)
 
 
-def test_the_files_beside_the_sample_name_its_actions_and_exclude_seconds(shared):
-    folder = shared / "annotations/ava"
-    found, remarks = read_tracks("ava", folder / "ava_sample.csv")
-    assert (found["0f39OWEqJ24"].at.tolist(), len(found["_-Z6wFjXtGQ"])) == ([902], 0)
+def test_the_files_beside_the_sample_name_its_actions_and_exclude_nothing(shared):
+    found, remarks = read_tracks("ava", shared / "annotations/ava/ava_sample.csv")
+    assert [tracks.at.tolist() for tracks in found.values()] == [[902, 903], [902]]
     assert labels_of(found["0f39OWEqJ24"])[0].startswith("stand+")
-    assert list(remarks.values()) == [5]
-    assert len(read(str(folder / "*.csv")).rejections) == 2  # the videos are not here
+    (note,) = remarks
+    assert "ava_excluded_timestamps_sample.csv" in note
+    assert "further SOURCE" in note
 
 
-def test_only_exclusions_of_the_same_version_count(tmp_path):
-    write(tmp_path / "ava_val_excluded_timestamps_v2.1.csv", "a,0902\n")
-    write(tmp_path / "ava_val_excluded_timestamps_v2.2.csv", "a,0903\n")
-    rows = "".join(f"a,{second},{BOX},1,0\n" for second in (902, 903))
-    assert lone_tracks("ava", write(tmp_path / "ava_val_v2.2.csv", rows)).at.tolist() == [902]
+def seconds_in_a_worker(found):
+    tracks_cache._parsed.clear()
+    return [load_tracks(row.objects, Options()).at.tolist() for row in found.rows]
 
 
-def test_exclusions_that_would_exclude_nothing_are_refused(tmp_path):
-    source = write(tmp_path / "ava.csv", f"a,902,{BOX},1,0\n")
-    with pytest.raises(ManifestError, match="move it beside them"):
-        read([source, write(tmp_path / "far/ava_excluded_timestamps.csv", "a,0902\n")])
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("objects", [None, "ann"])
+def test_exclusions_that_are_given_reach_workers_and_rejected_rows(tmp_path, order, objects):
+    touch(tmp_path, "a.mp4")
+    rows = "".join(f"{video},{second},{BOX},1,0\n" for video in "ab" for second in (902, 903))
+    source = write(tmp_path / "ava.csv", rows)
+    if objects:
+        source = write(tmp_path / "clips.csv", "video,ann\na.mp4,ava.csv\nb.mp4,ava.csv\n")
+    far = write(tmp_path / "far/ava_excluded_timestamps.csv", "a,0902\nb,0903\n")
+    found = read([source, far][::order], objects=objects)
+    assert seconds_in_a_worker(found) == [[903]]
+    assert has_note(found, "Left out 2 rows")
+    (rejected,) = found.rejections
+    line = {**rejected.row, "source": "", "reason": "", "reason_kind": ""}
+    touch(tmp_path, "b.mp4")
+    assert seconds_in_a_worker(read(write(tmp_path / "r.jsonl", json.dumps(line)))) == [[902]]
+
+
+def test_a_bad_line_of_exclusions_is_named(tmp_path):
+    source = write(tmp_path / "not_excluded_timestamps.csv", f"a,902,{BOX},1,0\n")
+    with pytest.raises(ManifestError, match=r"^excluded_timestamps.csv:2 is not a video"):
+        read([source, write(tmp_path / "excluded_timestamps.csv", "a,0902\na,soon\n")])
 
 
 def test_an_action_that_the_map_lacks_is_counted_and_its_person_stays(tmp_path):

@@ -15,11 +15,13 @@ from .zipped import unzip_annotations
 class SourceFile:
     """Makes each form once, however many formats look at it. Each may raise `ManifestError`.
 
-    A source that `is_folder` has none of them. `format` names the tool that reads it, once known.
+    A source that `is_folder` has none of them. `format` names the tool that reads it, once known,
+    and `read_with` has those of `Origin.given` that the tool applied to it.
     """
 
     def __init__(self, origin: Origin, *, is_folder: bool = False) -> None:
         self.origin, self.is_folder, self.format = origin, is_folder, ""
+        self.read_with: tuple[str, ...] = ()
 
     @cached_property
     def data(self) -> bytes:

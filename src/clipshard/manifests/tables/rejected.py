@@ -53,6 +53,7 @@ def _restore(record: TableRow, names: tuple[str, ...]) -> TableRow:
         window=_window(cells.get(rows.WINDOW)),
         objects_format=_typed(cells.get(object_refs.FORMAT), str),
         objects_key=_typed(cells.get(object_refs.KEY), str),
+        objects_with=tuple(map(str, _typed(cells.get(object_refs.WITH), list) or ())),
     )
     return TableRow(record.place, {**cells, **extras}, hints)
 

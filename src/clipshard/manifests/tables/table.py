@@ -38,6 +38,7 @@ class Hints(NamedTuple):
     default_id: str | None = None
     objects_format: str | None = None
     objects_key: str | None = None
+    objects_with: tuple[str, ...] = ()
 
 
 NO_HINTS = Hints()
@@ -70,7 +71,8 @@ class Origin:
     """One source being read. `name` is for messages; `root` is the base of its relative paths.
 
     `remarks` maps each note for the summary to a count, which replaces `{rows}` in the note.
-    `header_names` tell a header from a title, in a table that is no manifest.
+    `header_names` tell a header from a title, in a table that is no manifest. `given` are the paths
+    of all the files that the user gave, of which one may bear on how another is read.
     """
 
     path: str
@@ -82,6 +84,7 @@ class Origin:
     remarks: Counter[str]
     seen: SeenSoFar
     header_names: frozenset[str] = frozenset()
+    given: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from clipshard import storage
@@ -21,9 +21,7 @@ from .common.numeric import BY_PLACE, NumericFile, companion, is_number
 from .common.tool import Tool
 
 _NUMBERS = ("second", "x1", "y1", "x2", "y2", "action")
-_TABLE = re.compile(r"\.(csv|txt)(\.gz)?$", re.IGNORECASE)
-_EXCLUDED = re.compile(f"excluded.timestamps.*{_TABLE.pattern}", re.IGNORECASE)
-_VERSION = re.compile(r"v\d+\.\d+")
+_EXCLUDED = re.compile(r"excluded.timestamps.*\.(csv|txt)(\.gz)?$", re.IGNORECASE)
 _TRIMMED_START = 900
 _UNLISTED = "Left out the action of {rows} of AVA, as the label map lacks its id"
 _EXCLUDED_ROWS = "Left out {rows} of AVA on the seconds of an excluded_timestamps file"
@@ -41,9 +39,22 @@ class _Person(NamedTuple):
 
 
 def fits(source: SourceFile) -> bool:
+    return _is_exclusion(source) or _has_boxes(NumericFile(source).top())
+
+
+def _is_exclusion(source: SourceFile) -> bool:
+    """Only its name tells it from a list of seconds without people, or of videos with labels."""
+    if not _EXCLUDED.search(storage.name_of(source.origin.path)):
+        return False
     top = NumericFile(source).top()
-    if _is_exclusion(source.origin.path):
-        return all(len(row) == 2 and is_number(row[1]) for row in top)
+    return not top or (any(map(_is_second, top)) and not _has_boxes(top))
+
+
+def _is_second(row: list[str]) -> bool:
+    return len(row) == 2 and is_number(row[1])
+
+
+def _has_boxes(top: list[list[str]]) -> bool:
     boxes = [row for row in top if len(row) > 2][:3]
     return any(map(_has_box, boxes)) and is_number(boxes[0][1])
 
@@ -58,11 +69,11 @@ def _has_box(row: list[str]) -> bool:
 
 def read_objects(source: SourceFile) -> list[AnnotatedVideo]:
     origin = source.origin
-    if _is_exclusion(origin.path):
-        _check_exclusion_is_used(source)
+    if _is_exclusion(source):
+        origin.remarks[f"Took {origin.name} for seconds to leave out of any file of AVA"] += 1
         return []
     file, actions = NumericFile(source), _actions(origin)
-    reader = _AvaReader(origin, file, actions, set(_excluded(source)))
+    reader = _AvaReader(origin, file, actions, set(_excluded(_exclusions(source))))
     for line, row in file.rows():
         reader.add(line, row)
     classes = tuple(actions.values()) if actions else ()
@@ -198,33 +209,31 @@ def _label_map(origin: Origin, path: str) -> dict[int, str]:
     return {number: name for number, name in enumerate(names, first) if name != str(number)}
 
 
-def _excluded(source: SourceFile) -> Iterator[tuple[str, float]]:
-    """The videos and seconds in the files beside this one, unless those are of another version."""
-    folder = storage.parent(source.origin.path)
-    version = _VERSION.findall(storage.name_of(source.origin.path))
-    for path in filter(_is_exclusion, _beside(source.origin)):
-        other = companion(source, path, folder)
-        if version and _VERSION.findall(other.origin.name) not in ([], version):
-            continue
-        for line, row in NumericFile(other).rows():
-            if len(row) != 2 or not is_number(row[1]):
-                raise ManifestError(f"{other.origin.name}:{line} is not a video and a second")
-            yield cells.text(row[0]), float(row[1].replace(",", "."))
-
-
-def _check_exclusion_is_used(source: SourceFile) -> None:
+def _exclusions(source: SourceFile) -> list[SourceFile]:
+    """Those that the user gave. Others beside the source only get a note."""
     origin = source.origin
-    tables = (path for path in _beside(origin) if _TABLE.search(path))
-    others = (companion(source, path, "") for path in tables if not _is_exclusion(path))
-    if not any(map(fits, others)):
-        raise ManifestError(
-            f"{origin.name} lists seconds to leave out of the AVA files in its folder, and there "
-            "are none; move it beside them"
-        )
+    named = sorted(set(filter(_EXCLUDED.search, origin.given)))
+    files = (companion(source, path, storage.parent(path)) for path in named)
+    given = list(filter(_is_exclusion, files))
+    source.read_with = tuple(file.origin.path for file in given)
+    near = [name for name in map(storage.name_of, _beside(origin)) if _EXCLUDED.search(name)]
+    if not given and (unused := [name for name in near if name != storage.name_of(origin.path)]):
+        origin.remarks[
+            f"Did not use {list_names(unused, 4)} beside AVA's file; to leave out the seconds in "
+            "such a list, give it as a further SOURCE"
+        ] += 1
+    return given
 
 
-def _is_exclusion(path: str) -> bool:
-    return _EXCLUDED.search(storage.name_of(path)) is not None
+def _excluded(files: Iterable[SourceFile]) -> Iterator[tuple[str, float]]:
+    """Each video and second."""
+    for file in files:
+        for line, row in NumericFile(file).rows():
+            if not _is_second(row):
+                raise ManifestError(
+                    f"{file.origin.name}:{line} is not a video and a second; remove the line"
+                )
+            yield cells.text(row[0]), float(row[1].replace(",", "."))
 
 
 def _beside(origin: Origin) -> list[str]:

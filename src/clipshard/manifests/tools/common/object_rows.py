@@ -47,12 +47,19 @@ def object_rows(
 
 def refer_to(source: SourceFile, videos: Sequence[AnnotatedVideo]) -> list[ObjectsRef]:
     """The `objects` cell of each video's rows."""
-    origin = source.origin
-    count_left_out(origin, videos)
-    file = ObjectFile(
-        path=origin.path, name=origin.name, format=source.format, is_folder=source.is_folder
+    count_left_out(source.origin, videos)
+    return remember(file_of(source), videos)
+
+
+def file_of(source: SourceFile) -> ObjectFile:
+    """What it takes to read the source again, once a tool has read it."""
+    return ObjectFile(
+        path=source.origin.path,
+        name=source.origin.name,
+        format=source.format,
+        is_folder=source.is_folder,
+        read_with=source.read_with,
     )
-    return remember(file, videos)
 
 
 def count_left_out(origin: Origin, videos: Iterable[AnnotatedVideo]) -> None:
