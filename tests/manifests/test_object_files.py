@@ -1,5 +1,6 @@
 """`--objects`: which annotations a row gets, and how often their file is read."""
 
+import json
 import pickle
 import threading
 from dataclasses import replace
@@ -56,15 +57,32 @@ def test_a_name_that_fits_none_or_several_is_rejected(rows_of, video, words):
 
 
 @pytest.mark.parametrize("others", [(), ("z",)])
-def test_a_row_never_takes_the_objects_of_another_rows_video(rows_of, others):
+def test_a_row_never_takes_the_objects_of_another_rows_video(rows_of, tmp_path, others):
     found = rows_of(["day2/cam.mp4", "day1/cam.mp4"], table("day1/cam", *others))
     assert list(taken(found)) == ["day1/cam.mp4"]
-    assert "are those of" in found.rejections[0].reason
+    (rejected,) = found.rejections
+    assert "are those of" in rejected.reason
+    line = {**rejected.row, "source": "", "reason": "", "reason_kind": ""}
+    assert not read(write(tmp_path / "rejected.jsonl", json.dumps(line))).rows
 
 
-def test_a_lone_video_of_another_name_is_taken_with_a_note(rows_of):
-    found = rows_of(["renamed.mp4"], table("a"))
-    assert taken(found) == {"renamed.mp4": "a"}
+@pytest.mark.parametrize(
+    "content",
+    [
+        table("a"),
+        "a,902,0.1,0.2,0.5,0.9,1,0\n",
+        '{"categories": [], "videos": [{"id": 7, "file_names": ["a/0.jpg"]}]}',
+    ],
+)
+def test_a_file_whose_rows_name_another_video_rejects_the_row(rows_of, content):
+    (rejected,) = rows_of(["7.mp4"], content).rejections
+    assert "all.csv has no video named 7.mp4 (it has a)" in rejected.reason
+
+
+def test_an_export_of_one_video_that_was_renamed_is_taken_with_a_note(rows_of):
+    task = "<task><size>5</size><source>a.mp4</source></task>"
+    found = rows_of(["renamed.mp4"], f"<annotations><meta>{task}</meta></annotations>")
+    assert found.rows[0].objects.paths == ("a.mp4",)
     assert has_note(found, "names another video")
 
 

@@ -12,7 +12,7 @@ from clipshard.records.rejections import Rejection
 from .columns import annotation_columns, list_names, require_column
 from .object_files import NameFit
 from .object_refs import ObjectsRef
-from .rows import Row
+from .rows import UNPARSED, Row
 
 
 def check_columns(
@@ -54,7 +54,8 @@ def settle_rows(
         if row.file is None:
             yield row
         elif fault := _misnamed(row, fits, best, remarks) or _misrated(row, rated):
-            yield row.reject(fault)
+            # Built without the other row, it would pass; so it stays rejected until it is mended.
+            yield row.reject(fault, **{UNPARSED: ""})
         else:
             yield replace(row, file=first.file) if (first := rated.get(row.file.path)) else row
 

@@ -98,27 +98,36 @@ class ObjectFiles:
             return error.fault
         for video in videos:
             count_left_out(replace(origin, remarks=remarks[video.key]), [video])
-        return _FileVideos(name, remember(file_of(source), videos), remarks)
+        fits_any = len(videos) == 1 and (videos[0].may_be_renamed or not videos[0].paths)
+        return _FileVideos(remember(file_of(source), videos), name, remarks, fits_any=fits_any)
 
 
 class _FileVideos:
-    """A file's videos. `remarks` are still to be made of each key, or under `None` of the file."""
+    """A file's videos. `remarks` are still to be made of each key, or under `None` of the file.
+
+    One that `fits_any` has one video, whose name need not be that of a row's.
+    """
 
     def __init__(
-        self, name: str, refs: list[ObjectsRef], remarks: dict[str | None, Counter[str]]
+        self,
+        refs: list[ObjectsRef],
+        name: str,
+        remarks: dict[str | None, Counter[str]],
+        *,
+        fits_any: bool,
     ) -> None:
-        self._name, self._refs, self.remarks = name, refs, remarks
+        self._name, self._refs, self.remarks, self._fits_any = name, refs, remarks, fits_any
         self.by_key = {ref.key: ref for ref in refs}
 
     def of(self, paths: Sequence[str]) -> tuple[ObjectsRef, int]:
-        """The video whose name has the longest ending in common with a path, or else a lone one.
+        """The video whose name has the longest ending in common with a path.
 
         The number is that ending's length.
         """
         endings = (each for path in paths for each in _endings(path) if each in self._by_ending)
         longest = max(endings, key=len, default=())
         fits = self._by_ending.get(longest, {})
-        if len(fits) == 1 or len(self._refs) == 1:
+        if len(fits) == 1 or self._fits_any:
             return next(iter(fits.values()), self._refs[0]), len(longest)
         video = storage.name_of(paths[0])
         if fits:
@@ -134,7 +143,7 @@ class _FileVideos:
     def _by_ending(self) -> dict[tuple[str, ...], dict[str, ObjectsRef]]:
         found: dict[tuple[str, ...], dict[str, ObjectsRef]] = defaultdict(dict)
         for ref in self._refs:
-            for path in (*ref.paths, ref.key) if ref.key else ref.paths:
+            for path in ref.paths or filter(None, [ref.key]):
                 for ending in _endings(path):
                     found[ending][ref.key] = ref
         return found

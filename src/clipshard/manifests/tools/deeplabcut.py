@@ -165,7 +165,8 @@ def _read_predictions(
     name = storage.name_of(origin.path)
     starts = [name.rfind(scorer.strip()), *(found.start() for found in _NETWORK.finditer(name, 1))]
     video = next((name[:start] for start in starts if start > 0), "")
-    return AnnotatedVideo(key=video, place=1, tracks=draft.finish(), paths=[video] if video else ())
+    tracks, paths = draft.finish(), [video] if video else []
+    return AnnotatedVideo(key=video, place=1, tracks=tracks, paths=paths, may_be_renamed=True)
 
 
 def _frame_of(cell: str) -> int:

@@ -133,6 +133,7 @@ def _read_file(source: SourceFile) -> AnnotatedVideo:
         place=1,
         tracks=fault or draft.finish(),
         paths=[f"{name}/{info.images}", f"{name}/{name}", name],
+        may_be_renamed=True,
         frame_rate=info.frame_rate,
         classes=names,
     )

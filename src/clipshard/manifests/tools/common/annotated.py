@@ -19,6 +19,8 @@ class AnnotatedVideo:
         place: Its line, or what stands for one.
         paths: Where the file says that its video or folder of frames is, best first. With none,
             it is looked for under the file's own name.
+        may_be_renamed: Its name is only that of an upload or of the file. So if it is the file's
+            one video, `--objects` gives it to a video of any name.
         span: The stretch that was annotated, which becomes the clip.
         frame_rate: For a folder of frames, which has none of its own.
         classes: All that the file declares, used or not.
@@ -28,6 +30,7 @@ class AnnotatedVideo:
     place: int | str
     tracks: Tracks | Fault
     paths: Sequence[str] = ()
+    may_be_renamed: bool = False
     span: Span = WHOLE
     split: str | None = None
     frame_rate: Fraction | None = None

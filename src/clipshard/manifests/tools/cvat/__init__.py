@@ -53,6 +53,7 @@ def _read_objects(source: SourceFile) -> list[AnnotatedVideo]:
             place=task.line,
             tracks=found[task.id].finish(is_annotated=is_lone or not found[task.id].is_empty),
             paths=[task.video] if task.video else [],
+            may_be_renamed=True,
             span=Span(Fraction(task.frames[0]), Fraction(task.frames[-1] + 1), "frames"),
             split=task.subset.lower() if task.subset.lower() in SPLIT_NAMES else None,
             classes=list(meta.labels),

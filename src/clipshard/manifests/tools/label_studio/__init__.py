@@ -70,6 +70,7 @@ class _Export:
                     place=task.place,
                     tracks=read_tracks(self.origin.name, task, regions, rate, bool(shown)),
                     paths=paths,
+                    may_be_renamed=True,
                 )
         return found
 
