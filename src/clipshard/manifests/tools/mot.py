@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from clipshard import storage
 from clipshard.errors import Fault, ManifestError
 from clipshard.manifests import cells
-from clipshard.manifests.finder import Finder
+from clipshard.manifests.finder import Finder, resolve
 from clipshard.manifests.tables.content import SourceFile
 from clipshard.manifests.tables.table import SPLIT_NAMES, Origin, Table
 from clipshard.records.objects.tracks import Setting
@@ -37,6 +37,7 @@ _SETTING = re.compile(r"^[ \t]*(\w+)[ \t]*=[ \t]*(.*?)[ \t]*$", re.MULTILINE)
 _OWN_NAMES = (
     "Named the classes of {files} as MOTChallenge does; a labels.txt beside one renames them"
 )
+_CVATS = "Counted pixels from 0, as CVAT does, in {files} with a labels.txt and no seqinfo.ini"
 _WORLD = "Did not use columns 8 to 10 of {files}, which are a place in the world, and no class"
 _DETECTIONS = "Took a detector's boxes from det.txt in {videos} without a gt.txt"
 _NO_BOXES = "Skipped {videos} with a seqinfo.ini, and neither gt/gt.txt nor det/det.txt"
@@ -64,7 +65,14 @@ def _fits_file(source: SourceFile) -> bool:
         return True
     widths = _WIDTHS if is_usual else (9, _WITH_WORLD)
     is_numeric = any(len(row) in widths and all(map(is_number, row)) for row in top)
-    return is_numeric and all(map(is_number, top[0][:2]))
+    return is_numeric and all(map(is_number, top[0][:2])) and (is_usual or not _is_list(source))
+
+
+def _is_list(source: SourceFile) -> bool:
+    """Whether most rows start with a video of their own: some datasets number their videos."""
+    finder, root, top = source.origin.finder, source.origin.root, _numeric(source).top()
+    paths = {resolve(root, row[0]) for row in top if is_number(row[0])}
+    return 2 * sum(bool(finder.videos_at(path) or finder.frames_at(path)) for path in paths) > len(top)
 
 
 def _fits_folder(source: SourceFile) -> bool:
@@ -126,7 +134,10 @@ def _read_file(source: SourceFile) -> AnnotatedVideo:
         file=origin.name, size=info.size, length=info.length, frame_rate=rate, annotated=None
     )
     draft, names = TracksDraft(1, setting), _read_labels(origin)
-    _add_boxes(origin, _read_rows(source, draft), names, draft)
+    # CVAT writes gt.txt with a labels.txt and no seqinfo.ini, and counts pixels from 0.
+    is_cvats = bool(names) and storage.name_of(origin.path) == "gt.txt" and info == _SequenceInfo()
+    origin.remarks[_CVATS] += is_cvats
+    _add_boxes(origin, _read_rows(source, draft), names, 0 if is_cvats else 1, draft)
     name = storage.name_of(folder) if folder else own_stems(origin)[0]
     return AnnotatedVideo(
         key=name,
@@ -160,8 +171,9 @@ def _read_rows(source: SourceFile, draft: TracksDraft) -> NDArray[np.float64]:
 
 
 def _add_boxes(
-    origin: Origin, rows: NDArray[np.float64], names: Sequence[str], draft: TracksDraft
+    origin: Origin, rows: NDArray[np.float64], names: Sequence[str], corner: int, draft: TracksDraft
 ) -> None:
+    """`corner` is the coordinate of the picture's top and left."""
     lines, frames, ids, left, top, width, height, *rest = rows.T
     if rows.shape[1] > _WITH_WORLD:
         origin.remarks[_WORLD] += bool((rows[:, -3:] != -1).any())
@@ -178,8 +190,7 @@ def _add_boxes(
     }.items():
         if is_wrong.any():
             return draft.refuse(int(lines[is_wrong.argmax()]), problem)
-    # CVAT, which writes labels.txt, counts pixels from 0.
-    left, top = left - (not names), top - (not names)
+    left, top = left - corner, top - corner
     labels = _labels(origin, np.unique(classes).tolist(), names, is_truth=is_truth)
     scores = seventh if has_scores else np.full(len(rows), math.nan)
     is_ignored, is_occluded = is_truth & (seventh == 0), (visibility >= 0) & (visibility < 1)
