@@ -56,6 +56,17 @@ def test_every_kind_of_table_gives_the_same_tracks(tmp_path, content):
     assert (tracks.at.tolist(), ids_of(tracks), labels_of(tracks)) == ([0, 2], [7, 7], ["cat"] * 2)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Frame,wristL_x,wristL_y,Left Eye X,left eye y\n0,5,6,7,8\n",
+        '[{"frame": 0, "wristL.x": 5, "wristL.y": 6, "Left Eye_x": 7, "Left Eye_y": 8}]',
+    ],
+)
+def test_points_keep_their_spelling(tmp_path, text):
+    assert table(tmp_path, text).setting.keypoint_names == ("wristL", "Left Eye")
+
+
 def test_points_have_scores_and_may_be_missing(tmp_path):
     header = "time,score,nose_x,nose_y,nose_score,tail.x,tail.y\n"
     tracks = table(tmp_path, header + "0.5,0.75,10,20,0.5,NA,\n00:01.5,,11,21,,5,6\n")

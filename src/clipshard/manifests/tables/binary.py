@@ -41,7 +41,7 @@ def read_parquet(origin: Origin, data: bytes) -> Table:
     groups = map(file.metadata.row_group, range(file.num_row_groups))
     check_expansion(origin.name, len(data), sum(group.total_byte_size for group in groups))
     records = (TableRow(n, dict(zip(names, row, strict=True))) for n, row in enumerate(rows(), 1))
-    return Table(columns=names, records=records)
+    return Table(columns=names, headers=file.schema_arrow.names, records=records)
 
 
 def read_excel(origin: Origin, sheets: dict[str, list[tuple[Any, ...]]]) -> Table:
@@ -72,6 +72,7 @@ def read_excel(origin: Origin, sheets: dict[str, list[tuple[Any, ...]]]) -> Tabl
 
     return Table(
         columns=best.names + ["split"] * adds_split,
+        headers=best.cells,
         records=(record for name, header in alike.items() for record in records(name, header)),
         is_untyped=True,
     )

@@ -30,6 +30,7 @@ def read_delimited(origin: Origin, lines: list[str], separators: str = ",;\t|") 
         rows = islice(enumerate((line.split("\t") for line in lines), 1), header.row + 1, None)
     return Table(
         columns=header.names,
+        headers=header.cells,
         records=to_records(origin, header.names, rows),
         is_untyped=True,
         decimal_comma=separator == ";" or _has_decimal_commas(lines, separator),

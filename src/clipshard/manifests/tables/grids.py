@@ -16,6 +16,7 @@ class Header(NamedTuple):
     score: tuple[int, int]
     row: int
     names: list[str]
+    cells: Sequence[Any]
 
 
 def find_header(origin: Origin, top: Sequence[Sequence[Any]]) -> Header | None:
@@ -29,7 +30,7 @@ def find_header(origin: Origin, top: Sequence[Sequence[Any]]) -> Header | None:
             break
         score = len(known.intersection(names)), sum(map(bool, names))
         if score[0] and not is_data and (best is None or score > best.score):
-            best = Header(score, index, names)
+            best = Header(score, index, names, row)
     return best
 
 

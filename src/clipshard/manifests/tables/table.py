@@ -91,6 +91,7 @@ class Origin:
 class Table:
     """`records` can be iterated once. `preset` maps fields to columns, if the format fixes them.
 
+    `headers` are the columns as a file spells them, if it has a row or a schema of them.
     `lines` are those of a file without a header, and `document` is all of a JSON file.
     In an `is_untyped` table numbers are text too. In one that `is_fixed`, a column outside the
     preset is no field, whatever its name, unless an option says so.
@@ -99,6 +100,7 @@ class Table:
     columns: Sequence[str]
     records: Iterable[TableRow]
     preset: Mapping[str, str] = field(default_factory=dict)
+    headers: Sequence[Any] = ()
     lines: Sequence[str] = ()
     document: Any = None
     is_fixed: bool = False

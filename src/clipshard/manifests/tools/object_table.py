@@ -4,7 +4,7 @@ import functools
 import math
 import posixpath
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from clipshard.errors import Fault, ManifestError
 from clipshard.manifests import cells
-from clipshard.manifests.columns import FIELDS, list_names
+from clipshard.manifests.columns import FIELDS, list_names, normal_name
 from clipshard.manifests.finder import suffix_of
 from clipshard.manifests.tables import read_table
 from clipshard.manifests.tables.content import SourceFile
@@ -38,6 +38,8 @@ _COLUMNS = {
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _HEADER_NAMES = frozenset({*_COLUMNS, "x", "y"}).union(*_COLUMNS.values())
 _OF_POINT = re.compile(r"(.+)[_.](x|y|score|confidence|conf|likelihood)")
+_SPELLED_X = re.compile(r"[#\s]*(.*[^\s-])(?:[\s-]+|[_.])[xX]\s*")
+_JSON_KEY = re.compile(r'"([^"\\]+)"\s*:')
 _EXTENT = re.compile(r"(?:(.+)[_.])?(?:w|h|width|height)")
 _BOX_ANCHOR = re.compile(r"cent|box|left|mid|^c$|^pos")
 _NO_PLACE = "Left out {rows} of objects with a track or a label, and neither a box nor a point"
@@ -53,7 +55,7 @@ def read_objects(source: SourceFile) -> list[AnnotatedVideo]:
     source.origin = replace(origin, options=options, header_names=_HEADER_NAMES)
     table = read_table(source)
     source.origin = origin
-    columns = _ObjectColumns(origin, table)
+    columns = _ObjectColumns(origin, table, table.headers or _JSON_KEY.findall(source.head))
     if columns.unused:
         origin.remarks[f"Columns of objects not used: {list_names(columns.unused)}"] += 1
     drafts = {} if columns.has_videos else {"": TracksDraft(1, columns.setting)}
@@ -79,7 +81,7 @@ def read_objects(source: SourceFile) -> list[AnnotatedVideo]:
 class _ObjectColumns:
     """What a table's columns mean. Raises `ManifestError` if that is in doubt."""
 
-    def __init__(self, origin: Origin, table: Table) -> None:
+    def __init__(self, origin: Origin, table: Table, headers: Sequence[Any]) -> None:
         self._file = file = origin.name
         self._remarks, self._decimal_comma = origin.remarks, table.decimal_comma
         names = [name for name in table.columns if name]
@@ -103,7 +105,9 @@ class _ObjectColumns:
             raise ManifestError(f"{file} {problem}")
         self._moment = found.get("frame") or found["time"]
         clock = Clock.FRAMES if "frame" in found else Clock.NEAREST
-        self.setting = Setting(file=file, clock=clock, keypoint_names=tuple(points))
+        spelled = _point_spellings(headers)
+        point_names = tuple(spelled.get(point["x"], name) for name, point in points.items())
+        self.setting = Setting(file=file, clock=clock, keypoint_names=point_names)
 
     def video_of(self, row: TableRow) -> str:
         if not self.has_videos:
@@ -203,6 +207,12 @@ def _points(file: str, names: list[str]) -> dict[str, dict[str, str]]:
                 "add the other, or rename it if it is no point"
             )
     return {name: parts for name, parts in points.items() if "x" in parts}
+
+
+def _point_spellings(headers: Sequence[Any]) -> dict[str, str]:
+    """Each point as the user wrote it, by its column of x. A flip needs the case of `wristL`."""
+    found = (_SPELLED_X.fullmatch(str(header)[:500]) for header in headers)
+    return {normal_name(each[0]): each[1] for each in found if each}
 
 
 @functools.lru_cache(maxsize=1024)
