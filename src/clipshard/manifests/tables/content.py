@@ -31,11 +31,11 @@ class SourceFile:
             )
         return unzip_annotations(self.origin.name, read_file(self.origin.path))
 
-    @property
+    @cached_property
     def is_parquet(self) -> bool:
         return self.data.startswith(b"PAR1")
 
-    @property
+    @cached_property
     def is_workbook(self) -> bool:
         return self.data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
 
@@ -48,8 +48,11 @@ class SourceFile:
                 f"DeepLabCut's, give {splitext(self.origin.name)[0]}.csv, which "
                 "deeplabcut.analyze_videos_converth5_to_csv writes for predictions"
             )
-        is_binary = self.is_parquet or self.is_workbook
-        return "" if is_binary else self.origin.texts.decode(self.origin.name, self.data)
+        if self.is_parquet or self.is_workbook:
+            return ""
+        text = self.origin.texts.decode(self.origin.name, self.data)
+        del self.data  # a large file is not held twice while it is parsed
+        return text
 
     @property
     def head(self) -> str:

@@ -60,7 +60,7 @@ def _fits_file(source: SourceFile) -> bool:
     """Fewer than nine numbers may as well hold two corners, so they need the file's usual name."""
     is_usual = storage.name_of(source.origin.path).removesuffix(".gz") in ("gt.txt", "det.txt")
     if not (top := _numeric(source).top(3)):
-        return is_usual and not source.data.strip()
+        return is_usual and not source.text.strip()
     if _is_header(top[0]):
         return True
     widths = _WIDTHS if is_usual else (9, _WITH_WORLD)

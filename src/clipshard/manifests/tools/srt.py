@@ -15,7 +15,7 @@ def _fits(source: SourceFile) -> bool:
     A file that is named as subtitles may also be empty, or have a title above them.
     """
     is_named_so = suffix_of(source.origin.path) in (".srt", ".vtt") and not has_vtt_header(source)
-    if is_named_so and (TIMES.search(source.head) or not source.data.strip()):
+    if is_named_so and (TIMES.search(source.head) or not source.text.strip()):
         return True
     first, second, *_ = [*filter(str.strip, source.head[:1000].split("\n")), "", ""]
     return bool(TIMES.match(first)) or (first.strip().isdecimal() and "->" in second)
