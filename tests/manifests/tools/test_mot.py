@@ -131,14 +131,6 @@ def test_renaming_the_classes_of_a_benchmark_moves_no_box(tmp_path):
     assert (labels_of(tracks), tracks.boxes.tolist()) == (["dog"], [[10, 20, 40, 60]])
 
 
-def test_a_list_of_numbered_videos_with_many_labels_stays_a_list(tmp_path):
-    touch(tmp_path, "1.mp4", "2.mp4")
-    found = read(write(tmp_path / "a.txt", "1 1 2 3 4 5 6 7 8\n2 4 5\n"))
-    assert [(len(row.labels), row.objects) for row in found.rows] == [(8, None), (2, None)]
-    tracked = read(write(tmp_path / "1.txt", "".join(f"{n},1,9,9,5,5,1,1,1\n" for n in "1234")))
-    assert tracked.rows[0].objects.file.format == "mot"
-
-
 @pytest.mark.parametrize(
     ("row", "message"),
     [

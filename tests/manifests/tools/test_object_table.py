@@ -157,7 +157,9 @@ def test_a_table_with_a_video_column_serves_only_the_videos_that_it_names(tmp_pa
     rows = "video,boxes\nday1/a.mp4,o.csv\nday2/a.mp4,o.csv\nb.mp4,o.csv\n"
     found = read(write(tmp_path / "m.csv", rows), objects="boxes")
     assert [row.video for row in found.rows] == ["day1/a.mp4"]
-    assert ["are those of" in reason for reason in reasons(found)] == [True, True]
+    unnamed, namesake = reasons(found)
+    assert "has no video named" in unnamed
+    assert "are those of" in namesake
 
 
 def test_as_a_source_it_stays_a_manifest(tmp_path):

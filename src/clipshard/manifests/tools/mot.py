@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from clipshard import storage
 from clipshard.errors import Fault, ManifestError
 from clipshard.manifests import cells
-from clipshard.manifests.finder import Finder, resolve
+from clipshard.manifests.finder import Finder
 from clipshard.manifests.tables.content import SourceFile
 from clipshard.manifests.tables.table import SPLIT_NAMES, Origin, Table
 from clipshard.records.objects.tracks import Setting
@@ -65,14 +65,7 @@ def _fits_file(source: SourceFile) -> bool:
         return True
     widths = _WIDTHS if is_usual else (9, _WITH_WORLD)
     is_numeric = any(len(row) in widths and all(map(is_number, row)) for row in top)
-    return is_numeric and all(map(is_number, top[0][:2])) and (is_usual or not _is_list(source))
-
-
-def _is_list(source: SourceFile) -> bool:
-    """Whether most rows start with a video of their own: some datasets number their videos."""
-    finder, root, top = source.origin.finder, source.origin.root, _numeric(source).top()
-    paths = {resolve(root, row[0]) for row in top if is_number(row[0])}
-    return 2 * sum(bool(finder.videos_at(path) or finder.frames_at(path)) for path in paths) > len(top)
+    return is_numeric and all(map(is_number, top[0][:2]))
 
 
 def _fits_folder(source: SourceFile) -> bool:
