@@ -153,3 +153,16 @@ def test_remote_files_are_read_ahead_on_threads_with_the_same_result(tmp_path, m
     assert [each.kind for each in local.rejections] == ["unreadable", "missing"]
     assert len(threads) == 2
     assert threading.current_thread() not in threads
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "video,label,bb_left\na.mp4,cat,3\n",
+        '{"categories": ["cat"], "videos": [{"video": "a", "label": "cat", "file_names": []}]}',
+    ],
+)
+def test_a_manifest_that_has_a_word_of_a_format_stays_a_manifest(tmp_path, content):
+    touch(tmp_path, "a.mp4")
+    (row,) = read(write(tmp_path / "clips", content)).rows
+    assert (row.labels, row.objects) == (("cat",), None)

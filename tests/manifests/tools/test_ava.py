@@ -65,6 +65,15 @@ def test_exclusions_that_are_given_reach_workers_and_rejected_rows(tmp_path, ord
     assert seconds_in_a_worker(read(write(tmp_path / "r.jsonl", json.dumps(line)))) == [[902]]
 
 
+def test_exclusions_are_no_manifest_whatever_the_options_name(tmp_path):
+    touch(tmp_path, "a.mp4")
+    source = write(tmp_path / "clips.csv", "video,kind\na.mp4,cat\n")
+    excluded = write(tmp_path / "excluded_timestamps.csv", "a,0902\n")
+    found = read([source, excluded], column={"label": "kind"})
+    assert labels(found) == ["cat"]
+    assert has_note(found, "excluded_timestamps.csv only to files in the format ava")
+
+
 def test_a_bad_line_of_exclusions_is_named(tmp_path):
     source = write(tmp_path / "not_excluded_timestamps.csv", f"a,902,{BOX},1,0\n")
     with pytest.raises(ManifestError, match=r"^excluded_timestamps.csv:2 is not a video"):

@@ -9,6 +9,7 @@ import clipshard
 from clipshard.errors import ManifestError
 from clipshard.manifests.read import read_manifest
 from clipshard.options import Options
+from tests.manifests.helpers import touch
 from tests.support.builds import records_of
 from tests.support.masks import decoded, save_frames, save_mask
 from tests.support.objects import corners
@@ -103,3 +104,15 @@ def test_classes_that_are_called_images_and_masks_stay_classes(tmp_path):
         ("images",),
         ("masks",),
     ]
+
+
+@pytest.mark.parametrize(
+    ("files", "classes"),
+    [
+        (["cat/a.mp4", "images/x/1.jpg", "masks/x/1.png"], ["cat", "images", "masks"]),
+        (["images/cat/a/1.jpg", "annotations/cat/a/1.xml"], ["images"]),
+    ],
+)
+def test_folders_that_only_resemble_the_plain_layout_stay_classes(tmp_path, files, classes):
+    touch(tmp_path, *files)
+    assert [row.labels[0] for row in read_manifest(tmp_path, Options()).rows] == classes

@@ -29,6 +29,10 @@ TOOLS: dict[str, Tool] = {
 def read_tool(source: SourceFile) -> tuple[Origin, Table] | None:
     """The source's rows, if `--format` names a tool or the content is that of one."""
     origin, is_folder = source.origin, source.is_folder
+    for owner, tool in TOOLS.items():
+        if tool.is_auxiliary and tool.takes(source) and tool.is_auxiliary(source):
+            origin.remarks[f"Applied {origin.name} only to files in the format {owner}"] += 1
+            return origin, Table(columns=(), records=())
     name = origin.options.format or _detect(source)
     if name not in TOOLS:
         return None

@@ -39,7 +39,7 @@ class _Person(NamedTuple):
 
 
 def fits(source: SourceFile) -> bool:
-    return _is_exclusion(source) or _has_boxes(NumericFile(source).top())
+    return _has_boxes(NumericFile(source).top())
 
 
 def _is_exclusion(source: SourceFile) -> bool:
@@ -69,9 +69,6 @@ def _has_box(row: list[str]) -> bool:
 
 def read_objects(source: SourceFile) -> list[AnnotatedVideo]:
     origin = source.origin
-    if _is_exclusion(source):
-        origin.remarks[f"Took {origin.name} for seconds to leave out of any file of AVA"] += 1
-        return []
     file, actions = NumericFile(source), _actions(origin)
     reader = _AvaReader(origin, file, actions, set(_excluded(_exclusions(source))))
     for line, row in file.rows():
@@ -241,4 +238,10 @@ def _beside(origin: Origin) -> list[str]:
     return [file.path for file in files if not file.is_folder]
 
 
-TOOL = Tool(fits=fits, read_objects=read_objects, suffix=".csv", yields_to=BY_PLACE)
+TOOL = Tool(
+    fits=fits,
+    read_objects=read_objects,
+    is_auxiliary=_is_exclusion,
+    suffix=".csv",
+    yields_to=BY_PLACE,
+)

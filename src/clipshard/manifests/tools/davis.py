@@ -37,7 +37,15 @@ class _VosFolder(NamedTuple):
 
 
 def _fits(source: SourceFile) -> bool:
-    return bool(_find(source.origin))
+    found = _find(source.origin)
+    return bool(found) and not any(_has_classes(source.origin, each.root) for each in found)
+
+
+def _has_classes(origin: Origin, root: str) -> bool:
+    """Whether `images` and `masks` may be two classes, as other folders of videos lie by them."""
+    named = {name.lower(): folder.path for name, folder in _folders(origin, root).items()}
+    others = (path for name, path in named.items() if name not in (*_FRAMES, *_MASKS))
+    return _FRAMES[0] not in named and any(map(origin.finder.has_footage, others))
 
 
 def _read_objects(source: SourceFile) -> list[AnnotatedVideo]:
@@ -90,15 +98,22 @@ def _pairs(origin: Origin, frames: str, masks: str) -> list[tuple[str, str]]:
     shared = sorted(_folders(origin, frames).keys() & _folders(origin, masks).keys())
     if not shared:
         return []
-    first = origin.finder.files_in(storage.join(masks, shared[0]))
-    if any(file.path.lower().endswith(".png") for file in first) or not first:
+    if _is_of_masks(origin, storage.join(masks, shared[0])):
         return [(frames, masks)]
     shared.sort(key=lambda name: name != _USUAL_RESOLUTION)
     return [
         (storage.join(frames, name), storage.join(masks, name))
         for name in shared
-        if _folders(origin, storage.join(masks, name))
+        if any(
+            _is_of_masks(origin, video.path)
+            for video in _folders(origin, storage.join(masks, name)).values()
+        )
     ]
+
+
+def _is_of_masks(origin: Origin, folder: str) -> bool:
+    files = origin.finder.files_in(folder)
+    return not files or any(file.path.lower().endswith(".png") for file in files)
 
 
 def _videos(origin: Origin, found: _VosFolder) -> Iterator[AnnotatedVideo]:

@@ -284,7 +284,8 @@ def _numeric(source: SourceFile) -> NumericFile:
 
 
 def _is_header(row: list[str]) -> bool:
-    return len(row) > 2 and row[2].strip("<> ").lower() == "bb_left"
+    names = [cell.strip("<> ").lower() for cell in row[:3]]
+    return names[2:] == ["bb_left"] and "frame" in names[0]
 
 
 TOOL = Tool(

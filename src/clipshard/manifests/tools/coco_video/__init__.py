@@ -25,9 +25,10 @@ def _fits(source: SourceFile) -> bool:
     if '"categories"' not in text or not (has_images or '"file_names"' in text):
         return False
     try:
-        return "categories" in source.document
+        categories = source.document.get("categories")
     except ManifestError:  # JSON Lines; or damaged, which the reader of tables will say
         return False
+    return isinstance(categories, list) and all(isinstance(each, dict) for each in categories)
 
 
 def _read_objects(source: SourceFile) -> list[AnnotatedVideo]:

@@ -20,6 +20,7 @@ class Tool:
     A format of objects has `read_objects`, and its rows follow from that unless it has a `read`.
     Workers call it again, so its result depends only on the files and the options.
     One that `is_fallback` reads the files of `--objects` that fit no other, and is no SOURCE.
+    A source that `is_auxiliary` has no rows under any options: the tool applies it to the others.
     """
 
     fits: Callable[[SourceFile], bool]
@@ -29,6 +30,7 @@ class Tool:
     takes_files: bool = True
     takes_folders: bool = False
     is_fallback: bool = False
+    is_auxiliary: Callable[[SourceFile], bool] | None = None
     yields_to: tuple[str, ...] = ()
 
     def takes(self, source: SourceFile) -> bool:
