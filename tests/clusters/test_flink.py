@@ -8,10 +8,14 @@ import shutil
 import signal
 import urllib.request
 
+import cv2
+import numpy as np
 import psutil
 import pytest
 
+import clipshard
 from tests.support.guides import ROOT, follow
+from tests.support.videos import write_video
 from .builds import (
     CLIPS,
     FRAMES,
@@ -70,13 +74,30 @@ def test_the_cluster_has_two_task_managers_and_is_on_loopback(flink):
         assert listening_hosts(flink.pid(service)) == {"127.0.0.1"}
 
 
-@pytest.mark.parametrize("cut", ["0.5", "shots"])
-def test_a_cut_build_scans_on_the_cluster_and_gives_the_same_bytes(flink, inputs, tmp_path, cut):
-    run(*build_command(inputs, tmp_path / "local", "--cut", cut))
+def test_a_cut_build_scans_on_the_cluster_and_gives_the_same_bytes(flink, inputs, tmp_path):
+    run(*build_command(inputs, tmp_path / "local", "--cut=shots"))
     before = len(flink.ask("jobs/overview")["jobs"])
-    run(*build_command(inputs, tmp_path / "flink", "--cut", cut, *flink.flags))
+    run(*build_command(inputs, tmp_path / "flink", "--cut=shots", *flink.flags))
     assert_same_dataset(files_in(tmp_path / "flink"), files_in(tmp_path / "local"))
     assert len(flink.ask("jobs/overview")["jobs"]) == before + 2
+
+
+def test_workers_read_objects_and_masks_from_a_bucket(flink, bucket, tmp_path):
+    folder = tmp_path / "in"
+    write_video(folder / "a.mp4", 30)
+    (folder / "a.csv").write_text("frame,track,xmin,ymin,xmax,ymax\n0,1,0,0,9,9\n29,1,58,0,67,9\n")
+    (folder / "masks").mkdir()
+    for frame in (0, 20):
+        cv2.imwrite(str(folder / f"masks/{frame}.png"), np.eye(48, 96, frame, np.uint8))
+    (folder / "labels.csv").write_text("video,weight,tracks,masks\na.mp4,1,a.csv,masks\n")
+    flags = ["--objects=tracks", "--masks=masks", "--interpolate", "--cut=0.4"]
+    run(*build_command(folder, tmp_path / "local", *flags))
+    flags += [*bucket.flags, *flink.flags]
+    run(*build_command(bucket.upload(folder, "in"), f"{bucket.url}/out", *flags))
+    assert_same_dataset(bucket.contents("out"), files_in(tmp_path / "local"))
+    clips = list(clipshard.open(tmp_path / "local").arrays.videos())
+    assert [clip["object_mask"].sum() for clip in clips] == [10] * 3
+    assert sum((clip["masks"] == 1).sum() for clip in clips) == 2 * 48
 
 
 def test_s3_to_s3_gives_the_same_bytes_shows_counters_and_hides_credentials(
