@@ -116,3 +116,8 @@ def test_classes_that_are_called_images_and_masks_stay_classes(tmp_path):
 def test_folders_that_only_resemble_the_plain_layout_stay_classes(tmp_path, files, classes):
     touch(tmp_path, *files)
     assert [row.labels[0] for row in read_manifest(tmp_path, Options()).rows] == classes
+
+
+def test_masks_by_class_may_be_the_videos_themselves(tmp_path):
+    touch(tmp_path, *(f"{a}/{b}/x/1.png" for a in ("images", "masks") for b in ("cat", "dog")))
+    assert list(read(tmp_path / "masks")[0]) == ["cat/x", "dog/x"]

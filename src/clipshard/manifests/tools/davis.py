@@ -37,7 +37,9 @@ class _VosFolder(NamedTuple):
 
 
 def _fits(source: SourceFile) -> bool:
-    found = _find(source.origin)
+    found, path = _find(source.origin), source.origin.path
+    if storage.name_of(path).lower() == "masks" and any(each.masks != path for each in found):
+        return False  # masks/CLASS/NAME, more likely than masks/RESOLUTION/NAME
     return bool(found) and not any(_has_classes(source.origin, each.root) for each in found)
 
 

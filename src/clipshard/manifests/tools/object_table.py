@@ -169,11 +169,11 @@ class _ObjectColumns:
     def _problem(self, points: list[str], *, is_headed: bool) -> str | None:
         has = f"has the columns {list_names([*self._found.values(), *self._points, *self.unused])}"
         if not self._found.keys() & {"frame", "time"}:
-            found = (
+            state = (
                 has if is_headed and self._found else "is in no tool's format, and has no header"
             )
             return (
-                f"{found}; a table of objects needs a column named frame, which counts from 0, "
+                f"{state}; a table of objects needs a column named frame, which counts from 0, "
                 "or time, in seconds"
             )
         extents = [found[1] for name in self.unused if (found := _EXTENT.fullmatch(name))]
