@@ -16,6 +16,7 @@ from clipshard.media.decode.stills.base import DEFAULT_RATE
 from clipshard.options import Options, flag_of
 from clipshard.planning.clips import DraftClip
 from clipshard.records.fields.base import Field
+from clipshard.records.fields.masks import Masks
 from clipshard.records.names import Names
 from clipshard.records.rejections import PAUSED
 from clipshard.records.schema import Schema
@@ -104,12 +105,18 @@ class Reuse:
             yield "The copied frames are as a step made them, which was not run again"
         if self.first.was_cut and not self._options.cut and not copied:
             yield "Nothing was copied: --reuse does not take over --cut, so give it again"
-        for name in ("interpolate", "min_score"):
-            kept = (c.copy.dataset for c in copied if c.copy and c.objects is Marker.STORED)
-            if any(getattr(each.options, name) != getattr(self._options, name) for each in kept):
-                yield f"{flag_of(name)} does not change the objects that are (stored); give files"
+        yield from self._describe_kept_objects(schema)
         yield from self._describe_losses(schema)
         yield from _describe_indices(self.first, names)
+
+    def _describe_kept_objects(self, schema: Schema) -> Iterator[str]:
+        kept = [c.copy.dataset for c in self._clips if c.copy and c.objects is Marker.STORED]
+        for name in ("interpolate", "min_score"):
+            if any(getattr(each.options, name) != getattr(self._options, name) for each in kept):
+                yield f"{flag_of(name)} does not change the objects that are (stored); give files"
+        bare = sum(Masks() not in each.schema.fields for each in kept)
+        if bare and Masks() in schema.fields:
+            yield f"{plural(bare, 'clip')} had (stored) objects and no masks; theirs are void"
 
     def _describe_losses(self, schema: Schema) -> Iterator[str]:
         """What the first dataset has, and the new one does not."""
@@ -146,7 +153,8 @@ class Reuse:
             clip.fault = PAUSED if clip.id in self._paused_ids else missing
         elif kept := clip.kept_fields:
             cause = cause if clip.file or obstacle else "--reuse has no clip with this id"
-            clip.fault = Fault("mismatch", f"its {kept[0]} is (stored), but {cause}; give its file")
+            what = "objects are" if clip.objects is Marker.STORED else f"{kept[0]} is"
+            clip.fault = Fault("mismatch", f"its {what} (stored), but {cause}; give its file")
         if obstacle:
             self._obstacles[obstacle].append(clip)
 

@@ -83,3 +83,8 @@ def count_values(mask: Mask) -> NDArray[np.int64]:
 
 def to_png(mask: Mask) -> bytes:
     return cv2.imencode(".png", mask)[1].tobytes()
+
+
+def void_png(size: Size) -> bytes:
+    """What a frame with no mask stores."""
+    return to_png(np.full(size, VOID, np.uint8))

@@ -60,12 +60,12 @@ class Copier:
 
     def drafts(self, assembler: RecordAssembler) -> Iterator[DraftRecord]:
         """The clip's new records. Raises `UncopiableError` or `FaultError`, at any of them."""
-        was, plan = self.copy.dataset.names, self.plan
+        was, plan = self.copy.dataset, self.plan
         way: Way = "copied"
         for part, old in self._parts(assembler):
             kept = kept_values(old, self.clip.kept_fields, was, plan.names, plan.schema)
             draft = assembler.assemble(part, kept)
-            if annotations_of(draft.record, plan.names) != annotations_of(old, was):
+            if annotations_of(draft.record, plan.names) != annotations_of(old, was.names):
                 way = "relabelled"
             draft = replace(draft, way=way)
             yield self._with_outline(draft, assembler) if draft.is_last else draft

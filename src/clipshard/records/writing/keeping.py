@@ -8,21 +8,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clipshard.planning.inputs import classes_of
+from clipshard.planning.reuse.datasets import ReusedDataset
 from clipshard.records.fields.frame_labels import FrameLabels
 from clipshard.records.fields.masks import Masks
 from clipshard.records.fields.objects import Objects
 from clipshard.records.fields.text import Text
 from clipshard.records.names import Names
+from clipshard.records.objects.rasters import void_png
 from clipshard.records.objects.regions import Regions
 from clipshard.records.record import Record
-from clipshard.records.schema import Schema
+from clipshard.records.schema import FIRST_STREAM, Schema
 
 
 def kept_values(
-    old: Record, kept: Sequence[str], was: Names, names: Names, schema: Schema
+    old: Record, kept: Sequence[str], dataset: ReusedDataset, names: Names, schema: Schema
 ) -> dict[str, Any]:
-    """The `kept` fields of a record whose dataset had the names `was`, for one of `schema`."""
-    values = {name: old.values[name] for name in kept if schema.field(name)}
+    """The `kept` fields of a record of that `dataset`, for one of those `names` and `schema`."""
+    was, values = dataset.names, {n: old.values.get(n) for n in kept if schema.field(n)}
+    gains_masks = Masks() in schema.fields and Masks() not in dataset.schema.fields
+    if gains_masks and Masks.name in values:
+        frames = old.streams[FIRST_STREAM]
+        values[Masks.name] = [void_png((frames.shape[0], frames.shape[1]))] * frames.count
     if steps := values.get(FrameLabels.name):
         index = classes_of(names.frame_classes).index
         values[FrameLabels.name] = [
