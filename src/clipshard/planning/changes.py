@@ -9,6 +9,7 @@ import numpy as np
 
 from clipshard.errors import DatasetError, FaultError
 from clipshard.manifests import cells
+from clipshard.manifests.object_refs import ObjectsRef
 from clipshard.manifests.side_files import read_frame_labels
 from clipshard.manifests.text import TextReader
 from clipshard.options import Options
@@ -55,6 +56,11 @@ def describe_changed_clips(
             f"The rows now differ for {plural(len(changed), 'skipped clip')}, and what --like has "
             f"stays as it is: {abridge(named, _SHOWN)}. To correct it, build its whole manifest "
             "with --reuse; to add a row as a new clip, give it an id of its own"
+        )
+    if placed := sum(isinstance(c.objects, ObjectsRef) or bool(c.masks) for c in skipped):
+        notes.append(
+            f"The objects and masks of {plural(placed, 'skipped clip')} were not compared with "
+            "--like; if they have changed, build the whole manifest with --reuse"
         )
     return notes
 
