@@ -16,7 +16,7 @@ from clipshard.planning.clips import PlannedClip
 from clipshard.planning.job import Job
 from clipshard.planning.sizes import VideoSize
 from clipshard.records.framing import OVERHEAD_BYTES
-from clipshard.records.objects.clip import PASSED_OVER
+from clipshard.records.objects.sampling import PASSED_OVER
 from clipshard.records.schema import Schema
 from clipshard.records.spans import MICROSECONDS
 from clipshard.records.writing.assembling import assemble_run

@@ -94,6 +94,17 @@ def test_a_folder_of_frames_has_the_rate_of_its_annotations(tmp_path):
     assert list(left_edges(tmp_path / "new").values()) == [[5, 10, 15, 20]]
 
 
+def test_pixel_coordinates_are_refused_on_frames_that_differ_in_size(project):
+    (project.folder / "stills").mkdir()
+    for n in range(10):
+        Image.new("RGB", (96, 48) if n < 8 else (192, 96)).save(project.folder / f"stills/{n}.png")
+    rows = [{"video": "stills", "ann": "v0.csv", "start_frame": 0, "end_frame": n} for n in (8, 10)]
+    assert said(project.build(rows=rows), "1 clip had frames of another size")
+    (refused,) = project.reuse(rows, objects="ann", max_rejected=1).rejections
+    assert "its frames differ in size" in refused.reason
+    assert list(left_edges(project.new).values()) == [list(range(0, 40, 5))]
+
+
 def test_rejected_rows_rebuild_with_their_objects_and_the_same_indices(project):
     write_track(project.folder / "v0.csv", "zebra", frames=[40])
     project.rows += [{"video": "v1.mp4", "id": "bad", "ann": "bad.csv"}]
@@ -202,6 +213,22 @@ def test_an_export_keeps_objects_and_masks_under_new_indices(project, command):
     result = clipshard.build(exported, project.new, reuse=project.old, classes=classes, workers=1)
     assert result.reused == counts(copied=3, relabelled=1)
     assert record_digests(project.new) == record_digests(project.folder / "fresh")
+
+
+def test_stored_objects_get_void_masks_in_a_dataset_that_gains_masks(project):
+    write_track(project.folder / "v0.csv", "dog")
+    project.build(objects="ann")
+    add_masks(project)
+    project.build("fresh", objects="ann", masks="cut_outs")
+    project.rows[1]["ann"] = "(stored)"
+    assert said(project.reuse(masks="cut_outs"), "1 clip had (stored) objects and no masks")
+    assert record_digests(project.new) == record_digests(project.folder / "fresh")
+
+
+def test_like_says_that_it_corrects_no_objects(project):
+    project.build(rows=project.rows[:1], objects="ann")
+    result = project.build("new", like=project.old)
+    assert said(result, "The objects and masks of 1 skipped clip were not compared")
 
 
 def test_a_step_sees_plain_arrays_and_may_not_resize_their_frames(project):

@@ -13,6 +13,7 @@ from .codecs.base import EncodedFrames
 from .spans import MICROSECONDS, MOST_SLACK_US
 
 CLAMPED = "{clips} ran past the end of the video, and got cut there"
+RESIZED = "{clips} had frames of another size than the video's first, which were stretched to it"
 
 
 def describe_remarks(clips: Mapping[str, int]) -> list[str]:

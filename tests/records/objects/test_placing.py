@@ -159,6 +159,26 @@ def test_sparse_annotations_that_sampling_passes_over_are_reported():
     assert not remarks(tracks_of(box(8, 5)), [0, 3], span=Span(Fraction(0), Fraction(1, 2)))
 
 
+def test_a_short_track_across_a_cut_is_lost_and_the_tip_of_a_long_one_is_not():
+    first_half = Span(Fraction(0), Fraction(1, 2))
+    assert "passed over" in remarks(tracks_of(box(4, 5), box(5, 5)), [0, 3], span=first_half)
+    assert not remarks(tracks_of(box(5, 5), box(6, 5)), [0, 3], span=first_half)
+    assert not remarks(tracks_of(*(box(n, 5) for n in range(4, 10))), [0, 3], span=first_half)
+
+
+def test_what_cannot_be_filled_or_shares_a_frame_is_reported():
+    untracked = tracks_of(box(1, 5, None), box(4, 5, None))
+    assert "cannot fill" in remarks(untracked, interpolates=True)
+    assert not remarks(untracked)
+    assert "several times" in remarks(tracks_of(box(0.1, 5), box(0.12, 6), clock=Clock.NEAREST))
+
+
+def test_more_objects_than_a_record_holds_are_refused():
+    held = tracks_of(*(box(0, 5, str(n), link=Interpolation.HOLD) for n in range(900)))
+    with pytest.raises(FaultError, match="9,000,000 objects on the frames of one record"):
+        regions_of(held, source_video(10_000, size=(40, 40)))
+
+
 @pytest.mark.parametrize(
     ("keys", "setting", "words"),
     [

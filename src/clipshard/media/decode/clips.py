@@ -18,7 +18,7 @@ from clipshard.media.timing import FOREVER, FrameTable
 from clipshard.pictures import Pictures
 from clipshard.records.codecs import codec_of
 from clipshard.records.codecs.base import EncodedFrames, Tick
-from clipshard.records.parts import DecodedPart, SourceVideo
+from clipshard.records.parts import RESIZED, DecodedPart, SourceVideo
 from clipshard.records.rejections import NO_FRAME
 from clipshard.records.schema import FIRST_STREAM
 from clipshard.records.spans import MICROSECONDS, end_slack_us, sample_at, slack_us
@@ -49,6 +49,7 @@ class FrameEncoder:
         rate, is_stored = self.options.audio, source.has_audio or self.options.fill_silence
         self.sound = SharedSound(source, rate) if rate and is_stored else None
         self._latest: tuple[int, Any] = (-1, None)
+        self.was_resized = False  # whether the frame last prepared has not the video's size
 
     def prepare(self, timed: TimedFrame) -> Any:
         """The frame as `pack` takes it."""
@@ -56,7 +57,10 @@ class FrameEncoder:
             if timed.image is None:
                 seconds = timed.time_us / MICROSECONDS
                 raise FaultError("damaged", f"its times are out of order near {seconds:.2f} s")
-            picture = self._shrinker.shrink(timed.image)
+            image, display = timed.image, self.source.display
+            size = image.shape[:2] if isinstance(image, np.ndarray) else (image.height, image.width)
+            self.was_resized = size != (display.height, display.width)
+            picture = self._shrinker.shrink(image)
             made = self._codec.prepare(picture, self.options.quality) if self._codec else picture
             self._latest = timed.time_us, made
             self._beat()
@@ -95,6 +99,7 @@ class ClipCollector:
         self._taken = self._shown_until_us = 0
         self._counter = FrameCounter(is_counting=not selection.is_sparse)
         self._sound: SoundReader | None = None
+        self._remarks: set[str] = set()
         # The latest frame joins a part once the next one says how much sound goes with it.
         self._latest: TakenFrame | None = None
         self._latest_number = 0
@@ -118,6 +123,8 @@ class ClipCollector:
             yield from self._place_latest(timed.time_us)
             self._latest = TakenFrame(self._encoder.prepare(timed), timed.time_us, copies)
             self._latest_number = self._counter.seen - 1
+            if self._encoder.was_resized:
+                self._remarks.add(RESIZED)
             if self._encoder.sound and not self._taken:
                 self._sound = self._encoder.sound.reader(self.selection, timed.time_us)
             self._taken += copies
@@ -197,7 +204,8 @@ class ClipCollector:
         encoder, source = self._encoder, self._encoder.source
         numbers, length = self._source_frames()
         frame_rate = float(self.selection.rate or source.frame_rate)
-        is_filled = self._sound is not None and not source.has_audio
+        if self._sound is not None and not source.has_audio:
+            self._remarks.add(_SILENCE)
         part = DecodedPart(
             number=self._number,
             first_frame=self._first_frame,
@@ -214,7 +222,7 @@ class ClipCollector:
             video=encoder.video,
             is_clamped=is_clamped,
             slack_us=slack_us(source.frame_rate),
-            remarks=source.remarks | {_SILENCE} if is_filled else source.remarks,
+            remarks=source.remarks | self._remarks,
         )
         self._number, self._first_frame = part.number + 1, part.first_frame + len(self._frames)
         self._frames, self._times_us, self._samples, self._start_us = [], [], 0, part.end_us

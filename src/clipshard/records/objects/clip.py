@@ -7,20 +7,20 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from clipshard.errors import FaultError
 from clipshard.pictures.geometry import Geometry
 from clipshard.records.parts import DecodedPart
 from clipshard.records.spans import Span, to_microseconds
-from .fitting import around_rectangles, canvas_of, with_boxes_around
+from .fitting import around_rectangles, canvas_of, check_frame_sizes, with_boxes_around
 from .painting import Painter
 from .placing import Placement
 from .rasters import to_png
 from .regions import Regions
+from .sampling import PASSED_OVER, Sampling
 from .tracks import Tracks
 
-PASSED_OVER = (
-    "{clips} lost sparse annotations, on frames that --fps or --num-frames passed over; sample "
-    "at a rate that meets them"
-)
+_MOST_VALUES = 10**8  # in a record, which cannot pass 2 GB
+_VALUES_AN_OBJECT, _VALUES_A_POINT = 12, 4
 _NO_MASKS = "{clips} had objects and no masks, in a dataset with masks; theirs are void"
 _place = functools.lru_cache(maxsize=4)(Placement)  # the clips of a video come one after another
 
@@ -51,7 +51,9 @@ class ClipObjects:
         """Without the objects that lie outside the stored picture."""
         assert part.source_frames is not None
         self._taken.append(frames := part.source_frames)
+        check_frame_sizes(self.tracks, part)
         placement = self.placement(part)
+        self._check_count(placement.count(frames))
         tracks, (places, keys) = placement.tracks, placement.find(frames)
         sighting, labels, label_names = self._labels(tracks, keys)
         places, keys = places[sighting], keys[sighting]
@@ -104,8 +106,22 @@ class ClipObjects:
         yield from placement.remarks
         if self._painter and len(self.tracks) and not self.tracks.outlines:
             yield _NO_MASKS
-        if placement.passes_over(self.source_frames(last), np.concatenate(self._taken)):
-            yield f"{PASSED_OVER}, or add --interpolate"
+        if placement.is_passed_over(self.sampling(last, np.concatenate(self._taken))):
+            may_help = not (self.interpolates or self.tracks.setting.states_gaps)
+            yield PASSED_OVER + ", or add --interpolate" * may_help
+
+    def sampling(self, last: DecodedPart, taken: NDArray[np.int64]) -> Sampling:
+        assert last.video
+        return Sampling(self.source_frames(last), taken, len(last.video.times_us))
+
+    def _check_count(self, objects: int) -> None:
+        most = _MOST_VALUES // (_VALUES_AN_OBJECT + _VALUES_A_POINT * len(self.keypoint_names))
+        if objects > most:
+            raise FaultError(
+                "too_large",
+                f"{self.tracks.setting.file} puts {objects:,} objects on the frames of one "
+                f"record, which holds {most:,}; give a smaller --part-size",
+            )
 
     def _painter_for(self, part: DecodedPart) -> Painter:
         if self._painter is None:

@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from clipshard.errors import FaultError
 from clipshard.records.parts import DecodedPart
-from .clip import PASSED_OVER, ClipObjects
+from .clip import ClipObjects
 from .fitting import has_shape_of
 from .mask_files import MaskFiles
-from .rasters import VOID, Mask, PixelGrid, count_values, to_png
+from .rasters import VOID, Mask, PixelGrid, count_values, to_png, void_png
 from .regions import Regions
+from .sampling import PASSED_OVER
 
 _LEAST_OVERLAP = 0.6  # intersection over union, of an object's box and the one around a value
 _MOST_SHARP_VALUES = 32
@@ -31,7 +32,8 @@ _SOFT = (
 )
 _UNPAINTED = "{clips} had outlines as well as --masks; the outlines gave only boxes"
 _UNMATCHED = (
-    "{clips} had objects whose boxes fit no one value of the masks; they have no object_mask_values"
+    "{clips} had objects with no track, or whose boxes fit no one value of the masks; they have "
+    "no object_mask_values"
 )
 
 
@@ -80,7 +82,7 @@ class ClipMasks:
             yield _FIRST_ONLY
         if 0 in self._values.values():
             yield _UNMATCHED
-        if self._passes_over(self._objects.source_frames(last), keys):
+        if self._is_passed_over(last, keys):
             yield PASSED_OVER
 
     def _keys(self, part: DecodedPart) -> Mapping[int, int]:
@@ -92,7 +94,7 @@ class ClipMasks:
         assert part.source_frames is not None
         if part.number != self._part:
             keys, frames = self._keys(part), part.source_frames.tolist()
-            void = _StoredMask(to_png(np.full(part.size, VOID, np.uint8)), None)
+            void = _StoredMask(void_png(part.size), None)
             found = {n: self._store(keys[n], part) for n in dict.fromkeys(frames) if n in keys}
             self._has_mask |= {frame: found.get(frame) is not None for frame in frames}
             self._part, self._stored = part.number, [found.get(frame) or void for frame in frames]
@@ -157,15 +159,14 @@ class ClipMasks:
                     self._remarks.add(_UNMATCHED)
         return values
 
-    def _passes_over(self, frames: range, keys: Mapping[int, int]) -> bool:
+    def _is_passed_over(self, last: DecodedPart, keys: Mapping[int, int]) -> bool:
         """Whether a stretch of masks comes and goes between the frames that were taken."""
-        near = range(frames.start - 1, frames.stop + 1)
-        marked = np.array([n for n in near if n in keys and self._has_mask.get(n, True)], np.int64)
-        stretches = np.split(marked, np.flatnonzero(np.diff(marked) > 1) + 1)
+        sampling = self._objects.sampling(last, np.array(list(self._has_mask)))
+        is_marked = [n in keys and self._has_mask.get(n, True) for n in sampling.near.tolist()]
         return any(
-            all(frame in frames and frame not in self._has_mask for frame in stretch)
-            and any(self._files.read(keys[frame]) is not None for frame in stretch)
-            for stretch in map(np.ndarray.tolist, stretches)
+            self._files.read(keys[frame]) is not None
+            for stretch in sampling.lost(np.flatnonzero(is_marked))
+            for frame in stretch.tolist()
         )
 
 

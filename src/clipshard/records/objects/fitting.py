@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from clipshard.errors import FaultError
 from clipshard.pictures.geometry import Size
-from clipshard.records.parts import SourceVideo
+from clipshard.records.parts import RESIZED, DecodedPart, SourceVideo
 from clipshard.records.spans import MICROSECONDS
 from .tracks import Clock, Setting, Tracks
 
@@ -85,6 +85,17 @@ def check_places(tracks: Tracks, video: SourceVideo) -> None:
             "mismatch",
             f"{tracks.source_of(int(is_wrong.argmax()))} has an object far outside the "
             f"frame{picture}; mend it, or give the video that was annotated",
+        )
+
+
+def check_frame_sizes(tracks: Tracks, part: DecodedPart) -> None:
+    """Raises `FaultError` if coordinates count the pixels of frames whose size changes."""
+    setting = tracks.setting
+    if RESIZED in part.remarks and len(tracks) and not (setting.size or setting.is_relative):
+        raise FaultError(
+            "mismatch",
+            f"its frames differ in size, and {setting.file} does not say which size its pixels "
+            "count; give frames of one size, with coordinates to match",
         )
 
 

@@ -10,12 +10,16 @@ from clipshard.errors import FaultError
 from clipshard.records.parts import SourceVideo
 from clipshard.records.spans import MICROSECONDS, slack_us
 from .fitting import check_places, check_setting
+from .sampling import Numbers, Sampling
 from .tracks import Clock, Interpolation, Tracks
-
-Numbers = NDArray[np.int64]
 
 _TRIMMED = "{{clips}} ended before the first annotation, and got taken for a copy from {:g} s on"
 _ONE_PAST = "{clips} had annotations on the frame after the video's last, which were left out"
+_CROWDED = (
+    "{clips} had an object at several times within one frame; the nearest to the frame's start "
+    "was kept"
+)
+_UNTRACKED = "{clips} had objects with no track, whose gaps --interpolate cannot fill"
 
 
 class Sightings(NamedTuple):
@@ -54,7 +58,10 @@ class Placement:
         self._first = first = self._frames_at(tracks.at)
         has_next = np.diff(tracks.track, append=-1) == 0
         is_filled = interpolates and not setting.states_gaps
-        fills = is_filled & has_next & (tracks.track_ids[tracks.track] >= 0)
+        is_tracked = tracks.track_ids[tracks.track] >= 0
+        if is_filled and not is_tracked.all():
+            self.remarks.add(_UNTRACKED)
+        fills = is_filled & has_next & is_tracked
         link = np.where(
             fills & (tracks.link == Interpolation.NONE), Interpolation.LINEAR, tracks.link
         )
@@ -69,14 +76,15 @@ class Placement:
 
     def find(self, frames: Numbers) -> Sightings:
         """The objects on those frames, whose numbers ascend and may repeat."""
-        first, stop = self._first, self._stop
-        keys = np.flatnonzero((first <= frames[-1]) & (stop > frames[0]))
-        starts = frames.searchsorted(first[keys])
-        counts = frames.searchsorted(stop[keys]) - starts
+        keys, starts, counts = self._reach(frames)
         places = np.arange(counts.sum()) + np.repeat(starts - counts.cumsum() + counts, counts)
         order = np.argsort(places, kind="stable")
         order = order[self.is_annotated[frames[places[order]]]]
         return Sightings(places[order], np.repeat(keys, counts)[order])
+
+    def count(self, frames: Numbers) -> int:
+        """At most so many would `find` give."""
+        return int(self._reach(frames)[2].sum())
 
     def is_key_frame(self, keys: Numbers, frames: Numbers) -> NDArray[np.bool_]:
         return np.asarray(self._first[keys] == frames)
@@ -99,20 +107,19 @@ class Placement:
         is_known = ~np.isnan(mixed) | ~self.is_key_frame(keys, frames).reshape(share.shape)
         return np.where(is_known, mixed, column[keys]).astype(np.float32)
 
-    def passes_over(self, frames: range, taken: Numbers) -> bool:
-        """Whether a track, or the annotating itself, comes and goes between the `taken` frames."""
-        near = np.arange(max(0, frames.start - 1), min(self._length, frames.stop + 1))
-        is_seen = np.isin(near, taken) | (near < frames.start) | (near >= frames.stop)
-        if is_seen.all():
+    def is_passed_over(self, sampling: Sampling) -> bool:
+        """Whether a track, or the annotating itself, comes and goes between the frames taken."""
+        if sampling.takes_all:
             return False
-        found, marked = self.find(near), np.flatnonzero(self.is_annotated[near])
-        tracks = np.append(self.tracks.track[found.keys] + 1, np.zeros(len(marked), np.int64))
-        # One line for all, on which a stretch of a track is a run of consecutive numbers.
-        line = np.sort(tracks * (len(near) + 1) + np.append(found.places, marked))
-        stretches = np.cumsum(np.diff(line, prepend=-2) > 1)
-        return bool(
-            np.isin(stretches, stretches[is_seen[line % (len(near) + 1)]], invert=True).any()
-        )
+        found, marked = self.find(sampling.near), np.flatnonzero(self.is_annotated[sampling.near])
+        tracks = np.pad(self.tracks.track[found.keys].astype(np.int64) + 1, (0, len(marked)))
+        return any(map(len, sampling.lost(np.append(found.places, marked), tracks)))
+
+    def _reach(self, frames: Numbers) -> tuple[Numbers, Numbers, Numbers]:
+        """The key frames that bear on those frames, each with its first place and how many."""
+        keys = np.flatnonzero((self._first <= frames[-1]) & (self._stop > frames[0]))
+        starts = frames.searchsorted(self._first[keys])
+        return keys, starts, frames.searchsorted(self._stop[keys]) - starts
 
     def _moment(self, keys: Numbers) -> NDArray[np.float64]:
         if self._clock is Clock.FRAMES and self._goes_by_time:
@@ -159,7 +166,7 @@ class Placement:
 
     def _one_a_frame(self, tracks: Tracks) -> Tracks:
         """Where unlinked key frames of a track are closer than frames, the nearest stays."""
-        if self._clock is Clock.FRAMES:
+        if self._clock is Clock.FRAMES or tracks.setting.states_gaps:
             return tracks
         frames = self._frames_at(tracks.at).clip(0, self._length)
         distance = abs((tracks.at - self._start) * MICROSECONDS - self._edges_us[frames])
@@ -167,8 +174,10 @@ class Placement:
         is_first = (
             np.diff(tracks.track[order], prepend=-1) | np.diff(frames[order], prepend=-1)
         ) != 0
-        is_kept = is_first | tracks.setting.states_gaps
-        return tracks if is_kept.all() else tracks.take(np.sort(order[is_kept]))
+        if is_first.all():
+            return tracks
+        self.remarks.add(_CROWDED)
+        return tracks.take(np.sort(order[is_first]))
 
     def _covered(self) -> NDArray[np.bool_]:
         size = self._length + 1
