@@ -9,7 +9,7 @@ from PIL import Image
 
 import clipshard
 from clipshard import transforms
-from clipshard.errors import OutputError
+from clipshard.errors import ManifestError, OutputError
 from clipshard.manifests.tools.common import tracks_cache
 from clipshard.media.worker import pool
 from clipshard.planning.config import resolve_options
@@ -223,6 +223,15 @@ def test_stored_objects_get_void_masks_in_a_dataset_that_gains_masks(project):
     project.rows[1]["ann"] = "(stored)"
     assert said(project.reuse(masks="cut_outs"), "1 clip had (stored) objects and no masks")
     assert record_digests(project.new) == record_digests(project.folder / "fresh")
+
+
+def test_a_timeline_cannot_keep_its_objects_and_take_other_masks(project):
+    add_masks(project)
+    kept = {"video": "v0.mp4", "label": "a", "start": 0, "end": 0.2, "ann": "(stored)"}
+    rows = [project.rows[0] | {"start": 0.2, "end": 0.4}, kept]
+    project.build(rows=[kept | {"ann": "v0.csv"}], objects="ann", timeline=True)
+    with pytest.raises(ManifestError, match="differ in their masks"):
+        project.reuse(rows, masks="cut_outs")
 
 
 def test_like_says_that_it_corrects_no_objects(project):

@@ -251,7 +251,7 @@ def _disagreement(rows: list[Row]) -> str | None:
         ("split", [row.split for row in rows]),
         ("tokens", [row.tokens for row in rows]),
         ("objects", [row.objects for row in rows]),
-        ("masks", [row.masks for row in rows]),
+        ("masks", [row.objects if row.objects is Marker.STORED else row.masks for row in rows]),
         ("features or tensors", [_extras(row) for row in rows]),
         ("unit of time", [row.span.unit for row in rows]),
     ):
