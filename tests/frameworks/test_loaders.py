@@ -5,6 +5,7 @@ import pytest
 
 import clipshard
 from tests.benchmarks.test_benchmarks import run
+from tests.reader.tracked import Seen, tracked_clip, write_tracked
 from tests.support.rich import write_rich_dataset
 
 pytestmark = [pytest.mark.frameworks, pytest.mark.filterwarnings("error::UserWarning")]
@@ -43,6 +44,17 @@ def test_a_dataloader_batches_single_samples_as_the_view_would(view):
 
     keys = {key: key for key in ("id", "video", "label", "mask", "length", "pose", "score")}
     assert_same(DataLoader(view(keys=keys), batch_size=2), view(keys=keys, batch_size=2))
+
+
+def test_a_dataloader_stacks_any_numbers_of_objects_with_max_objects(tmp_path):
+    from torch.utils.data import DataLoader
+
+    frames = {"none": [[], None], "two": [[Seen(5)], [Seen(2, (20, 4, 30, 12)), Seen(5)]]}
+    data = clipshard.open(write_tracked(tmp_path, [tracked_clip(*it) for it in frames.items()]))
+    options = {"size": 2, "max_objects": 3, "augment": clipshard.Augment(pad=2), "seed": 1}
+    (batch,) = DataLoader(data.arrays.windows(**options), batch_size=2)
+    assert batch["object_ids"].tolist() == [[[-1] * 3] * 2, [[-1, 5, -1], [2, 5, -1]]]
+    assert_same([batch], data.arrays.windows(batch_size=2, **options))
 
 
 def test_grains_dataloader_restores_its_place_in_a_view_that_is_made_anew(view):

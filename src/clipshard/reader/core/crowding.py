@@ -84,8 +84,9 @@ def _most_objects(view: View, clip: int, frames: Ints, ids: Ints) -> int:
 def _by_start(frames: Ints, tracks: Ints, offsets: Ints, length: int) -> Ints:
     """For each frame, the number of tracks on the frames that are `offsets` after it."""
     line = length + int(offsets.max()) + 1  # each track has its own stretch of one line
-    seen = np.unique(tracks * line + frames + offsets.max())
-    firsts, lasts = seen[np.diff(seen, prepend=-2) > 1], seen[np.diff(seen, append=-2) != 1]
+    seen = np.sort(tracks * line + frames + offsets.max())
+    is_first = np.diff(seen, prepend=-2) > 1
+    firsts, lasts = seen[is_first], seen[np.roll(is_first, -1)]
     # A run of frames is seen from a range of starts for each offset. Ranges that overlap are
     # trimmed, so that a track counts once.
     low, high = (np.sort((edge[:, None] - offsets).ravel()) for edge in (firsts, lasts + 1))
