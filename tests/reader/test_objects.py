@@ -167,11 +167,24 @@ def test_masks_take_the_pixel_under_each_centre(data):
         ("pawL2", "pawR2"),
         ("earleft", "earright"),
         ("REAR_LEFT", "REAR_RIGHT"),
+        ("FL_paw", "FR_paw"),
+        ("tl", "tr"),
+        ("RL", "RR"),
     ],
 )
 def test_points_named_left_and_right_are_opposites(pair):
     names = [*pair, "bright", "bleft", "tail", "tair"]
     assert mirrored(names, {}, is_sided=True) == [1, 0, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize("eyes", [("left", "right"), ("L", "R")])
+def test_a_mirror_swaps_every_side_in_a_name(eyes):
+    names = [f"{eye}_eye_{side}_corner" for eye in eyes for side in ("left", "right")]
+    assert mirrored(names, {}, is_sided=True) == [3, 2, 1, 0]
+
+
+def test_light_is_not_the_opposite_of_right():
+    assert mirrored(["light", "right", "left"], {}, is_sided=True) == [0, 2, 1]
 
 
 def test_flip_labels_pair_points_and_object_classes(data):

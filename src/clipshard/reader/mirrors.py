@@ -7,7 +7,8 @@ _OTHER_SIDE = {"left": "right", "right": "left", "l": "r", "r": "l"}
 _STARTS = r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))"  # a word, also in camel case
 # The word may also end a longer one, as in `earleft`. Those like `bright` and `upright` are short.
 _WORD = re.compile(rf"{_STARTS}(?i:left|right)|(?<=[A-Za-z]{{3}})(?i:left|right)(?![a-z])")
-_LETTER = re.compile(rf"{_STARTS}[LRlr]")
+# A letter starts a word, or is the second of two, as in `FL`.
+_LETTER = re.compile(rf"(?:{_STARTS}|(?<![A-Za-z]{{2}})(?=.(?![A-Za-z])))[LRlr]")
 
 
 def mirrored(names: Sequence[str], pairs: Mapping[str, str], *, is_sided: bool) -> list[int]:
@@ -17,8 +18,10 @@ def mirrored(names: Sequence[str], pairs: Mapping[str, str], *, is_sided: bool) 
     """
     opposite = {name: pairs[name] for name in names if pairs.get(name) in names}
     for name in names if is_sided else ():
-        free = [other for other in names if other not in opposite]
-        if name in free and (other := next(_opposites(name, free), None)):
+        free = {other.lower(): other for other in names if other not in opposite}
+        found = (free[each] for each in _opposites(name) if each in free)
+        mutual = (other for other in found if name.lower() in _opposites(other))
+        if name not in opposite and (other := next(mutual, None)):
             opposite |= {name: other, other: name}
     places = {name: at for at, name in enumerate(names)}
     return [places[opposite.get(name, name)] for name in names]
@@ -31,7 +34,12 @@ def one_sided(names: Sequence[str], pairs: Mapping[str, str]) -> list[str]:
     return list(filter(_WORD.search, alone))
 
 
-def _opposites(name: str, names: Sequence[str]) -> Iterator[str]:
-    for side in (*_WORD.finditer(name), *_LETTER.finditer(name)):
-        other = name[: side.start()] + _OTHER_SIDE[side[0].lower()] + name[side.end() :]
-        yield from (each for each in names if each.lower() == other.lower())
+def _opposites(name: str) -> Iterator[str]:
+    """In lower case, the likeliest first: every left and right swapped, and perhaps one letter."""
+    words = {each.start(): each for each in _WORD.finditer(name)}
+    letters = [[each] for each in _LETTER.finditer(name) if each.start() not in words]
+    for letter in letters + [[]] * bool(words):
+        other = name
+        for side in sorted([*words.values(), *letter], key=re.Match.start, reverse=True):
+            other = other[: side.start()] + _OTHER_SIDE[side[0].lower()] + other[side.end() :]
+        yield other.lower()
