@@ -206,6 +206,18 @@ def test_a_function_in_augment_draws_a_warning(data):
     assert view[0]["masks"].shape == view[0]["video"].shape[:3]
 
 
+def test_an_augment_is_refused_as_augment_sample(data):
+    with pytest.raises(OptionError, match="give an Augment as augment"):
+        data.arrays.videos(augment_sample=SHAKE)
+
+
+def test_only_a_target_with_slots_counts_towards_max_objects(data):
+    walk, options = data.subset("walk").arrays, {"size": 1, "horizon": 3, "max_objects": 2}
+    assert walk.windows(target="masks", **options)[5]["object_ids"].tolist() == [[3, 7]]
+    with pytest.raises(OptionError, match="give max_objects=3"):
+        walk.windows(target="boxes", **options)
+
+
 def test_a_target_has_the_windows_slots(data):
     options = {"size": 2, "horizon": 1, "box_format": "xyxy", "crop": (32, 44)}
     sample = data.arrays.windows(target="boxes", **options)[0]

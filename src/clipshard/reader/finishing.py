@@ -74,6 +74,11 @@ class Finishing:
         if not self.images and (augments or normalizes):
             subject = "Augment" if augments else "normalize"
             raise OptionError(f"{subject} changes frames, and this view has none; leave it out")
+        if self.options.augment_sample and _is_augment(self.options.augment_sample):
+            raise OptionError(
+                "augment_sample takes a function of a sample; give an Augment as augment, "
+                "where objects and masks follow it"
+            )
         for each in augments:
             self._check_flips(each)
         if self.following and not all(map(_is_augment, self.options.changes)):

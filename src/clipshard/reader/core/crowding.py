@@ -68,7 +68,7 @@ def _most_objects(view: View, clip: int, frames: Ints, ids: Ints) -> int:
     tracks = np.unique(ids, return_inverse=True)[1]
     if isinstance(sampler, WindowSampler):
         offsets = np.arange(sampler.size) * sampler.stride
-        if view.takes_target(view.target_field):
+        if view.takes_target(view.target_field) and view.fields[view.target_field].id_lists:
             offsets = np.append(offsets, sampler.target_frames(0, np.arange))
         starts = view.numbers(clip) * sampler.shift
         return int(_by_start(frames, tracks, offsets, length)[starts].max())
