@@ -34,7 +34,10 @@ def test_sound_objects_pass_and_are_described(tmp_path):
         ({"change": lambda r: replace(r, boxes=r.boxes * 2)}, "outside the picture"),
         ({"change": lambda r: replace(r, points=-r.points)}, "outside the picture"),
         ({"change": lambda r: replace(r, boxes=r.boxes[:, [2, 1, 0, 3]])}, "ends before"),
-        ({"change": lambda r: replace(r, ids=r.ids[:2])}, "does not match its numbers"),
+        (
+            {"change": lambda r: replace(r, points=r.points[:, :0])},
+            "does not match its numbers",
+        ),
         ({"mask_size": (16, 40)}, "a mask of the size (16, 40)"),
     ],
 )

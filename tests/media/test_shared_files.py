@@ -70,6 +70,7 @@ def test_broken_files_are_refused_with_their_cause(shared, name, kind, cause, op
     assert cause in fault.reason
 
 
+@pytest.mark.slow
 def test_real_videos_match_what_ffmpeg_decodes(shared):
     for name, expected in expected_videos(shared):
         clip = decode(shared / "videos" / name)

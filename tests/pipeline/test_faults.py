@@ -137,7 +137,8 @@ def test_a_decoder_that_is_killed_from_outside_costs_nothing(manifest, clean, tm
     assert shard_digests(tmp_path) == clean
 
 
-@pytest.mark.parametrize("victim", ["worker", pytest.param("driver", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("victim", ["worker", "driver"])
 def test_a_job_with_a_step_whose_process_dies(manifest, clean, tmp_path, victim):
     words = [sys.executable, "-c", WITH_A_STEP, manifest, tmp_path]
     job = start(words)

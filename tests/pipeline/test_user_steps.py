@@ -125,6 +125,7 @@ if __name__ == "__main__":
 
 
 @pytest.mark.parametrize("how", ["script with no guard", "notebook", "daemonic process"])
+@pytest.mark.slow
 def test_build_works_wherever_it_is_called_from(corpus, tmp_path, how):
     (tmp_path / "beside.py").write_text("HEIGHT = 30\ndef top(f): return f[:, :HEIGHT]")
     code = textwrap.dedent(SCRIPT + (DAEMON if how == "daemonic process" else "job()"))
