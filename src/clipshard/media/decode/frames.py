@@ -27,7 +27,7 @@ _ONLY_LOGS_DAMAGE = ("ffv1", "prores", "dnxhd", "gif")
 
 
 @dataclass(slots=True)
-class _Group:
+class FrameGroup:
     """A key frame and what is decoded after it. `spoiled_from` is its first damaged packet."""
 
     time: int | None
@@ -41,8 +41,8 @@ class Frame:
 
     slot: Slot
     number: int  # in decoding order
-    group: _Group
-    follows: _Group | None  # the group before, if this is shown before its own key frame
+    group: FrameGroup
+    follows: FrameGroup | None  # the group before, if this is shown before its own key frame
     may_be_skipped: bool = False
     time: int | None = None
     image: av.VideoFrame | None = None
@@ -64,8 +64,8 @@ class FrameDecoder:
         self._pending: dict[int, Frame] = {}  # in the decoder, in decoding order
         self._held: collections.deque[Frame] = collections.deque()  # in display order
         self._times: list[int] = []  # of the held frames, as a heap
-        self._previous_group = self._group = _Group(None)
-        self._first_group: _Group | None = None
+        self._previous_group = self._group = FrameGroup(None)
+        self._first_group: FrameGroup | None = None
         self._is_progressive: bool | None = None
         self._is_skipping = self._has_restarted = False
         self._first_out: tuple[int, int] | None = None  # its number and time, since the last drain
@@ -95,7 +95,7 @@ class FrameDecoder:
     def _start_group(self, key: Slot) -> None:
         if self._group.spoiled_from < FOREVER:
             self._drain()  # so that the next group decodes exactly as it would after a seek
-        self._previous_group, self._group = self._group, _Group(key.time)
+        self._previous_group, self._group = self._group, FrameGroup(key.time)
         self._first_group = self._first_group or self._group
 
     def _send(self, slot: Slot, number: int) -> None:

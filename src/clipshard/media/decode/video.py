@@ -27,6 +27,7 @@ from .audio import FileSoundtrack
 from .frames import Frame, FrameDecoder
 from .head import has_usable_times, nothing_decodes, rate_of, rate_remarks, read_display
 from .timeline import Timeline, ending_of, make_table
+from .undecoded import undecoded_frames
 
 _SECOND_US = 1_000_000
 _SHORTEST_JUMP_US = 5 * _SECOND_US  # where no index says whether a seek would gain anything
@@ -47,7 +48,7 @@ class VideoFile:
         self._file, self._files, self._options = file, files, options
         self._asked_track = track
         self._demand: Demand | None = None
-        self._trusts_times = True
+        self._trusts_times = self._decodes = True
         self._chosen: TrackChoice | None = None
         self._head: Iterator[Frame] | None = None  # the first decoding pass, until a seek ends it
         self._track = self._open_track()
@@ -85,6 +86,12 @@ class VideoFile:
             if batch[-1].is_last:
                 return
             reached_us = batch[-1].end_us
+
+    def stop_decoding(self) -> bool:
+        """Makes `timed_frames` go by the packets alone and give no images, if it can."""
+        if self._packets_match_frames:
+            self._decodes, self._checks_keys, self._head = False, False, None
+        return not self._decodes
 
     def table(self) -> FrameTable:
         if not self._packets_match_frames:
@@ -201,7 +208,10 @@ class VideoFile:
                 break
         return frames, head
 
-    def _decode(self) -> Iterator[Frame]:
+    def _decode(self, *, has_sought: bool = False) -> Iterator[Frame]:
+        if not self._decodes:
+            zero = None if has_sought else self._timeline.zero
+            return undecoded_frames(self._track.slots(), zero)
         return iter(FrameDecoder(self._track, self._wants))
 
     def _wants(self, slot: Slot) -> bool:
@@ -240,7 +250,8 @@ class VideoFile:
         for target_us in self._seek_targets(needed_us):
             if not self._track.seek(self._timeline.to_file_time(target_us)):
                 continue
-            frames = itertools.dropwhile(lambda frame: frame.time is None, self._decode())
+            frames = self._decode(has_sought=True)
+            frames = itertools.dropwhile(lambda frame: frame.time is None, frames)
             timed_frames = self._timeline.timed_frames(frames)
             starts = (each for each in timed_frames if self._may_start(each, needed_us))
             first = next(starts, None)

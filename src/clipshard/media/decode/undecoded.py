@@ -1,0 +1,44 @@
+"""Puts a track's packets in display order without decoding them, where each is one frame."""
+
+import heapq
+from collections.abc import Iterable, Iterator
+
+from clipshard.media.demux.slots import REORDER_REACH, Slot, Trouble
+from clipshard.media.timing import FOREVER
+from .frames import Frame, FrameGroup
+
+_NO_GROUP = FrameGroup(None)
+
+
+def undecoded_frames(slots: Iterable[Slot], zero: int | None) -> Iterator[Frame]:
+    """What `FrameDecoder` gives, with no images, and with only the damage that the demuxer sees.
+
+    `zero` is the time of the video's first frame, or `None` after a seek.
+    """
+    held: list[tuple[int, int, Frame]] = []
+    earliest, key_time, latest = zero, -FOREVER, -FOREVER
+    trouble: Trouble | None = None  # which lasts until the next key frame
+    earlier_trouble: Trouble | None = None
+    for number, slot in enumerate(slots):
+        time = latest if slot.time is None else slot.time
+        if slot.is_key:
+            yield from _in_order(held)
+            key_time, earlier_trouble, trouble = time, trouble, None
+        if earliest is None:  # frames that are shown before this one need some from before it
+            earliest = time
+        trouble, latest = slot.trouble or trouble, max(latest, time)
+        if slot.is_shown and (time >= earliest or slot.packet is None):
+            frame = Frame(slot, number, _NO_GROUP, None, False, slot.time)
+            frame.trouble = trouble or (earlier_trouble if time < key_time else None)
+            if len(held) < REORDER_REACH:
+                heapq.heappush(held, (time, number, frame))
+            else:
+                yield heapq.heappushpop(held, (time, number, frame))[2]
+    yield from _in_order(held)
+
+
+def _in_order(held: list[tuple[int, int, Frame]]) -> list[Frame]:
+    """Empties `held`."""
+    frames = [frame for _, _, frame in sorted(held)]
+    held.clear()
+    return frames
