@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 
 from clipshard.media.convert.shrinking import Shrinker
-from clipshard.media.sizes import Display, stored_size
+from clipshard.media.sizes import stored_size
 from clipshard.options import Options
 from clipshard.pictures import Pictures
+from clipshard.pictures.convert.display import Display
 from clipshard.pictures.planes import planes_of
 from tests.media.making import Kind, numbered, write
 from tests.media.running import decode

@@ -40,7 +40,7 @@ def test_values_are_parsed_and_survive_being_stored(name, given, parsed):
         ({"workers": True}, "--workers is True"),
         ({"shards": 1.5}, "whole number"),
         ({"size": "224"}, "HEIGHTxWIDTH"),
-        ({"encoding": "gif"}, "one of jpeg, none, png, raw, video"),
+        ({"encoding": "gif"}, "one of jpeg, none, png, raw, source, video"),
         ({"split": "train=0.8,val=0.8"}, "add up to 1"),
         ({"split": "../up=1"}, "--split is"),
         ({"max_rejected": "-1"}, "such as 5%"),

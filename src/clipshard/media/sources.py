@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clipshard.errors import Fault
+from clipshard.pictures.convert.display import Display
 from clipshard.pictures.ycbcr import Pixels
-from .sizes import Display
+from .packets import KeptFrame
 from .timing import FrameTable
 
 DecodedImage = av.VideoFrame | Pixels  # an array is gray or depth `[H, W]`, or RGB `[H, W, 3]`
@@ -23,7 +24,8 @@ class TimedFrame:
 
     With a `fault`, the picture is unknown. A frame without an `image` was not wanted, and so not
     decoded. A fault `is_local` if it is in a non-reference frame, which is decoded only when
-    wanted. A frame that `is_gap` stands for any number of lost frames.
+    wanted. A frame that `is_gap` stands for any number of lost frames. It is `kept` if its video is
+    stored as it is.
     """
 
     time_us: int
@@ -32,6 +34,7 @@ class TimedFrame:
     fault: Fault | None = None
     is_local: bool = False
     is_gap: bool = False
+    kept: KeptFrame | None = None
     is_last: bool = False
 
 
@@ -65,7 +68,8 @@ class VideoSource(Protocol):
     `remarks` are notes for the summary, in which `{clips}` stands for the number of clips.
     `choice` tells the videos of one file apart: its tracks, or a folder's series. It
     `has_others` if it was picked from several, and not by number. The file's own clock has steps
-    of `tick_us`, and reads `zero_us` at the first frame.
+    of `tick_us`, and reads `zero_us` at the first frame. With `--encoding source`, `fallback` says
+    why it cannot be stored as it is, after the words "the source".
     """
 
     display: Display
@@ -76,6 +80,7 @@ class VideoSource(Protocol):
     frame_rate: Fraction
     has_audio: bool
     remarks: frozenset[str]
+    fallback: str | None
 
     def timed_frames(self, demand: Demand) -> Iterator[TimedFrame]:
         """Each needed frame, to the end. Call it once, and after `table` and `end_us`."""

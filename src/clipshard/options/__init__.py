@@ -33,7 +33,7 @@ TOPICS = {
 # Stored only if given, since format version 1 does not have them.
 _OF_VERSION_2 = (
     "video_track", "stream", "depth", "signal", "flow", "objects", "masks", "interpolate",
-    "min_score",
+    "min_score", "trust_videos",
 )  # fmt: skip
 # Spelled out, since the modules that read them are slow to load. A test keeps the two alike.
 _FORMATS = (
@@ -168,6 +168,9 @@ class Options:
     )
     encoding: str = _choice("frames", "|".join(ENCODINGS), "how frames are stored", "jpeg")
     quality: int = _frames(parse.whole(1, 100), "Q", "of jpeg and video, from 1 to 100", 90)
+    trust_videos: bool = _input(
+        parse.flag, None, "with --encoding source, check only the container; decode nothing", False
+    )
     stream: tuple[str, ...] = _frames(
         parse.names, "NAME", "a column of further videos, matched to the first by time", ()
     )
@@ -210,7 +213,7 @@ class Options:
     part_size: Fraction = _records(
         parse.positive(1024),
         "MB",
-        "most decoded pixels, sound and tensors in one record",
+        "most decoded pixels or kept packets, sound and tensors in one record",
         Fraction(256),
     )
     workers: int | None = _run(parse.whole(1, 4096), "N", "local processes (default: all cores)")
@@ -258,7 +261,14 @@ class Options:
         """Checks loosely typed values, keyed by Python name. `None` means the default."""
         parsed = {name: parse_option(name, value) for name, value in values.items()}
         given = {name: value for name, value in parsed.items() if value is not None}
-        return cls(**given, given=frozenset(given))
+        is_source = given.get("encoding") == "source"
+        if given.get("trust_videos") and not is_source:
+            raise OptionError(
+                "--trust-videos spares decoding, which only --encoding source can do without; "
+                "add that, or leave it out"
+            )
+        size: dict[str, Any] = {"size": "source"} if is_source and "short_side" not in given else {}
+        return cls(**size | given, given=frozenset(given))
 
     def stored(self) -> dict[str, Any]:
         """The options that shape the output, as JSON values that `parse` takes back."""
@@ -287,7 +297,7 @@ class Options:
             return own
         if name in self.stream:
             return replace(own, color="rgb")
-        encoding = "png" if self.encoding in ("jpeg", "video") else self.encoding
+        encoding = "png" if self.encoding in ("jpeg", "source", "video") else self.encoding
         return replace(own, color="gray16", encoding=encoding)
 
     @property

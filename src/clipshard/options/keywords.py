@@ -69,10 +69,12 @@ class BuildKeywords(TypedDict, total=False):
     """How a frame of another shape meets `size`; by default, `"crop"`."""
     color: Literal["rgb", "gray", "gray16"] | None
     """The channels to store; by default, `"rgb"`. `"gray16"` keeps 16-bit values exactly."""
-    encoding: Literal["jpeg", "none", "png", "raw", "video"] | None
-    """How frames are stored; by default, `"jpeg"`. `"none"` keeps only the fields."""
+    encoding: Literal["jpeg", "none", "png", "raw", "source", "video"] | None
+    """By default, `"jpeg"`. `"source"` keeps the video's own packets, and `"none"` no pixels."""
     quality: int | None
     """From 1 to 100, for `"jpeg"` and `"video"`; by default, 90."""
+    trust_videos: bool | None
+    """With `encoding="source"`, checks only each video's container, and decodes nothing."""
     stream: Columns | None
     """Columns of further videos. Each frame that is kept gets their frame nearest in time."""
     depth: Columns | None

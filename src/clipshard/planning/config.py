@@ -10,7 +10,7 @@ from clipshard import storage
 from clipshard.errors import DatasetError, ManifestError, OptionError
 from clipshard.manifests.finder import resolve
 from clipshard.manifests.text import TOO_DEEP, TextReader
-from clipshard.options import DECLARATIONS, Options, Scope, names_in, parse_option
+from clipshard.options import DECLARATIONS, SHORT_SIDE, Options, Scope, names_in, parse_option
 from clipshard.records.dataset import load_info
 
 _PATHS = ("video_root", "classes", "vocabulary", "like", "config")
@@ -40,9 +40,9 @@ def resolve_options(values: Mapping[str, object]) -> Options:
         dict.fromkeys(map(storage.absolute, parse_option("reuse", given.get("reuse")) or ()))
     )
     if reuse:
-        given = _overlay(_inherited("reuse", reuse[0], "records", "frames"), given)
+        given = _inherit(given, "reuse", reuse[0], "records", "frames")
     elif like := _path(given, "like"):
-        given = _overlay(_inherited("like", like, "division", "records", "frames"), given)
+        given = _inherit(given, "like", like, "division", "records", "frames")
     options = Options.parse(given)
     paths: dict[str, Any] = {name: _path(given, name) for name in _PATHS} | {"reuse": reuse}
     return replace(options, notes=tuple(texts.notes()), **paths)
@@ -62,12 +62,19 @@ def _overlay(lower: Mapping[str, object], upper: Mapping[str, object]) -> dict[s
     return {name: value for name, value in lower.items() if name not in displaced} | dict(upper)
 
 
-def _inherited(option: str, folder: str, *scopes: Scope) -> dict[str, object]:
+def _inherit(
+    given: Mapping[str, object], option: str, folder: str, *scopes: Scope
+) -> dict[str, object]:
     try:
         stored = load_info(folder).options
     except DatasetError as error:
         raise OptionError(f"--{option} needs a dataset: {error}") from None
-    return {name: stored[name] for name in names_in(*scopes) if stored.get(name) is not None}
+    inherited = {name: stored[name] for name in names_in(*scopes) if stored.get(name) is not None}
+    becomes_source = parse_option("encoding", given.get("encoding")) == "source"
+    is_default = stored.get("encoding") != "source" and stored.get("short_side") == SHORT_SIDE
+    if becomes_source and is_default:  # that of another encoding, which `source` does not share
+        del inherited["short_side"]
+    return _overlay(inherited, given)
 
 
 def _read_config(path: str, text: str) -> dict[str, object]:

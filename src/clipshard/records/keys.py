@@ -19,6 +19,7 @@ TEXT = "text/context/content"
 CAPTION = "caption/string"  # DMVR's name for TEXT
 TOKENS = "text/context/token_id"
 MEDIA = "clip/encoded_media_bytes"
+MEDIA_START = "clip/encoded_media_start_timestamp"
 SAMPLE_RATE = "WAVEFORM/feature/sample_rate"
 PART_INDEX = "clip/part/index"
 PART_FIRST_FRAME = "clip/part/first_frame"

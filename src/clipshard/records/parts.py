@@ -14,6 +14,7 @@ from .codecs.base import EncodedFrames
 from .spans import MICROSECONDS, MOST_SLACK_US, Span, to_microseconds
 
 CLAMPED = "{clips} ran past the end of the video, and got cut there"
+REENCODED = "got encoded again, as by --encoding video"  # in each remark on a fallback of `source`
 RESIZED = "{clips} had frames of another size than the video's first, which were stretched to it"
 
 
@@ -82,6 +83,7 @@ class DecodedPart(Part):
     """A part with its frames, by stream, and with what only the decoder knows of it.
 
     Attributes:
+        originals: The video's own packets, for each stream of `Pictures` that `source` can keep.
         is_clamped: On a last part, that the span's end was cut to the video's.
         slack_us: How long before a span's boundary a frame still counts as on it.
         remarks: What the summary should say of the video.
@@ -97,6 +99,7 @@ class DecodedPart(Part):
     """
 
     streams: Mapping[str, Pictures | EncodedFrames] = field(default_factory=dict)
+    originals: Mapping[str, EncodedFrames] = field(default_factory=dict)
     is_last: bool = True
     is_clamped: bool = False
     slack_us: int = MOST_SLACK_US

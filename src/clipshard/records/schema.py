@@ -41,8 +41,7 @@ class Stream:
 
     @property
     def format_version(self) -> int:
-        is_plain = self.name == FIRST_STREAM and self.codec.has_pixels and not self.is_depth
-        return 1 if is_plain else 2
+        return self.codec.format_version if self.name == FIRST_STREAM and not self.is_depth else 2
 
     @property
     def prefix(self) -> str:

@@ -17,7 +17,8 @@ from clipshard.records.rejections import NO_FRAME
 from clipshard.records.spans import MICROSECONDS, end_slack_us, sample_at, slack_us
 from .encoding import FrameEncoder
 from .flow import ClipFlow
-from .parts import PartCutter, TakenFrame
+from .groups import GroupCutter
+from .parts import PartCutter, Share, TakenFrame
 from .selection import Selection
 from .sound import SoundReader
 
@@ -46,7 +47,9 @@ class ClipCollector:
     def __init__(self, index: int, selection: Selection, encoder: FrameEncoder) -> None:
         self.index, self.selection, self._encoder = index, selection, encoder
         self.fault: Fault | None = None
-        self._cutter = PartCutter(encoder.options.part_bytes, encoder.frame_bytes)
+        weights = encoder.options.part_bytes, encoder.frame_bytes
+        self._cutter = PartCutter(*weights)
+        self._groups = GroupCutter(*weights, encoder.keepers) if encoder.keepers else None
         self._taken = self._shown_until_us = 0
         self._counter = FrameCounter(is_counting=not selection.is_sparse)
         self._sound: SoundReader | None = None
@@ -54,7 +57,6 @@ class ClipCollector:
         self._remarks: set[str] = set()
         # The latest frame joins a part once the next one says how much sound goes with it.
         self._latest: TakenFrame | None = None
-        self._latest_number = 0
         # The part in hand:
         self._number = self._first_frame = self._samples = 0
         self._start_us = selection.start_us
@@ -74,8 +76,7 @@ class ClipCollector:
                 return
             yield from self._place_latest(timed.time_us)
             prepared = self._encoder.prepare(timed, self._remarks)
-            self._latest = TakenFrame(prepared, timed.time_us, copies)
-            self._latest_number = self._counter.seen - 1
+            self._latest = TakenFrame(prepared, timed.time_us, copies, self._counter.seen - 1)
             if self._flow:
                 self._flow.add(timed.time_us, self._encoder.streams[0].picture, copies)
             if self._encoder.sound and not self._taken:
@@ -94,6 +95,8 @@ class ClipCollector:
         is_clamped = video_end_us + leeway_us < selection.end_us < FOREVER
         try:
             yield from self._place_latest(self._shown_until_us)
+            for frame, shares in self._groups.finish() if self._groups else ():
+                yield from self._place(frame, shares)
             end_us = min(selection.end_us, video_end_us)
             yield self.index, self._cut(end_us, is_last=True, is_clamped=is_clamped)
         except FaultError as error:
@@ -106,6 +109,7 @@ class ClipCollector:
 
     def _release(self) -> None:
         self._latest, self._flow, self._frames, self._times_us = None, None, [], []
+        self._groups = None
         if self._sound is not None:
             self._sound.close()
 
@@ -145,12 +149,19 @@ class ClipCollector:
             return
         rate = self._encoder.sound.sample_rate if self._encoder.sound else 0
         samples = max(0, sample_at(until_us, rate) - sample_at(frame.time_us, rate))
-        for share in self._cutter.deal(frame, samples):
+        if self._groups is None:
+            yield from self._place(frame, self._cutter.deal(frame, samples))
+            return
+        for settled, shares in self._groups.deal(frame, samples):
+            yield from self._place(settled, shares)
+
+    def _place(self, frame: TakenFrame, shares: list[Share]) -> Iterator[Answer]:
+        for share in shares:
             if share.starts_part:
                 yield self.index, self._cut(frame.time_us, is_last=False)
             self._frames += [frame.prepared] * share.copies
             self._times_us += [frame.time_us] * share.copies
-            self._numbers += [self._latest_number] * share.copies
+            self._numbers += [frame.number] * share.copies
             self._samples += share.samples
 
     def _cut(self, end_us: int, *, is_last: bool, is_clamped: bool = False) -> DecodedPart:
@@ -170,6 +181,7 @@ class ClipCollector:
             audio=self._sound.read(self._samples) if self._sound else None,
             flow=self._flow.take(len(self._frames)) if self._flow else (),
             streams=encoder.pack(self._frames, frame_rate),
+            originals=encoder.originals(self._frames),
             geometry=encoder.geometry,
             source_frames=numbers,
             source_length=length,

@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 
 from clipshard.media.convert.motion import estimate_flow
-from clipshard.media.sizes import centred, scaled_size, stored_size
+from clipshard.media.sizes import scaled_size, stored_size
 from clipshard.options import Options
+from clipshard.pictures.convert.display import centred
 from clipshard.pictures.geometry import Size
 from clipshard.pictures.ycbcr import Picture, Plane
 from clipshard.records.codecs.base import Tick

@@ -8,7 +8,7 @@ is held back until all that were decoded before it have been accounted for.
 import bisect
 import collections
 import heapq
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import av
@@ -18,11 +18,9 @@ from clipshard.media.demux.slots import REORDER_REACH, Slot, Trouble
 from clipshard.media.demux.track import Track
 from clipshard.media.limits import MAX_PIXELS
 from clipshard.media.timing import FOREVER
+from clipshard.pictures.decoders import configure_decoder
 
 _MAX_DELAY = REORDER_REACH + 8  # packets; a frame that has not come out by then is lost
-# These decoders report damage only with `err_detect=explode`. Others flag the frames that they
-# conceal errors in, and with that option would fail on harmless oddities.
-_SILENT_ABOUT_DAMAGE = ("hevc", "mjpeg", "png")
 _ONLY_LOGS_DAMAGE = ("ffv1", "prores", "dnxhd", "gif")
 
 
@@ -55,10 +53,10 @@ class Frame:
 
 
 class FrameDecoder:
-    """One pass over a track, from its next key frame. `wants` says which images will be kept."""
+    """One pass over a track's `slots`. `wants` says which images will be kept."""
 
-    def __init__(self, track: Track, wants: Callable[[Slot], bool]) -> None:
-        self._track, self._wants = track, wants
+    def __init__(self, track: Track, slots: Iterable[Slot], wants: Callable[[Slot], bool]) -> None:
+        self._track, self._slots, self._wants = track, slots, wants
         self._codec = track.stream.codec_context
         self._only_logs_damage = self._codec.name in _ONLY_LOGS_DAMAGE
         self._pending: dict[int, Frame] = {}  # in the decoder, in decoding order
@@ -73,11 +71,12 @@ class FrameDecoder:
         self._doubt: Trouble | None = None
         self._doubted_until = -FOREVER
         if not self._codec.is_open:
-            _configure(self._codec)
+            self._codec.options["max_pixels"] = str(2 * MAX_PIXELS)
+            configure_decoder(self._codec)
         self._codec.skip_frame = "DEFAULT"
 
     def __iter__(self) -> Iterator[Frame]:
-        for number, slot in enumerate(self._track.slots()):
+        for number, slot in enumerate(self._slots):
             if slot.is_key:
                 self._start_group(slot)
             self._send(slot, number)
@@ -219,6 +218,8 @@ class FrameDecoder:
             frame.is_local = self._track.bitstream.is_disposable(memoryview(packet))
         if not frame.is_local and frame.number < group.spoiled_from:
             group.spoiled_from, group.trouble = frame.number, trouble
+        if not frame.is_local and (kept := frame.slot.kept):  # whose group may be the longer
+            kept.group.spoiled_from = min(kept.group.spoiled_from, kept.index)
 
     def _trouble_of(self, frame: Frame) -> Trouble | None:
         group, previous = frame.group, frame.follows
@@ -245,12 +246,3 @@ class FrameDecoder:
         if self._doubt and self._is_doubted(frame.time):
             frame.trouble = frame.trouble or self._doubt
         return frame
-
-
-def _configure(codec: av.VideoCodecContext) -> None:
-    codec.thread_count = 1
-    codec.options = {"max_pixels": str(2 * MAX_PIXELS)}
-    if codec.name in _SILENT_ABOUT_DAMAGE:
-        codec.options["err_detect"] = "explode+crccheck"
-    if codec.name == "h264":
-        codec.options["strict"] = "strict"  # never guess too short a wait for reordered frames

@@ -6,14 +6,14 @@ from fractions import Fraction
 import av
 
 from clipshard.errors import FaultError
-from clipshard.media.convert.depth import belies_its_range
 from clipshard.media.demux.chains import is_scrambled
 from clipshard.media.demux.container import encrypted
 from clipshard.media.demux.slots import NANOSECONDS
 from clipshard.media.demux.structure import is_cut_short
 from clipshard.media.demux.track import Track
-from clipshard.media.sizes import Display
 from clipshard.media.timing import FOREVER
+from clipshard.pictures.convert.depth import belies_its_range
+from clipshard.pictures.convert.display import Display
 from .frames import Frame
 
 _BOTTOM_FIELD_FIRST = (3, 5)  # as an AVFieldOrder

@@ -1,7 +1,7 @@
 """Where a clip is cut into parts: by the weight of its pixels, sound and per-frame fields."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,26 +13,33 @@ from clipshard.records.schema import FIRST_STREAM
 from clipshard.records.spans import MICROSECONDS
 from clipshard.text import format_bytes
 
-_SAMPLE_BYTES = 4
+SAMPLE_BYTES = 4
+_ROW_BYTES = 64  # at most, of a kept frame's time and its rows in the MP4's tables
 
 
-def frame_weight(sizes: Mapping[str, Size], options: Options, field_bytes: int) -> int:
-    """What a frame adds to a part, without its sound. `sizes` are the stored ones, by stream."""
+def frame_weight(
+    sizes: Mapping[str, Size], options: Options, field_bytes: int, kept: Collection[str] = ()
+) -> int:
+    """What a frame adds to a part, without its sound. `sizes` are the stored ones, by stream.
+
+    The `kept` streams have no pixels in it, and their packets are weighed apart.
+    """
     pixel_bytes = {"rgb": 3, "gray": 1, "gray16": 2}
     if options.flow:  # which is stored as an RGB picture
         field_bytes += math.prod(sizes[FIRST_STREAM]) * pixel_bytes["rgb"]
     return field_bytes + sum(
-        height * width * pixel_bytes[options.of_stream(name).color]
+        _ROW_BYTES if name in kept else height * width * pixel_bytes[options.of_stream(name).color]
         for name, (height, width) in sizes.items()
     )
 
 
 class TakenFrame(NamedTuple):
-    """A prepared frame, which a clip takes `copies` times in a row."""
+    """A prepared frame, which a clip takes `copies` times in a row, and its `number` if counted."""
 
     prepared: Any
     time_us: int
     copies: int
+    number: int = 0
 
 
 class Share(NamedTuple):
@@ -54,29 +61,29 @@ class PartCutter:
 
     limit: int
     frame_bytes: int
-    _held: int = 0
+    held: int = 0
 
     def deal(self, frame: TakenFrame, samples: int) -> list[Share]:
         """`samples` is the length of the sound from this frame to the next one taken."""
         copies = frame.copies
-        copy_bytes = self.frame_bytes + _SAMPLE_BYTES * -(-samples // copies)
+        copy_bytes = self.frame_bytes + SAMPLE_BYTES * -(-samples // copies)
         if copy_bytes > MAX_PART_BYTES:
             raise _too_heavy(frame, copy_bytes, samples)
-        weight = copies * self.frame_bytes + _SAMPLE_BYTES * samples
-        if self._held + weight <= self.limit:
-            self._held += weight
+        weight = copies * self.frame_bytes + SAMPLE_BYTES * samples
+        if self.held + weight <= self.limit:
+            self.held += weight
             return [Share(copies, samples, starts_part=False)]
         most = max(1, self.limit // copy_bytes) if weight > self.limit else copies
-        room = 0 if samples else max(0, self.limit - self._held) // copy_bytes
+        room = 0 if samples else max(0, self.limit - self.held) // copy_bytes
         shares = [Share(room, 0, starts_part=False)] if room else []
         for first in range(room, copies, most):
             stop = min(first + most, copies)
             count = samples * stop // copies - samples * first // copies
-            shares.append(Share(stop - first, count, starts_part=first > 0 or self._held > 0))
+            shares.append(Share(stop - first, count, starts_part=first > 0 or self.held > 0))
         if not samples:
-            self._held = shares[-1].copies * self.frame_bytes
+            self.held = shares[-1].copies * self.frame_bytes
         else:
-            self._held = weight  # past the limit if the copies were divided, which ends their part
+            self.held = weight  # past the limit if the copies were divided, which ends their part
         return shares
 
 

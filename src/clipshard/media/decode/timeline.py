@@ -51,8 +51,8 @@ class Timeline:
             final = trouble if trouble in ("truncated", "uncounted") else final
             end_us = self._end_us(frame.slot, time_us, gap_us)
             fault = _fault(trouble, time_us) if trouble else None
-            is_gap = frame.slot.packet is None
-            timed = TimedFrame(time_us, end_us, frame.image, fault, frame.is_local, is_gap)
+            is_gap, kept = frame.slot.packet is None, frame.slot.kept
+            timed = TimedFrame(time_us, end_us, frame.image, fault, frame.is_local, is_gap, kept)
         if timed is not None:
             timed.is_last = True
             if final:

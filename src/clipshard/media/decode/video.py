@@ -9,11 +9,11 @@ from fractions import Fraction
 import av
 
 from clipshard.errors import Fault, FaultError
-from clipshard.media.convert.depth import frame_depth_remarks
 from clipshard.media.convert.values import value_remarks
 from clipshard.media.demux.choice import TrackChoice, choose_video
 from clipshard.media.demux.clocks import has_one_clock
 from clipshard.media.demux.container import Container, is_fully_indexed
+from clipshard.media.demux.keeping import keeper_of
 from clipshard.media.demux.slots import NANOSECONDS, Slot
 from clipshard.media.demux.structure import has_palette_changes, is_cut_short
 from clipshard.media.demux.track import Track
@@ -22,10 +22,12 @@ from clipshard.media.limits import check_frame_size
 from clipshard.media.sources import Demand, TimedFrame
 from clipshard.media.timing import FOREVER, FrameTable
 from clipshard.options import Options
+from clipshard.pictures.convert.depth import frame_depth_remarks
 from clipshard.storage import File
 from .audio import FileSoundtrack
 from .frames import Frame, FrameDecoder
 from .head import has_usable_times, nothing_decodes, rate_of, rate_remarks, read_display
+from .originals import PacketMuxer, muxer_of
 from .timeline import Timeline, ending_of, make_table
 from .undecoded import undecoded_frames
 
@@ -34,6 +36,7 @@ _SHORTEST_JUMP_US = 5 * _SECOND_US  # where no index says whether a seek would g
 _RUN_UP_US, _RUN_UP_FRAMES = 2 * _SECOND_US, 16  # whichever is longer
 _FAR_US = 1000 * 3600 * _SECOND_US
 _BATCH_PIXELS, _BATCH_FRAMES = 1_400_000, 16
+_ORDER_FRAMES = 8  # in which frames that are stamped in decoding order show it
 _FALSE_RANGE = (
     "The source of {clips} is gray of full range, though tagged as limited; kept its values. "
     "Others like it may have been stretched: encode with -color_range pc"
@@ -41,17 +44,24 @@ _FALSE_RANGE = (
 
 
 class VideoFile:
-    """Opening decodes the first frame, which fixes time zero and the size. See `VideoSource`."""
+    """Opening decodes the first frame, which fixes time zero and the size. See `VideoSource`.
+
+    It has a `muxer` if it is to be stored as it is.
+    """
 
     def __init__(self, file: File, files: Files, options: Options, track: int | None) -> None:
         self.remarks: frozenset[str] = frozenset()
         self._file, self._files, self._options = file, files, options
         self._asked_track = track
         self._demand: Demand | None = None
-        self._trusts_times = self._decodes = True
+        self._trusts_times = self._decodes = self._needs_pixels = True
+        self.fallback: str | None = None
+        self.muxer: PacketMuxer | None = None
         self._chosen: TrackChoice | None = None
         self._head: Iterator[Frame] | None = None  # the first decoding pass, until a seek ends it
+        self._again: Iterator[Slot] | None = None  # that pass's slots, while it may be replaced
         self._track = self._open_track()
+        self._keeper = keeper_of(self._track) if options.encoding == "source" else None
         self.choice: object = self._track.stream.index
         self._is_indexed = is_fully_indexed(self._track.stream)  # before reading adds to the index
         try:
@@ -75,11 +85,13 @@ class VideoFile:
         return FileSoundtrack(self._open_container, zero, sample_rate, seek_stream)
 
     def timed_frames(self, demand: Demand) -> Iterator[TimedFrame]:
-        self._demand = demand
+        self._demand, self._again = demand, None
         timed_frames, reached_us, tried_us = self._from_start(), 0, 0
         while True:
             needed_us = demand.next_needed_us()
             if needed_us > tried_us and self._is_worth_seeking(reached_us, needed_us):
+                if self._keeper and reached_us:
+                    self._keeper.finish_group()
                 timed_frames, tried_us = self._from(needed_us), needed_us
             batch = self._next_batch(timed_frames, reached_us, demand.next_end_us())
             yield from batch
@@ -89,9 +101,16 @@ class VideoFile:
 
     def stop_decoding(self) -> bool:
         """Makes `timed_frames` go by the packets alone and give no images, if it can."""
-        if self._packets_match_frames:
-            self._decodes, self._checks_keys, self._head = False, False, None
+        if self._packets_match_frames and self._decodes:
+            again = self._head and self._again
+            self._head = undecoded_frames(again, self._timeline.zero) if again else None
+            self._decodes, self._checks_keys, self._again = False, False, None
         return not self._decodes
+
+    def forgo_pixels(self, *, trusts: bool) -> None:
+        """Frames will be decoded only to notice damage, or if it `trusts` them not at all."""
+        if not (trusts and self.stop_decoding()) and self._track.stream.name == "h264":
+            self._needs_pixels, self._head = False, None
 
     def table(self) -> FrameTable:
         if not self._packets_match_frames:
@@ -132,6 +151,8 @@ class VideoFile:
             stream = container.streams[self._chosen.stream_index]
             assert isinstance(stream, av.VideoStream)
             check_frame_size(stream.height, stream.width)
+            if not self._needs_pixels:  # deblocking is a fifth of the work, and finds no damage
+                stream.codec_context.options["skip_loop_filter"] = "all"
         except BaseException:
             container.close()
             raise
@@ -191,6 +212,23 @@ class VideoFile:
         self._checks_keys = image.key_frame and not track.bitstream.has_units
         self.has_audio = bool(track.container.streams.audio)
         self._declared_us = self._timeline.to_us(track.declared_end() or -FOREVER)
+        if self._options.encoding == "source":
+            self._keep_or_fall_back(head, frames, image)
+
+    def _keep_or_fall_back(
+        self, head: list[Frame], rest: Iterator[Frame], first: av.VideoFrame
+    ) -> None:
+        track, keeper = self._track, self._keeper
+        if keeper and track.stream.codec_context.has_b_frames and not head[0].slot.has_true_time:
+            head += itertools.islice(rest, _ORDER_FRAMES)
+        zero = self._timeline.zero
+        found = muxer_of(track, keeper, head, first, self.display, zero, self._options)
+        if isinstance(found, PacketMuxer):
+            self.muxer = found
+            return
+        if keeper:
+            keeper.is_needed = False
+        self.fallback, self._keeper = found, None
 
     def _pixel_remarks(self, first: av.VideoFrame) -> frozenset[str]:
         if self._options.color == "gray16":
@@ -200,7 +238,10 @@ class VideoFile:
 
     def _read_head(self) -> tuple[Iterator[Frame], list[Frame]]:
         """The frames up to the first image, and at least two; and the rest to come."""
-        frames, head, has_image = self._decode(), [], False
+        slots, head, has_image = self._slots(has_sought=False), [], False
+        if self._options.trust_videos:
+            slots, self._again = itertools.tee(slots)
+        frames = iter(FrameDecoder(self._track, slots, self._wants))
         for frame in frames:
             head.append(frame)
             has_image = has_image or frame.image is not None
@@ -208,11 +249,15 @@ class VideoFile:
                 break
         return frames, head
 
+    def _slots(self, *, has_sought: bool) -> Iterator[Slot]:
+        slots = self._track.slots()
+        return self._keeper.keep(slots, has_sought=has_sought) if self._keeper else slots
+
     def _decode(self, *, has_sought: bool = False) -> Iterator[Frame]:
+        slots = self._slots(has_sought=has_sought)
         if not self._decodes:
-            zero = None if has_sought else self._timeline.zero
-            return undecoded_frames(self._track.slots(), zero)
-        return iter(FrameDecoder(self._track, self._wants))
+            return undecoded_frames(slots, None if has_sought else self._timeline.zero)
+        return iter(FrameDecoder(self._track, slots, self._wants))
 
     def _wants(self, slot: Slot) -> bool:
         if self._demand is None or slot.time is None:
@@ -239,7 +284,7 @@ class VideoFile:
         # A generator, so that nothing is opened again unless it is read.
         if self._head is None:
             self._rewind()
-        frames, self._head = self._head or self._decode(), None
+        frames, self._head, self._again = self._head or self._decode(), None, None
         yield from self._timeline.timed_frames(frames)
 
     def _from(self, needed_us: int) -> Iterator[TimedFrame]:
@@ -262,7 +307,8 @@ class VideoFile:
     def _may_start(self, timed: TimedFrame, needed_us: int) -> bool:
         """False for the frames between a key frame that proves to be none and a true one."""
         is_key = isinstance(timed.image, av.VideoFrame) and timed.image.key_frame
-        return is_key or not self._checks_keys or timed.time_us > needed_us
+        is_kept = timed.kept is not None or self._keeper is None
+        return (is_kept and (is_key or not self._checks_keys)) or timed.time_us > needed_us
 
     def _seek_targets(self, time_us: int) -> Iterator[int]:
         """Ever earlier seek targets. If all of them fail, the caller reads from the start."""

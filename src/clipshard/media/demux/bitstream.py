@@ -91,6 +91,17 @@ class Bitstream:
             return all(unit == 1 or 6 <= unit <= 12 for unit in self._units(packet))
         return all(unit >> 1 in (0, 2, 4, 6, 8, 35, 38, 39, 40) for unit in self._units(packet))
 
+    def units_of(self, data: bytes) -> list[bytes]:
+        """The well-formed NAL units, without the zeros that lie between start codes."""
+        bodies = map(bytes, self._bodies(memoryview(data)))
+        units = (unit if self.size_bytes else unit.rstrip(b"\0") for unit in bodies)
+        return [unit for unit in units if unit and unit[0] < 0x80]
+
+    @property
+    def size_bytes(self) -> int:
+        """Those of the size before each NAL unit; 0 where units follow start codes."""
+        return self._size_bytes
+
     def _units(self, packet: memoryview) -> Iterator[int]:
         """The first byte of each NAL unit, and 255 for anything that is not one."""
         return (body[0] for body in self._bodies(packet))

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from clipshard.media.packets import KeptFrame
 from clipshard.media.timing import FOREVER
 from .container import Packet
 
@@ -41,6 +42,7 @@ class Slot:
     next: int = FOREVER
     has_true_time: bool = False
     is_overlapped: bool = False
+    kept: KeptFrame | None = None
 
     @property
     def size(self) -> int:

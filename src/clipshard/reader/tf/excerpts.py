@@ -126,7 +126,11 @@ class ExcerptReader:
                 key: each.stream.codec.graph_fetch(data, piece.frames[key], is_taken)
                 for key, each in self.streams.items()
             }
-            return piece._replace(frames=piece.frames | images)
+            parts = {
+                key: each.stream.codec.graph_trim(images[key], piece.parts[key])
+                for key, each in self.streams.items()
+            }
+            return piece._replace(frames=piece.frames | images, parts=parts)
 
         return read_records(path, offset, count).map(no_autograph(share))
 

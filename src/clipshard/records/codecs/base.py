@@ -78,12 +78,14 @@ class Codec(ABC):
         dtype: That of the pixels. Only a lossless codec is given `uint16`, with one channel.
         has_pixels: Whether frames can be decoded from it. Otherwise only their size is kept.
         format: The record's `image/format`.
+        format_version: The first that has it.
         bytes_a_pixel: A usual size in colour, at the default quality; `gray_share` of it in gray.
         is_intra: Whether each item of its `data` is one frame, which can go to another record.
         prefers_planes: Whether 4:2:0 planes are cheaper to encode than RGB, and lose no more.
     """
 
     format: ClassVar[bytes]
+    format_version: ClassVar[int] = 1
     bytes_a_pixel: ClassVar[float]
     gray_share: ClassVar[float] = 1 / 3
     is_intra: ClassVar[bool] = False
@@ -153,6 +155,10 @@ class Codec(ABC):
     def graph_fetch(self, record: Any, places: Any, is_taken: Any) -> Any:
         """The *images* at some places. Those that are not taken may be left empty."""
         return places
+
+    def graph_trim(self, images: Any, parts: Tensors) -> Tensors:
+        """`parts`, which may lose what those images do not need."""
+        return parts
 
     @abstractmethod
     def graph_decode(self, images: Any, parts: Tensors, shape: tuple[Any, Any, int]) -> Any:

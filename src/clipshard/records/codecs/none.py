@@ -17,6 +17,7 @@ class NoPixels(Codec):
     is_intra = True
     prefers_planes = True
     has_pixels = False
+    format_version = 2
 
     def prepare(self, picture: Picture, quality: int) -> None:
         return None

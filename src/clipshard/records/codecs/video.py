@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from clipshard.lazy import tf
 from clipshard.pictures import Pictures
 from clipshard.pictures.ycbcr import Pixels, to_pixels
 from clipshard.records import keys
-from clipshard.records.example import Feature, SequenceExample
+from clipshard.records.example import Feature, SequenceExample, ints
 from clipshard.records.stored import StoredRecord
 from .base import Codec, EncodedFrames, Tick, read_shape
 
@@ -19,6 +19,9 @@ _LARGEST_READ_WHOLE = 256 << 10  # bytes; reading only some packets takes two mo
 
 
 class Video(Codec):
+    """`graph_parts` name what `frames_of` takes of all that `graph_load` keeps."""
+
+    graph_parts: ClassVar[tuple[str, ...]] = ("movie",)
     format = b"MP4"
     bytes_a_pixel = 0.03
     gray_share = 0.85
@@ -42,6 +45,7 @@ class Video(Codec):
 
     def write_data(self, data: Sequence[bytes], example: SequenceExample, prefix: str) -> None:
         example.context[prefix + keys.MEDIA] = Feature("bytes", data)
+        example.context[prefix + keys.MEDIA_START] = ints(*example.lists[keys.TIMESTAMPS][0].values)
 
     def read_data(self, example: SequenceExample, prefix: str) -> Sequence[bytes]:
         return [example.one(prefix + keys.MEDIA)]
@@ -69,18 +73,23 @@ class Video(Codec):
         return tf.range(first, stop), kept
 
     def graph_decode(self, images: Any, parts: Tensors, shape: tuple[Any, Any, int]) -> Any:
-        inputs = [images, parts["movie"], parts["span"], tf.stack(shape)]
+        inputs = [images, parts["span"], tf.stack(shape), *map(parts.get, self.graph_parts)]
         pixels = tf.numpy_function(self._decode_movies, inputs, tf.uint8, stateful=False)
         return tf.reshape(pixels, [size_of(images), *shape])
 
-    def _decode_movies(self, numbers: Any, movies: Any, spans: Any, shape: Any) -> Pixels:
+    def frames_of(self, count: int, shape: tuple[int, ...], kept: Sequence[Any]) -> EncodedFrames:
+        """From one record's `graph_parts`."""
+        return EncodedFrames(self, kept[:1], count, shape)
+
+    def _decode_movies(self, numbers: Any, spans: Any, shape: Any, *parts: Any) -> Pixels:
         pieces = []
         # In runs, since a looped sample comes back to its first record.
         owners = spans[:, 0].searchsorted(numbers, "right") - 1
         edges = np.flatnonzero(np.diff(owners)) + 1
         for owner, wanted in zip(owners[[0, *edges]], np.split(numbers, edges), strict=True):
             first, stop = spans[owner].tolist()
-            frames = EncodedFrames(self, [movies[owner]], stop - first, tuple(shape.tolist()))
+            kept = [each[owner] for each in parts]
+            frames = self.frames_of(stop - first, tuple(shape.tolist()), kept)
             pieces.append(frames.decode((wanted - first).tolist()))
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from clipshard.errors import FaultError
 from clipshard.media.limits import check_frame_size
-from clipshard.media.sizes import Display
 from clipshard.media.sources import Demand, TimedFrame
 from clipshard.media.timing import FOREVER, FrameTable
+from clipshard.pictures.convert.display import Display
 from clipshard.pictures.ycbcr import Pixels
 from clipshard.records.spans import to_microseconds
 
@@ -28,6 +28,7 @@ class Stills(ABC):
     choice: object = None
     tick_us = zero_us = 0
     remarks: frozenset[str] = frozenset()
+    fallback: str | None = "is images, and has no packets"
 
     def __init__(self, count: int, rate: Fraction | None, height: int, width: int) -> None:
         check_frame_size(height, width)

@@ -10,10 +10,10 @@ import simplejpeg
 from PIL import ExifTags, Image, ImageOps, TiffImagePlugin
 
 from clipshard.errors import FaultError
-from clipshard.media.convert.depth import depth_remarks
 from clipshard.media.convert.values import not_values
 from clipshard.media.limits import MAX_PIXELS, check_frame_size
 from clipshard.pictures import stills
+from clipshard.pictures.convert.depth import depth_remarks
 from clipshard.pictures.ycbcr import Pixels
 from clipshard.storage.pointers import describe_pointer
 

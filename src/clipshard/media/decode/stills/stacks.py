@@ -14,12 +14,12 @@ from PIL import Image, TiffImagePlugin
 
 from clipshard import storage
 from clipshard.errors import FaultError
-from clipshard.media.convert.depth import depth_remarks
 from clipshard.media.convert.values import value_remarks
 from clipshard.media.files import Files
 from clipshard.media.limits import check_frame_size
 from clipshard.options import Options
 from clipshard.pictures import stills
+from clipshard.pictures.convert.depth import depth_remarks
 from clipshard.pictures.ycbcr import Pixels
 from .base import Stills
 from .images import check_samples, page_values

@@ -1,0 +1,342 @@
+"""`--encoding source` gives what `png` gives, from the video's own packets."""
+
+import io
+
+import av
+import numpy as np
+import pytest
+
+from clipshard.errors import Fault
+from clipshard.media.decode import frames as decoding
+from clipshard.media.demux import keeping
+from clipshard.pictures.packets.playing import PacketPlayer
+from clipshard.pictures.packets.table import PacketTable
+from clipshard.pictures.packets.trail import TRAIL
+from clipshard.records.codecs.source import is_original
+from clipshard.records.parts import REENCODED
+from tests.media.making import KINDS, X264, X265, Kind, numbered, packet_places, remux, write
+from tests.media.running import WHOLE, decode, decode_all, frames, seconds
+from tests.support.videos import frame_numbers
+
+SPANS = [WHOLE, seconds(0.42, 1.1), seconds(1.85), frames(23, 25), seconds(2.01, "2.0100001")]
+SAMPLINGS = [{}, {"fps": 1}, {"fps": 40, "color": "gray"}, {"num_frames": 3}]
+AV1 = Kind("libsvtav1", {"preset": "12", "svtav1-params": "lp=1:keyint=12"})
+KEPT = {
+    name: KINDS[name]
+    for name in ("h264.mp4", "open_gop.mp4", "hevc.mp4", "open_gop.ts", "vp9.webm", "mpeg4.avi")
+}
+MORE_KEPT = {
+    name: KINDS[name]
+    for name in (
+        *("fragments.mp4", "ten_bit.mp4", "no_key_frames.mp4", "h264.mkv", "full_chroma.mkv"),
+        *("h264.ts", "mpeg2.ts", "h264.flv"),
+    )
+} | {
+    "hevc.ts": Kind("libx265", X265),
+    "hevc.mkv": Kind("libx265", X265, "yuv422p10le"),
+    "gray.mp4": Kind("libx265", X265, "gray"),
+    "av1.mkv": AV1,
+    "av1.mp4": AV1,
+    "mpeg4.mp4": Kind("mpeg4", {"bf": "2"}),
+    "mpeg2.mov": Kind("mpeg2video", {"bf": "2"}),
+    "baseline.mov": Kind(options={"profile": "baseline"}),
+}
+every_kept_kind = pytest.mark.parametrize(
+    "name", [*KEPT, *(pytest.param(name, marks=pytest.mark.slow) for name in MORE_KEPT)]
+)
+
+
+@pytest.fixture(scope="module")
+def made(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("source")
+
+    def make(name):
+        if not (folder / name).exists():
+            write(folder / name, textured(60), (KINDS | MORE_KEPT)[name])
+        return folder / name
+
+    return make
+
+
+@pytest.fixture
+def sent(monkeypatch):
+    """The numbers of the packets that readers decode."""
+    numbers, send = [], PacketPlayer._send
+    TRAIL.clear()
+    monkeypatch.setattr(
+        PacketPlayer, "_send", lambda it, n, *a, **k: numbers.append(n) or send(it, n, *a, **k)
+    )
+    return numbers
+
+
+def textured(count):
+    """Numbered frames with a moving pattern, which a wrong reference frame would spoil."""
+    noise = (
+        np.random.default_rng(0).integers(0, 256, (3, 24, 3), np.uint8).repeat(4, 0).repeat(4, 1)
+    )
+    images = numbered(count, 64)
+    for number, image in enumerate(images):
+        image[32:44] = np.roll(noise, number, 1)
+    return images
+
+
+def stored(clip):
+    return [part.streams["video"] for part in clip.parts]
+
+
+def causes(clip):
+    return [remark.partition("the source ")[2] for remark in remarks(clip) if REENCODED in remark]
+
+
+def remarks(clip):
+    return sorted(clip.parts[-1].remarks)
+
+
+def assert_like_png(path, *spans, **options):
+    """Returns the clips. One that was encoded again need only have the same frames."""
+    clips = decode_all(path, *spans, encoding="source", **options)
+    plain = {name: value for name, value in options.items() if name != "part_size"}
+    pngs = decode_all(path, *spans, encoding="png", size="source", **plain)
+    for clip, png in zip(clips, pngs, strict=True):
+        if isinstance(png, Fault):
+            assert clip == png
+            continue
+        assert not isinstance(clip, Fault), clip
+        assert (clip.times, clip.parts[-1].end_us) == (png.times, png.parts[-1].end_us)
+        assert [each for each in remarks(clip) if REENCODED not in each] == remarks(png)
+        assert {is_original(each) for each in stored(clip)} == {not causes(clip)}
+        for name in png.parts[0].streams:
+            pixels, right = clip.pixels_of(name), png.pixels_of(name)
+            assert pixels.shape == right.shape
+            assert causes(clip) or np.array_equal(pixels, right)
+    return clips
+
+
+def played(part):
+    """What a player shows of a part's MP4, by the times of the record."""
+    with av.open(io.BytesIO(part.streams["video"].data[0])) as container:
+        return {
+            round(frame.time * 1e6) + part.timestamps_us[0]: frame.to_ndarray(format="rgb24")
+            for frame in container.decode(video=0)
+        }
+
+
+@every_kept_kind
+def test_every_span_and_sampling_gives_what_png_gives(made, name):
+    for sampling in SAMPLINGS:
+        clips = assert_like_png(made(name), *SPANS, **sampling)
+        assert [causes(clip) for clip in clips] == [[]] * len(SPANS)
+
+
+@every_kept_kind
+def test_each_frame_decodes_alone_and_in_order(made, name):
+    (movie,) = stored(decode(made(name), encoding="source"))
+    whole = movie.decode()
+    for number in [*range(59, -1, -1), *range(60)]:
+        assert np.array_equal(movie.decode([number])[0], whole[number]), number
+
+
+@every_kept_kind
+def test_a_player_shows_the_clips_frames_at_their_times(made, name):
+    for clip in decode_all(made(name), *SPANS, encoding="source"):
+        shown = played(clip.parts[0])
+        assert list(shown) == clip.times
+        assert frame_numbers(list(shown.values())) == clip.numbers
+    for fps in (1, 5):
+        sampled = decode(made(name), encoding="source", fps=fps)
+        if fps == 5 or not name.startswith("open_gop"):
+            shown = played(sampled.parts[0])
+            assert frame_numbers([shown[time] for time in sampled.times]) == sampled.numbers
+
+
+@every_kept_kind
+def test_the_bytes_owe_nothing_to_other_clips_or_to_trust(made, name):
+    for sampling in SAMPLINGS[:2]:
+        together = decode_all(made(name), *SPANS, encoding="source", **sampling)
+        for span, clip in zip(SPANS[1:3], together[1:3], strict=True):
+            for trust in (False, True):
+                alone = decode(made(name), span, encoding="source", trust_videos=trust, **sampling)
+                assert (alone.times, alone.data) == (clip.times, clip.data)
+
+
+@pytest.mark.parametrize("name", ["h264.mp4", "open_gop.mp4", "hevc.mp4"])
+def test_parts_are_bounded_by_their_bytes_and_begin_at_key_frames(made, name):
+    limit = len(decode(made(name), encoding="source").data[0]) * 2 // 3
+    (clip,) = assert_like_png(made(name), seconds(0.1), part_size=limit / 1e6)
+    assert len(clip.parts) > 1
+    for part in clip.parts[1:]:
+        assert part.timestamps_us[0] % (12 * 40_000) == 0
+    for movie in stored(clip):
+        table = PacketTable(lambda extents, it=movie: [it.data[0][a:b] for a, b in extents])
+        assert sum(row.size for row in table.rows(0, table.packets)) <= limit
+
+
+def test_a_gop_larger_than_a_part_stays_whole_unless_it_fits_no_record(made, monkeypatch):
+    (clip,) = assert_like_png(made("h264.mp4"), WHOLE, part_size=0.001)
+    assert [len(part.timestamps_us) for part in clip.parts] == [12] * 5
+    monkeypatch.setattr(keeping, "MAX_PART_BYTES", packet_places(made("h264.mp4"))[0][1] + 1)
+    fault = decode(made("h264.mp4"), encoding="source")
+    assert fault.kind == "too_large"
+    assert "--encoding video" in fault.reason
+
+
+def test_sound_and_flow_are_those_of_png_across_parts(tmp_path):
+    sound = "aac", 16000, [(0, np.sin(np.arange(32000) / 9)[None] / 2)]
+    path = write(tmp_path / "a.mp4", textured(40), sound=sound)
+    for options in ({"part_size": 0.04}, {"part_size": 0.15, "flow": True}):
+        clip = decode(path, encoding="source", audio=8000, **options)
+        png = decode(path, encoding="png", audio=8000, flow=options.get("flow"))
+        assert len(clip.parts) > 1
+        assert np.array_equal(clip.pixels, png.pixels)
+        assert np.array_equal(clip.audio, png.audio)
+        assert [each for part in clip.parts for each in part.flow] == list(png.parts[0].flow)
+
+
+def test_a_step_gets_pictures_in_bounded_parts_with_their_packets(made):
+    clip = decode(made("open_gop.mp4"), encoding="source", encode=False, part_size=0.1)
+    assert np.array_equal(clip.pixels, decode(made("open_gop.mp4"), encoding="png").pixels)
+    for part in clip.parts:
+        assert part.streams["video"].nbytes <= 100_000
+        assert np.array_equal(part.originals["video"].decode(), part.streams["video"].to_array())
+
+
+def test_a_sparse_clip_stores_only_the_packets_of_its_frames(tmp_path):
+    path = write(tmp_path / "a.mp4", numbered(240), times=[30_000 * n for n in range(240)])
+    (clip,) = assert_like_png(path, WHOLE, num_frames=2)
+    shown = played(clip.parts[0])
+    assert clip.numbers == frame_numbers([shown[time] for time in clip.times]) == [60, 180]
+    assert len(shown) < 24
+
+
+def test_further_streams_keep_their_own_packets_and_depth_is_lossless(made, tmp_path):
+    depth = [av.VideoFrame.from_ndarray(np.full((8, 8), n, "u2"), "gray16le") for n in range(60)]
+    streams = {
+        "side": (made("hevc.mp4"), 0.3),
+        "range": write(tmp_path / "d.mkv", depth, Kind("ffv1", pix_fmt="gray16le")),
+    }
+    for sampling in SAMPLINGS[:2]:
+        options = {"streams": streams, "depth": ["range"], **sampling}
+        (clip,) = assert_like_png(made("h264.mp4"), seconds(0.5, 2), **options)
+        assert not causes(clip)
+        assert is_original(clip.parts[0].streams["side"])
+
+
+@pytest.mark.parametrize("name", ["h264.mp4", "open_gop.mp4", "hevc.mp4"])
+def test_frames_that_an_edit_list_hides_are_decoded_and_not_shown(made, tmp_path, name):
+    def hide_five(packets):
+        for packet in packets:
+            packet.pts, packet.dts = packet.pts - 5 * 512, packet.dts - 5 * 512
+        return packets
+
+    path = remux(made(name), tmp_path / "a.mp4", hide_five)
+    whole, *_ = assert_like_png(path, *SPANS)
+    assert whole.numbers == frame_numbers(list(played(whole.parts[0]).values())) == [*range(5, 60)]
+    assert decode(path, encoding="source", trust_videos=True).data == whole.data
+
+
+def test_colour_tags_that_only_the_container_has_are_kept(made, tmp_path):
+    path = tmp_path / "a.mkv"
+    with av.open(str(made("h264.mp4"))) as old, av.open(str(path), "w") as new:
+        stream = new.add_stream_from_template(old.streams.video[0])
+        stream.colorspace, stream.color_range = 1, 2
+        for packet in filter(lambda each: each.size, old.demux(video=0)):
+            packet.stream = stream
+            new.mux(packet)
+    (clip,) = assert_like_png(path, seconds(1, 2))
+    untagged = decode(made("h264.mp4"), seconds(1, 2), encoding="source")
+    assert not causes(clip)
+    assert not np.array_equal(clip.pixels, untagged.pixels)
+
+
+def test_a_key_frame_gets_the_parameter_sets_of_an_earlier_packet(made, tmp_path):
+    other = Kind(options={"x264-params": X264["x264-params"] + ":cabac=0"})
+    with av.open(str(write(tmp_path / "b.mp4", textured(60), other))) as container:
+        config = container.streams.video[0].codec_context.extradata
+        later = [bytes(each) for each in container.demux(video=0) if each.size]
+    end = 8 + int.from_bytes(config[6:8])
+    size = int.from_bytes(config[end + 1 : end + 3])
+    later[24] = b"\0\0" + config[6:end] + b"\0\0" + config[end + 1 : end + 3 + size] + later[24]
+
+    def change_midway(packets):
+        for number, old in enumerate(packets[24:], 24):
+            packets[number] = new = av.Packet(later[number])
+            new.pts, new.dts, new.duration = old.pts, old.dts, old.duration
+            new.time_base, new.is_keyframe = old.time_base, old.is_keyframe
+        return packets
+
+    path = remux(made("h264.mp4"), tmp_path / "a.mp4", change_midway)
+    _, late = assert_like_png(path, WHOLE, seconds(2))
+    assert (late.numbers, causes(late)) == ([*range(50, 60)], [])
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "cause"),
+    [
+        ("h264.mp4", {"short_side": 32}, "must be shrunk, or fitted to --size"),
+        ("interlaced.ts", {}, "must be deinterlaced"),
+        ("mjpeg.avi", {}, "has a codec that does not fit MP4 (mjpeg)"),
+        ("h264.avi", {}, "has times that do not fit MP4"),
+        ("bare.h264", {"trust_videos": True}, "has times that do not fit MP4"),
+    ],
+)
+def test_a_video_that_cannot_be_kept_is_encoded_as_video_is(made, name, options, cause):
+    clip = decode(made(name), seconds(1, 2), encoding="source", **options)
+    size = {"short_side": options.get("short_side")}
+    assert clip.data == decode(made(name), seconds(1, 2), encoding="video", **size).data
+    assert (causes(clip), clip.numbers) == ([cause], [*range(25, 50)])
+
+
+def test_a_trusted_video_is_decoded_no_further_than_its_first_frames(made, monkeypatch):
+    packets, send = [], decoding.FrameDecoder._send
+    monkeypatch.setattr(decoding.FrameDecoder, "_send", lambda *a: packets.append(a) or send(*a))
+    clip = decode(made("h264.mp4"), encoding="source", trust_videos=True)
+    assert clip.numbers == [*range(60)]
+    assert len(packets) < 12
+
+
+@pytest.mark.parametrize("name", ["h264.mp4", "hevc.mp4"])
+def test_damage_is_rejected_or_if_trusted_raises_when_it_is_read(made, tmp_path, name):
+    data, (start, size) = bytearray(made(name).read_bytes()), packet_places(made(name))[26]
+    data[start : start + size] = bytes(size)
+    (path := tmp_path / name).write_bytes(data)
+    whole, early = assert_like_png(path, WHOLE, seconds(0, 0.5))
+    assert (whole.kind, early.numbers) == ("damaged", [*range(13)])
+    (movie,) = stored(decode(path, encoding="source", trust_videos=True))
+    assert frame_numbers(movie.decode([3, 55])) == [3, 55]
+    with pytest.raises(ValueError, match=r"MP4.*--trust-videos"):
+        movie.decode(range(24, 36))
+
+
+def test_a_sample_decodes_only_the_packets_that_it_needs(made, sent):
+    (movie,) = stored(decode(made("h264.mp4"), encoding="source"))
+    assert frame_numbers(movie.decode([56, 24])) == [56, 24]
+    assert sent == [24, 48, 49, 50, 53]  # the B-frames that no other needs are left out
+
+
+@pytest.mark.parametrize("kind", [KINDS["h264.mp4"], KINDS["vp9.webm"]])
+def test_reading_in_order_does_not_decode_a_long_gop_again_and_again(tmp_path, sent, kind):
+    path = write(tmp_path / "a.mkv", numbered(120), kind, gop=1000)
+    (movie,) = stored(decode(path, encoding="source"))
+    for first in range(0, 119, 2):
+        assert frame_numbers(movie.decode(range(first, first + 3)[: 120 - first]))[0] == first
+    assert len(sent) < 130
+
+
+@pytest.mark.slow
+def test_every_shared_video_gives_what_png_gives(shared):
+    folders = (shared / name for name in ("videos", "faults", "misreads"))
+    skipped = {".md", ".json", ".txt", ".png", ".jpg", ".tif", ".tiff", ".npy"}
+    paths = [it for each in folders for it in sorted(each.rglob("*")) if it.suffix not in skipped]
+    encoded_again = {}
+    for path in filter(lambda each: each.is_file(), paths):
+        spans = seconds(0, 0.1), seconds(1.9, 2.1)
+        clips = assert_like_png(path, *spans)
+        for clip, trusted in zip(
+            clips, decode_all(path, *spans, encoding="source", trust_videos=True), strict=True
+        ):
+            if not isinstance(clip, Fault):
+                assert (trusted.times, trusted.data) == (clip.times, clip.data), path
+                encoded_again |= dict.fromkeys([path.name] * len(causes(clip)), causes(clip))
+    ordinary = {"R6llTwEh07w.mp4", "ssv2_166766.mp4", "av1_video.mkv", "sowt-with-video.mov"}
+    assert not encoded_again.keys() & {*ordinary, "starts_late.ts", "size_changes.ts"}
+    assert encoded_again["nasa_13013_rotated.mp4"] == ["must be turned upright"]
