@@ -1,10 +1,12 @@
 """`--encoding source` gives what `png` gives, from the video's own packets."""
 
 import io
+from concurrent.futures import ThreadPoolExecutor
 
 import av
 import numpy as np
 import pytest
+from av.packet import PacketSideData, packet_sidedata_type_from_literal
 
 from clipshard.errors import Fault
 from clipshard.media.decode import frames as decoding
@@ -21,15 +23,12 @@ from tests.support.videos import frame_numbers
 SPANS = [WHOLE, seconds(0.42, 1.1), seconds(1.85), frames(23, 25), seconds(2.01, "2.0100001")]
 SAMPLINGS = [{}, {"fps": 1}, {"fps": 40, "color": "gray"}, {"num_frames": 3}]
 AV1 = Kind("libsvtav1", {"preset": "12", "svtav1-params": "lp=1:keyint=12"})
-KEPT = {
-    name: KINDS[name]
-    for name in ("h264.mp4", "open_gop.mp4", "hevc.mp4", "open_gop.ts", "vp9.webm", "mpeg4.avi")
-}
+KEPT = ["open_gop.ts", "hevc.mp4", "vp9.webm"]
 MORE_KEPT = {
     name: KINDS[name]
     for name in (
         *("fragments.mp4", "ten_bit.mp4", "no_key_frames.mp4", "h264.mkv", "full_chroma.mkv"),
-        *("h264.ts", "mpeg2.ts", "h264.flv"),
+        *("h264.mp4", "open_gop.mp4", "h264.ts", "mpeg2.ts", "h264.flv", "mpeg4.avi"),
     )
 } | {
     "hevc.ts": Kind("libx265", X265),
@@ -234,6 +233,31 @@ def test_frames_that_an_edit_list_hides_are_decoded_and_not_shown(made, tmp_path
     assert decode(path, encoding="source", trust_videos=True).data == whole.data
 
 
+@pytest.mark.parametrize("name", ["h264.mp4", "open_gop.mp4"])
+def test_an_edit_list_may_join_stretches_between_key_frames(made, tmp_path, name):
+    path = remux(made(name), tmp_path / "a.mp4", list)
+    data = bytearray(path.read_bytes())
+    at = data.rindex(b"elst")
+    delay = int.from_bytes(data[at + 16 : at + 20])
+    edits = [(600, delay + 512 * first, 1 << 16) for first in (3, 30, 7)]
+    data[at + 8 : at + 24] = np.array([3, *np.ravel(edits)], ">u4").tobytes()
+    for kind in (b"moov", b"trak", b"edts", b"elst"):
+        at = data.rindex(kind)
+        data[at - 4 : at] = (int.from_bytes(data[at - 4 : at]) + 24).to_bytes(4)
+    path.write_bytes(data)
+    whole, *_ = assert_like_png(path, WHOLE, seconds(0.5, 0.8), seconds(1.3))
+    assert (whole.numbers, causes(whole)) == ([*range(3, 18), *range(30, 45), *range(7, 22)], [])
+    assert decode(path, encoding="source", trust_videos=True).data == whole.data
+
+
+def test_a_video_that_turns_interlaced_is_deinterlaced_when_it_is_read(made, tmp_path):
+    (path := tmp_path / "a.ts").write_bytes(
+        made("h264.ts").read_bytes() + made("interlaced.ts").read_bytes()
+    )
+    clips = assert_like_png(path, WHOLE, seconds(2.3, 2.7), seconds(3.1, 3.2))
+    assert [causes(clip) for clip in clips] == [[]] * 3
+
+
 def test_colour_tags_that_only_the_container_has_are_kept(made, tmp_path):
     path = tmp_path / "a.mkv"
     with av.open(str(made("h264.mp4"))) as old, av.open(str(path), "w") as new:
@@ -248,23 +272,29 @@ def test_colour_tags_that_only_the_container_has_are_kept(made, tmp_path):
     assert not np.array_equal(clip.pixels, untagged.pixels)
 
 
-def test_a_key_frame_gets_the_parameter_sets_of_an_earlier_packet(made, tmp_path):
+@pytest.mark.parametrize("name", ["in_packet.mp4", "in_container.flv"])
+def test_a_key_frame_gets_the_parameter_sets_of_an_earlier_packet(made, tmp_path, name):
     other = Kind(options={"x264-params": X264["x264-params"] + ":cabac=0"})
     with av.open(str(write(tmp_path / "b.mp4", textured(60), other))) as container:
         config = container.streams.video[0].codec_context.extradata
         later = [bytes(each) for each in container.demux(video=0) if each.size]
     end = 8 + int.from_bytes(config[6:8])
     size = int.from_bytes(config[end + 1 : end + 3])
-    later[24] = b"\0\0" + config[6:end] + b"\0\0" + config[end + 1 : end + 3 + size] + later[24]
+    if name == "in_packet.mp4":
+        later[24] = b"\0\0".join([b"", config[6:end], config[end + 1 : end + 3 + size]]) + later[24]
 
     def change_midway(packets):
         for number, old in enumerate(packets[24:], 24):
             packets[number] = new = av.Packet(later[number])
             new.pts, new.dts, new.duration = old.pts, old.dts, old.duration
             new.time_base, new.is_keyframe = old.time_base, old.is_keyframe
+        if name == "in_container.flv":
+            news = PacketSideData(packet_sidedata_type_from_literal("new_extradata"), len(config))
+            news.update(config)
+            packets[24].set_sidedata(news)
         return packets
 
-    path = remux(made("h264.mp4"), tmp_path / "a.mp4", change_midway)
+    path = remux(made("h264.mp4"), tmp_path / name, change_midway)
     _, late = assert_like_png(path, WHOLE, seconds(2))
     assert (late.numbers, causes(late)) == ([*range(50, 60)], [])
 
@@ -320,6 +350,15 @@ def test_reading_in_order_does_not_decode_a_long_gop_again_and_again(tmp_path, s
     for first in range(0, 119, 2):
         assert frame_numbers(movie.decode(range(first, first + 3)[: 120 - first]))[0] == first
     assert len(sent) < 130
+
+
+def test_threads_may_read_one_clip_in_any_order(made):
+    (movie,) = stored(decode(made("open_gop.mp4"), encoding="source"))
+    whole, draw = movie.decode(), np.random.default_rng(0)
+    picks = [[n, n + 1] for n in range(59)] + draw.integers(0, 60, (60, 3)).tolist()
+    with ThreadPoolExecutor(6) as pool:
+        for numbers, pixels in zip(picks, pool.map(movie.decode, picks), strict=True):
+            assert np.array_equal(pixels, whole[numbers])
 
 
 @pytest.mark.slow

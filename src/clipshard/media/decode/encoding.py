@@ -85,9 +85,11 @@ class PacketEncoder(StreamEncoder):
         assert source.muxer is not None
         self._muxer, self._source_codec = source.muxer, stream_of(stream.name, options).codec
         self._has_pictures = not request.encode or (options.flow and stream.name == FIRST_STREAM)
-        self._is_trusted = options.trust_videos and not self._has_pictures
-        if not self._has_pictures:
-            source.forgo_pixels(trusts=self._is_trusted)
+        self._is_trusted = (
+            options.trust_videos and not self._has_pictures and source.stop_decoding()
+        )
+        if not (self._has_pictures or self._is_trusted):
+            source.forgo_pixels()
 
     def prepare(self, timed: TimedFrame) -> KeptFrame:
         if (kept := timed.kept) is None:

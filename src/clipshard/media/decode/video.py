@@ -107,9 +107,9 @@ class VideoFile:
             self._decodes, self._checks_keys, self._again = False, False, None
         return not self._decodes
 
-    def forgo_pixels(self, *, trusts: bool) -> None:
-        """Frames will be decoded only to notice damage, or if it `trusts` them not at all."""
-        if not (trusts and self.stop_decoding()) and self._track.stream.name == "h264":
+    def forgo_pixels(self) -> None:
+        """Frames will be decoded only to notice damage, so their pixels may be wrong."""
+        if self._decodes and self._track.stream.name == "h264":
             self._needs_pixels, self._head = False, None
 
     def table(self) -> FrameTable:
