@@ -7,22 +7,28 @@ from .grouping import (
     grouped,
     is_first,
     is_repeated,
+    linked,
     numbers,
+    ranks,
     starts_of,
     stretches,
 )
 from .listed import ListedOnUse, unlisted
+from .text_map import TextMap
 
 __all__ = [
     "Column",
     "Indices",
     "ListedOnUse",
+    "TextMap",
     "batched",
     "first_seen",
     "grouped",
     "is_first",
     "is_repeated",
+    "linked",
     "numbers",
+    "ranks",
     "starts_of",
     "stretches",
     "unlisted",

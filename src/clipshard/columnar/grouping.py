@@ -1,7 +1,7 @@
 """Which of many values are equal, without a dictionary of them all."""
 
 from array import array
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import chain, islice, pairwise
 from typing import Any
 
@@ -31,6 +31,30 @@ def first_seen(values: Iterable[Hashable]) -> Indices:
         found.append(seen.setdefault(value, index))
     firsts[shared] = found
     return firsts
+
+
+def linked(keys: Iterable[Sequence[Hashable]], kinds: int) -> Indices:
+    """As `first_seen`, for items that each have a key of so many `kinds`, and are joined by any.
+
+    An item is also joined to all that those are. Keys are told apart by their hashes alone, so
+    once in a great while the items of two such sets get one number.
+    """
+    hashes = np.fromiter(map(hash, chain.from_iterable(keys)), np.int64).reshape(-1, kinds)
+    leaders = np.arange(len(hashes))
+    for of_kind in hashes.T:
+        _, starts, alike = np.unique(of_kind, return_index=True, return_inverse=True)
+        firsts = starts[alike]
+        while len(apart := np.flatnonzero(leaders != leaders[firsts])):
+            pairs = leaders[apart], leaders[firsts[apart]]
+            np.minimum.at(leaders, np.maximum(*pairs), np.minimum(*pairs))
+            while not np.array_equal(above := leaders[leaders], leaders):
+                leaders = above
+    return leaders
+
+
+def ranks(values: Iterable[Any]) -> Indices:
+    """For each value, how many distinct ones are less. It holds them all for a moment."""
+    return np.unique(np.fromiter(values, object), return_inverse=True)[1]
 
 
 def is_first(firsts: Indices) -> NDArray[np.bool_]:

@@ -4,6 +4,7 @@ import os
 from typing import NamedTuple
 
 from clipshard import storage
+from clipshard.columnar import Column
 from clipshard.errors import OptionError, OutputError
 from clipshard.records import layout
 from clipshard.records.dataset import DatasetInfo, load_info
@@ -33,7 +34,7 @@ def export_manifest(folder: str, output: str, *, overwrite: bool = False) -> Exp
         raise OutputError(
             f"{name} exists, and may hold your corrections; give another --output, or --overwrite"
         )
-    clips = load_clips(folder, info)
+    clips = Column(load_clips(folder, info))
     grid = to_grid(*make_rows(clips, info))
     notes = _describe(folder, info, clips)
     if excess := describe_excess(grid):
@@ -48,17 +49,18 @@ def _real(path: str) -> str:
     return path if storage.is_remote(path) else os.path.realpath(path)
 
 
-def _describe(folder: str, info: DatasetInfo, clips: list[SourcedClip]) -> list[str]:
+def _describe(folder: str, info: DatasetInfo, clips: Column[SourcedClip]) -> list[str]:
     notes = []
     if rejected := sum(info.rejected.values()):
         path = storage.redact(storage.join(folder, layout.REJECTED_FILE))
         notes.append(f"It leaves out {plural(rejected, 'rejected row')}; see {path}")
-    if guessed := sum(clip.provenance.is_span_guessed for clip in clips):
+    if guessed := sum(clips.each("provenance.is_span_guessed")):
         notes.append(
             f"For {plural(guessed, 'clip')}, start and end are the times that the records cover: "
             "the dataset does not keep the spans that were asked for"
         )
-    is_unplaced = any(clip.entry.video and not clip.provenance.file for clip in clips)
+    videos = zip(clips.each("entry.video"), clips.each("provenance.file.path"), strict=True)
+    is_unplaced = any(video and not path for video, path in videos)
     if is_unplaced and not info.options.get("video_root"):
         notes.append(
             "The dataset does not say where its videos were; "

@@ -4,13 +4,14 @@ import json
 import posixpath
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
 from clipshard import storage
+from clipshard.columnar import Column, Indices, first_seen, is_repeated, ranks
 from clipshard.manifests import cells
 from clipshard.manifests.columns import FIELDS, normal_name
 from clipshard.manifests.finder import resolve
@@ -46,11 +47,11 @@ from .timelines import read_spans
 _PARTNERS = {"start": "end", "start_frame": "end_frame"}
 
 
-def make_rows(clips: Sequence[SourcedClip], info: DatasetInfo) -> tuple[list[str], list[Cells]]:
+def make_rows(clips: Column[SourcedClip], info: DatasetInfo) -> tuple[list[str], Column[Cells]]:
     """The columns that the dataset needs, and its rows by video and time."""
     maker = _RowMaker(clips, info)
-    by_clip = storage.map_threaded(maker.rows_of, sorted(clips, key=_order))
-    rows = [row for each in by_clip for row in each]
+    by_clip = storage.map_threaded(maker.rows_of, clips.take(_order(clips)))
+    rows = Column(row for each in by_clip for row in each)
     used = {name for row in rows for name, cell in row.items() if cell is not None}
     used |= {end for start, end in _PARTNERS.items() if start in used}
     columns = dict.fromkeys([*FIELDS, *maker.stream_columns, *maker.fields, *OWN_COLUMNS])
@@ -60,11 +61,13 @@ def make_rows(clips: Sequence[SourcedClip], info: DatasetInfo) -> tuple[list[str
 class _RowMaker:
     """`fields` are those that have a column, by its header."""
 
-    def __init__(self, clips: Sequence[SourcedClip], info: DatasetInfo) -> None:
+    def __init__(self, clips: Column[SourcedClip], info: DatasetInfo) -> None:
         self._info, self._tag, self._reader = info, tag_of(info), RecordReader(cache_bytes=0)
         self._is_timeline = bool(info.options.get("timeline"))
-        self._sharing = Counter(map(_footage, clips))
-        self._unnumbered = Counter(_footage(c) for c in clips if c.entry.id == _base_id(c))
+        # For each footage that several clips share, how many of them have its id with no `#n`.
+        self._shared = Counter[tuple[str, Span]]()
+        for clip in clips.take(np.flatnonzero(is_repeated(first_seen(map(_footage, clips))))):
+            self._shared[_footage(clip)] += clip.entry.id == _base_id(clip)
         made = {
             Audio: True,
             Flow: True,
@@ -118,7 +121,7 @@ class _RowMaker:
         """Text, tokens and groups are no one span's, so rows without a span come first for them."""
         if (window := clip.provenance.span) != WHOLE:
             row |= zip(WINDOW, (window.start, window.end), strict=True)
-        if self._sharing[_footage(clip)] > 1:  # videos known only by a name, which is the same
+        if _footage(clip) in self._shared:  # videos known only by a name, which is the same
             row[DATASET] = f"{self._tag}/{clip.entry.id}"
         whole = {name: row.pop(name) for name in (Text.name, Tokens.name) if name in row}
         spans = [
@@ -135,9 +138,9 @@ class _RowMaker:
         """
         name, video = clip.entry.id, clip.entry.video
         if self._is_timeline:
-            return name == video and self._sharing[_footage(clip)] == 1
+            return name == video and _footage(clip) not in self._shared
         if name == _base_id(clip):
-            return self._unnumbered[_footage(clip)] == 1
+            return self._shared[_footage(clip)] <= 1
         stem, _, number = name.rpartition("#")
         return bool(video) and stem == _base_id(clip) and number.isdigit()
 
@@ -155,10 +158,20 @@ class _RowMaker:
             return {name: _cell(each, each.fetch(record, ())) for name, each in self._shown.items()}
 
 
-def _order(clip: SourcedClip) -> tuple[Any, ...]:
-    span, name = clip.provenance.span, clip.entry.id
-    end = np.inf if span.end is None else span.end
-    return clip.entry.video or "", _footage(clip)[0], span.unit, span.start, end, len(name), name
+def _order(clips: Column[SourcedClip]) -> Indices:
+    """By video, file, span and id. One key is held at a time."""
+    names = zip(clips.each("provenance.file.path"), clips.each("entry.video"), strict=True)
+    keys: list[Iterator[Any]] = [
+        (video or "" for video in clips.each("entry.video")),
+        (path or video or "" for path, video in names),
+        clips.each("provenance.span.unit"),
+        clips.each("provenance.span.start"),
+        (np.inf if end is None else end for end in clips.each("provenance.span.end")),
+        map(len, clips.each("entry.id")),
+        clips.each("entry.id"),
+    ]
+    order: Indices = np.lexsort([ranks(key) for key in reversed(keys)])
+    return order
 
 
 def _base_id(clip: SourcedClip) -> str:

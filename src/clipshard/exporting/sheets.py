@@ -1,17 +1,20 @@
 """Rows to the bytes of a file that a spreadsheet opens and saves without changing a value."""
 
+import codecs
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Context
 from fractions import Fraction
+from itertools import islice
 
+from clipshard.columnar import Column
 from clipshard.manifests.escapes import escape, escape_header
 
 Value = str | int | float | Fraction | None
 Cells = dict[str, Value]
-Grid = list[list[str | int | float | None]]
+Grid = Column[list[str | int | float | None]]
 
 # Excel's limits.
 _MOST_ROWS, _MOST_CHARACTERS = 1_048_576, 32_767
@@ -19,12 +22,14 @@ _MOST_ROWS, _MOST_CHARACTERS = 1_048_576, 32_767
 # point, or it would be read as a whole number that float32 does not hold.
 _SAVED_EXACTLY = re.compile(r"(?=.{1,11}\Z)(?!-0\.0\Z)-?(\d+|\d{1,7}\.\d+)")
 _DECIMALS = Context(prec=40)
+_ROWS_AT_ONCE = 1000
 
 
-def to_grid(columns: Sequence[str], rows: Sequence[Cells]) -> Grid:
+def to_grid(columns: Sequence[str], rows: Iterable[Cells]) -> Grid:
     """The header and the rows, escaped."""
-    grid: Grid = [[escape_header(name) for name in columns]]
-    return grid + [[_spell(row.get(name)) for name in columns] for row in rows]
+    grid: Grid = Column([[escape_header(name) for name in columns]])
+    grid.extend([_spell(row.get(name)) for name in columns] for row in rows)
+    return grid
 
 
 def describe_excess(grid: Grid) -> str | None:
@@ -41,9 +46,12 @@ def describe_excess(grid: Grid) -> str | None:
 
 def encode_csv(grid: Grid) -> Iterator[bytes]:
     """Excel needs the mark to see UTF-8. The quotes hold where `;` or a tab also divides cells."""
-    text = io.StringIO()
-    csv.writer(text, quoting=csv.QUOTE_ALL).writerows(grid)
-    yield text.getvalue().encode("utf-8-sig")
+    yield codecs.BOM_UTF8
+    rest = iter(grid)
+    while rows := list(islice(rest, _ROWS_AT_ONCE)):
+        text = io.StringIO()
+        csv.writer(text, quoting=csv.QUOTE_ALL).writerows(rows)
+        yield text.getvalue().encode()
 
 
 def encode_xlsx(grid: Grid) -> Iterator[bytes]:

@@ -6,8 +6,10 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any
 
+import numpy as np
+
 from clipshard.collector import collector_paused
-from clipshard.columnar import Column, is_repeated
+from clipshard.columnar import Column, TextMap, is_repeated
 from clipshard.errors import FaultError, ManifestError, OptionError
 from clipshard.manifests.cells import Marker
 from clipshard.manifests.columns import extra_names
@@ -34,6 +36,7 @@ from .like import load_base
 from .objects import ObjectPlanner
 from .renaming import follow_renamed
 from .reuse.exports import ExportedDataset
+from .reuse.notes import describe_reuse
 from .reuse.reusing import Reuse
 from .reuse.splits import describe_partial_division, keep_splits, restore_division
 from .schemas import SchemaChooser, has_video, row_with
@@ -121,7 +124,7 @@ class _Cataloguer:
         self.base, self.texts = load_base(options.like), TextReader(options.text_encoding)
         # Rows that are still to be cut are not the clips that --like or --reuse may have.
         if is_uncut := options.cut and manifest.uncut_rows is None:
-            self.base.stored.clear()
+            self.base.stored = TextMap()
         self.has_video = has_video(manifest.rows, options, self.base)
         if options.timeline:
             drafts, repeated = Drafts.of(gather_timelines(manifest, options)), Column[Rejection]()
@@ -133,40 +136,34 @@ class _Cataloguer:
         self.divided_into = list(options.split or ()) if all(drafts.splits()) else []
         self.reuse: Reuse | None = None
         self.exported: ExportedDataset | None = None
-        if options.reuse:
-            drafts = self._with_copies(list(drafts), is_uncut=bool(is_uncut))
         self.drafts = self.base.lacks(drafts)
+        if options.reuse:
+            self.reuse = Reuse(options, self.drafts)
+            self._keep_choices(self.reuse, self.drafts)
+            if is_uncut:
+                self.drafts.clear_faults()
         self.notes += assign_splits(drafts, options, self.base, duplicates)
         self.notes += duplicates.notes(self.base) if duplicates else ()
         self.absent = manifest.rejections + repeated
         if len(self.drafts) < len(drafts):
-            skipped = list(drafts.where(name in self.base.stored for name in drafts.ids()))
+            skipped = drafts.where(~np.isin(drafts.places, self.drafts.places))
             self.notes.append(f"Skipped {plural(len(skipped), 'clip')} that --like already has")
             self.notes += describe_changed_clips(skipped, self.base, options)
 
-    def _with_copies(self, clips: list[DraftClip], *, is_uncut: bool) -> Drafts:
-        """`Reuse` matches objects with objects, and sets their copies, faults and splits."""
-        new = [clip for clip in clips if clip.id not in self.base.stored]
-        self.reuse = Reuse(self.options, new)
-        self._keep_choices(self.reuse, new)
-        for clip in new if is_uncut else ():
-            clip.fault = None
-        return Drafts.of(clips)
-
-    def _keep_choices(self, reuse: Reuse, clips: list[DraftClip]) -> None:
+    def _keep_choices(self, reuse: Reuse, clips: Drafts) -> None:
         """Takes over the splits and the fixed indices that this build does not choose anew."""
         if not self.options.like:
             self.base.names = reuse.fixed_names()
             self.base.has_fixed_vocabulary = bool(self.base.names.vocabulary)
             if any(map(reuse.first.has_exported, self.manifest.rows)):
-                self.exported = ExportedDataset(reuse.first, reuse.matcher.stored, clips)
+                self.exported = ExportedDataset(reuse.stored, clips)
         if self.options.split:
             self.notes += describe_partial_division(clips, self.options)
             return
         divided_into = reuse.first.history.divided_into
-        if restored := restore_division(clips, reuse.matcher, divided_into):
+        if restored := restore_division(clips, reuse, divided_into):
             self.divided_into = list(divided_into)
-        self.notes += restored + keep_splits(clips, reuse.matcher, self.options)
+        self.notes += restored + keep_splits(clips, reuse, self.options)
 
     def make(self) -> Catalog:
         options, base, notes = self.options, self.base, self.notes
@@ -218,10 +215,8 @@ class _Cataloguer:
             object_classes.names,
             objects.keypoint_names,
         )
-        notes += self.reuse.notes(names, schema) if self.reuse else ()
-        planned = set(clips.ids()) if self.reuse else ()
-        kept = (draft for draft in self.drafts if draft.id in planned)
-        replaced = self.reuse.matcher.count_replaced(kept) if self.reuse else {}
+        notes += describe_reuse(self.reuse, options, names, schema) if self.reuse else ()
+        replaced = self.reuse.count_replaced(clips) if self.reuse else []
         return Catalog(
             clips,
             self.absent + unfit,
@@ -229,11 +224,11 @@ class _Cataloguer:
             names,
             tuple(notes),
             leaks,
-            history=self._history(sum(replaced.values())),
+            history=self._history(sum(replaced)),
             uncut_rows=self.manifest.uncut_rows,
             duplicates=self.duplicates.names if self.duplicates else None,
-            reused_checksums=self.reuse.checksums if self.reuse else (),
-            replaced=replaced,
+            reused_checksums=self.reuse.stored.checksums if self.reuse else (),
+            replaced=TextMap(clips.ids(), replaced) if self.reuse else {},
             base_step_fields=base.step_fields if options.like else None,
         )
 
@@ -249,7 +244,7 @@ class _Cataloguer:
         )
         if not (reuse := self.reuse):
             return history
-        dropped = len(reuse.matcher.stored) - replaced
+        dropped = len(reuse.stored.clips) - replaced
         return replace(history, step=reuse.step, sample=reuse.sample(), reused={"dropped": dropped})
 
     def _tokenizer(self) -> Tokenizer | None:

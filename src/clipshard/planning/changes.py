@@ -1,12 +1,12 @@
 """How the rows of clips that `--like` skips now differ from what is stored."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, groupby
 
 import numpy as np
 
+from clipshard.columnar import Column
 from clipshard.errors import DatasetError, FaultError
 from clipshard.manifests import cells
 from clipshard.manifests.object_refs import ObjectsRef
@@ -14,6 +14,7 @@ from clipshard.manifests.side_files import read_frame_labels
 from clipshard.manifests.text import TextReader
 from clipshard.options import Options
 from clipshard.records import keys
+from clipshard.records.by_shard import map_shards
 from clipshard.records.example import SequenceExample
 from clipshard.records.fields.base import Field
 from clipshard.records.fields.frame_labels import FrameLabels, LabelledSpans, Steps
@@ -22,9 +23,10 @@ from clipshard.records.fields.text import Text
 from clipshard.records.fields.tokens import Tokens
 from clipshard.records.parts import DecodedPart
 from clipshard.records.skimming import skim_clips
-from clipshard.storage import File, map_threaded
+from clipshard.storage import File
 from clipshard.text import abridge, plural, quote, shorten
 from .classes import Classes
+from .clip_columns import Drafts
 from .clips import DraftClip
 from .like import BaseDataset, BaseShard, StoredClip
 from .reuse.streams import stream_changes
@@ -32,33 +34,34 @@ from .splits import TRAIN_NAMES
 
 _SHOWN = 3
 
+_Pairs = list[tuple[DraftClip, StoredClip]]  # of one shard, in its order
 
-def describe_changed_clips(
-    skipped: Sequence[DraftClip], base: BaseDataset, options: Options
-) -> list[str]:
+
+def describe_changed_clips(skipped: Drafts, base: BaseDataset, options: Options) -> list[str]:
     """Notes on the clips whose videos, group, split, labels, text or features have changed."""
-    by_shard = defaultdict(list)
-    for clip in skipped:
-        by_shard[base.stored[clip.id].shard].append(clip)
+    places = base.places_of(skipped)
+    order = np.argsort(places, kind="stable")
+    pairs = zip(skipped.at(order), base.at(places[order]), strict=True)
+    by_shard = (list(each) for _, each in groupby(pairs, lambda pair: pair[1].shard))
     comparer = _Comparer(
         base, options, Classes(base.names.classes), Classes(base.names.frame_classes)
     )
-    changes: dict[str, str] = {}
-    troubles = []
-    for found, trouble in map_threaded(comparer.compare, list(by_shard.items())):
-        changes |= found
+    changes, troubles = Column[str | None](), []
+    for found, trouble in map_shards(comparer.compare, by_shard, len):
+        changes.extend(found)
         troubles += [trouble] if trouble else []
     notes = [
         f"Some skipped rows could not be compared with --like: {each}" for each in troubles[:1]
     ]
-    if changed := [clip for clip in skipped if clip.id in changes]:
-        named = [f"{clip.rows[0].source} ({changes[clip.id]})" for clip in changed]
+    in_order = zip(skipped.first("source"), changes.take(np.argsort(order)), strict=True)
+    if named := Column(f"{source} ({change})" for source, change in in_order if change):
         notes.append(
-            f"The rows now differ for {plural(len(changed), 'skipped clip')}, and what --like has "
+            f"The rows now differ for {plural(len(named), 'skipped clip')}, and what --like has "
             f"stays as it is: {abridge(named, _SHOWN)}. To correct it, build its whole manifest "
             "with --reuse; to add a row as a new clip, give it an id of its own"
         )
-    if placed := sum(isinstance(c.objects, ObjectsRef) or bool(c.masks) for c in skipped):
+    annotated = skipped.having("objects", "masks")
+    if placed := sum(isinstance(c.objects, ObjectsRef) or bool(c.masks) for c in annotated):
         notes.append(
             f"The objects and masks of {plural(placed, 'skipped clip')} were not compared with "
             "--like; if they have changed, build the whole manifest with --reuse"
@@ -73,25 +76,16 @@ class _Comparer:
     classes: Classes
     frame_classes: Classes
 
-    def compare(self, group: tuple[BaseShard, list[DraftClip]]) -> tuple[dict[str, str], str]:
-        """A difference of each clip that has one, by id; and why the shard is unreadable, if so."""
-        shard, clips = group
-        stored = self.base.stored
-        found = {c.id: each for c in clips if (each := next(self._in_index(c, stored[c.id]), ""))}
-        fields = {f: key for f in shard.info.schema.fields if (key := _key_of(f))}
-        wanted = [*fields.values(), *[keys.TIMESTAMPS] * shard.info.schema.has_frame_labels]
-        clips = sorted(clips, key=lambda clip: stored[clip.id].entry.offset)
+    def compare(self, pairs: _Pairs) -> tuple[list[str | None], str]:
+        """A difference of each clip, if it has one; and why the shard is unreadable, if so."""
+        found = {clip.id: next(self._in_index(clip, stored), None) for clip, stored in pairs}
+        shard, trouble = pairs[0][1].shard, ""
         try:
-            found = dict(self._in_provenance(shard, clips)) | found
-            if not fields:
-                return found, ""
-            skimmed = skim_clips(shard.path, (stored[c.id].entry for c in clips), wanted)
-            for clip, parts in zip(clips, skimmed, strict=True):
-                if field := next((f for f in fields if self._differs(f, clip, parts, shard)), None):
-                    found.setdefault(clip.id, f"other {field.name.replace('frame_', 'frame ')}")
+            for name, change in chain(_in_provenance(shard, pairs), self._in_records(shard, pairs)):
+                found[name] = found[name] or change
         except DatasetError as error:
-            return found, str(error)
-        return found, ""
+            trouble = str(error)
+        return list(found.values()), trouble
 
     def _in_index(self, clip: DraftClip, stored: StoredClip) -> Iterator[str]:
         entry = stored.entry
@@ -107,15 +101,15 @@ class _Comparer:
         if clip.split and clip.split.lower() not in (stored.shard.split.lower(), *divided):
             yield f"the split was {stored.shard.split} and is now {clip.split}"
 
-    def _in_provenance(self, shard: BaseShard, clips: list[DraftClip]) -> Iterator[tuple[str, str]]:
-        """The id and a difference of each clip that has another track or further stream."""
-        if not any(clip.streams or (clip.file and clip.file.track is not None) for clip in clips):
+    def _in_records(self, shard: BaseShard, pairs: _Pairs) -> Iterator[tuple[str, str]]:
+        """The id and a difference of each clip that has another value in some field."""
+        if not (fields := {f: key for f in shard.info.schema.fields if (key := _key_of(f))}):
             return
-        if by_id := shard.provenance():
-            for clip in clips:
-                known = by_id[self.base.stored[clip.id].entry.id]
-                if change := next(stream_changes(clip, known), None):
-                    yield clip.id, change
+        wanted = [*fields.values(), *[keys.TIMESTAMPS] * shard.info.schema.has_frame_labels]
+        skimmed = skim_clips(shard.path, (stored.entry for _, stored in pairs), wanted)
+        for (clip, _), parts in zip(pairs, skimmed, strict=True):
+            if field := next((f for f in fields if self._differs(f, clip, parts, shard)), None):
+                yield clip.id, f"other {field.name.replace('frame_', 'frame ')}"
 
     def _differs(
         self, field: Field, clip: DraftClip, parts: list[SequenceExample], shard: BaseShard
@@ -165,6 +159,16 @@ class _Comparer:
                 starts = {int(span.start), *[0] * (len(labels) == len(stored))}  # of video or span
                 return all([(n,) for n in labels[at:][: len(stored)]] != stored for at in starts)
         return not set(chain.from_iterable(stored)) <= {-1, *labels}
+
+
+def _in_provenance(shard: BaseShard, pairs: _Pairs) -> Iterator[tuple[str, str]]:
+    """The id and a difference of each clip that has another track or further stream."""
+    if not any(clip.streams or (clip.file and clip.file.track is not None) for clip, _ in pairs):
+        return
+    if by_id := shard.provenance():
+        for clip, stored in pairs:
+            if change := next(stream_changes(clip, by_id[stored.entry.id]), None):
+                yield clip.id, change
 
 
 def _key_of(field: Field) -> str | None:

@@ -2,22 +2,24 @@
 
 from abc import abstractmethod
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, repeat
 from operator import eq, is_not
 from typing import Any, Self, TypeVar, overload
 
 import numpy as np
+from numpy.typing import NDArray
 
 from clipshard.columnar import Column, Indices, batched, first_seen, numbers, starts_of, stretches
 from clipshard.errors import Fault
 from clipshard.manifests.rows import WHOLE, Row, cameras_of
 from clipshard.records.spans import Span
+from clipshard.storage import File
 from .clips import DraftClip, PlannedClip
-from .reuse.datasets import ClipCopy
+from .reuse.datasets import ClipCopies, ClipCopy
 
 C = TypeVar("C")
 T = TypeVar("T")
@@ -26,9 +28,25 @@ T = TypeVar("T")
 Encoded = tuple[tuple[int, ...], tuple[str, ...], tuple[int, ...]]
 
 
+@dataclass(frozen=True, eq=False)
+class _Copied:
+    """For each clip, the number of its copy among the `stored` ones, or -1."""
+
+    stored: ClipCopies
+    numbers: Indices
+    is_span_sure: NDArray[np.bool_]
+
+    def at(self, places: Indices) -> Iterator[ClipCopy | None]:
+        wanted = self.numbers[places]
+        copies = self.stored.take(wanted[wanted >= 0])
+        for number, is_sure in zip(numbers(wanted), self.is_span_sure[places], strict=True):
+            found = next(copies) if number >= 0 else None
+            yield replace(found, is_span_sure=False) if found and not is_sure else found
+
+
 @dataclass(eq=False)
 class ClipStore:
-    """`rows` lie clip after clip, `counts` of them each. `faults` and `copies` are by id."""
+    """`rows` lie clip after clip, `counts` of them each. `faults` are by id."""
 
     rows: Column[Row] = field(default_factory=Column)
     counts: Indices = field(default_factory=lambda: np.zeros(0, np.int64))
@@ -36,7 +54,7 @@ class ClipStore:
     splits: list[str | None] = field(default_factory=list)
     is_timeline: bool = False
     faults: dict[str, Fault] = field(default_factory=dict)
-    copies: dict[str, ClipCopy] = field(default_factory=dict)
+    copied: _Copied | None = None
     encoded: Column[Encoded | None] = field(default_factory=Column)
 
     @cached_property
@@ -97,7 +115,9 @@ class ClipColumns(Sequence[C]):
 
     def splits(self) -> Iterator[Any]:
         splits = self._store.splits
-        return iter(splits) if self._chosen is None else map(splits.__getitem__, self._places())
+        if self._chosen is None:
+            return iter(splits)
+        return map(splits.__getitem__, numbers(self._chosen))
 
     def spans(self) -> Iterator[Span]:
         if self._store.is_timeline:
@@ -111,8 +131,8 @@ class ClipColumns(Sequence[C]):
         )
 
     def copies(self) -> Iterator[ClipCopy | None]:
-        copies = self._store.copies
-        return map(copies.get, self.ids()) if copies else repeat(None, len(self))
+        copied = self._store.copied
+        return copied.at(self.places) if copied else repeat(None, len(self))
 
     def footage(self) -> Indices:
         """As `first_seen`, of their videos, tracks and streams. Clips with no video share none."""
@@ -125,6 +145,11 @@ class ClipColumns(Sequence[C]):
     def videos(self) -> Indices:
         """A number for each clip. It is the same for those whose files have one path, or none."""
         return self._own(self._store.videos)
+
+    @property
+    def places(self) -> Indices:
+        """A number for each clip, which it has in every view."""
+        return np.arange(len(self)) if self._chosen is None else self._chosen
 
     @property
     def row_count(self) -> int:
@@ -162,9 +187,6 @@ class ClipColumns(Sequence[C]):
     def _read(self, column: Column[Any]) -> Iterator[Any]:
         return iter(column) if self._chosen is None else column.take(self._chosen)
 
-    def _places(self) -> Iterable[int]:
-        return range(len(self)) if self._chosen is None else numbers(self._chosen)
-
 
 class PlannedClips(ClipColumns[PlannedClip]):
     def encoded(self) -> Iterator[Encoded]:
@@ -176,7 +198,9 @@ class PlannedClips(ClipColumns[PlannedClip]):
     def __iter__(self) -> Iterator[PlannedClip]:
         store = self._store
         columns = self.ids(), self.splits(), self.by_clip(self.each()), self.encoded()
-        for name, split, rows, (labels, names, tokens) in zip(*columns, strict=True):
+        for name, split, rows, (labels, names, tokens), copied in zip(
+            *columns, self.copies(), strict=True
+        ):
             yield PlannedClip(
                 id=name,
                 split=split,
@@ -185,7 +209,7 @@ class PlannedClips(ClipColumns[PlannedClip]):
                 labels=labels,
                 label_names=names,
                 tokens=tokens,
-                copy=store.copies.get(name),
+                copy=copied,
             )
 
 
@@ -204,8 +228,6 @@ class Drafts(ClipColumns[DraftClip]):
             store.is_timeline = clip.is_timeline
             if clip.fault:
                 store.faults[clip.id] = clip.fault
-            if clip.copy:
-                store.copies[clip.id] = clip.copy
         store.counts = np.array(counts, np.int64)
         return cls(store)
 
@@ -216,18 +238,40 @@ class Drafts(ClipColumns[DraftClip]):
         )
 
     def set_splits(self, splits: Iterable[str | None]) -> None:
-        for place, split in zip(self._places(), splits, strict=True):
+        for place, split in zip(numbers(self.places), splits, strict=True):
             self._store.splits[place] = split
 
     def fail(self, name: str, fault: Fault) -> None:
         """Gives the clip with that id a fault, unless it has one."""
         self._store.faults.setdefault(name, fault)
 
+    def clear_faults(self) -> None:
+        for name in self.ids():
+            self._store.faults.pop(name, None)
+
+    def set_files(self, files: Mapping[str, File]) -> None:
+        """Takes some clips' files by id. Each has the path of the one that it replaces."""
+        if files:
+            self._store.rows = Column(
+                replace(row, file=files[clip.id]) if clip.id in files else row
+                for clip in Drafts(self._store)
+                for row in clip.rows
+            )
+
+    def set_copies(
+        self, stored: ClipCopies, chosen: Iterable[int], is_span_sure: Iterable[bool]
+    ) -> None:
+        """Takes for each clip the number of its copy, or -1."""
+        count = len(self._store.counts)
+        copied = self._store.copied = _Copied(stored, np.full(count, -1), np.ones(count, bool))
+        copied.numbers[self.places] = np.fromiter(chosen, np.int64)
+        copied.is_span_sure[self.places] = np.fromiter(is_span_sure, bool)
+
     def planned(self, encoded: Iterable[Encoded | None]) -> PlannedClips:
         """Takes `None` for a clip that is left out. The view must be in the store's order."""
         column = self._store.encoded = Column()
         kept = bytearray()
-        for place, each in zip(self._places(), encoded, strict=True):
+        for place, each in zip(numbers(self.places), encoded, strict=True):
             while len(column) < place:
                 column.append(None)
             column.append(each)
@@ -236,7 +280,7 @@ class Drafts(ClipColumns[DraftClip]):
 
     def __iter__(self) -> Iterator[DraftClip]:
         store = self._store
-        columns = self.ids(), self.by_clip(self.each()), self.splits()
-        for name, rows, split in zip(*columns, strict=True):
-            fault, copied = store.faults.get(name), store.copies.get(name)
+        columns = self.ids(), self.by_clip(self.each()), self.splits(), self.copies()
+        for name, rows, split, copied in zip(*columns, strict=True):
+            fault = store.faults.get(name)
             yield DraftClip(name, list(rows), split, fault, store.is_timeline, copied)

@@ -2,19 +2,25 @@
 
 import os
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
+import numpy as np
+
 from clipshard import storage
+from clipshard.columnar import Column, Indices, TextMap, numbers
 from clipshard.errors import DatasetError, OptionError
 from clipshard.manifests.columns import list_names
+from clipshard.records.by_shard import map_shards
 from clipshard.records.dataset import DatasetInfo, like_chain, load_index
 from clipshard.records.fields.base import Field
 from clipshard.records.index import IndexEntry
 from clipshard.records.names import Names
 from clipshard.records.provenance import Provenance, read_provenance
 from clipshard.records.schema import Schema
-from clipshard.storage import map_threaded
 from .clip_columns import Drafts
 from .clips import ClipRows
 from .links import find_links
@@ -44,8 +50,9 @@ class StoredClip(NamedTuple):
 
 @dataclass(kw_only=True)
 class BaseDataset:
-    """`stored` is by id, `clips` counts by split, and `groups`, `videos` and `episodes` give one.
+    """`stored` gives by id a clip's place in `entries`, and in `shards`, which has that of each.
 
+    `clips` counts by split, and `groups`, `videos` and `episodes` give one.
     `schema` is as it was planned, without the `step_fields`. It is empty without `--like`.
     """
 
@@ -53,30 +60,50 @@ class BaseDataset:
     step_fields: dict[str, Field] = field(default_factory=dict)
     names: Names = field(default_factory=Names)
     has_fixed_vocabulary: bool = False
-    stored: dict[str, StoredClip] = field(default_factory=dict)
-    groups: dict[str, str] = field(default_factory=dict)
-    videos: dict[str, str] = field(default_factory=dict)
-    episodes: dict[str, str] = field(default_factory=dict)
+    entries: Column[IndexEntry] = field(default_factory=Column)
+    shards: list[BaseShard] = field(default_factory=list)
+    stored: TextMap[int] = field(default_factory=TextMap)
+    groups: TextMap[str] = field(default_factory=TextMap)
+    videos: TextMap[str] = field(default_factory=TextMap)
+    episodes: TextMap[str] = field(default_factory=TextMap)
     clips: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
     _videos_by_path: dict[str, str] = field(default_factory=dict)
 
+    def places_of(self, clips: Drafts) -> Indices:
+        """The place of the stored clip with the id of each, or -1."""
+        return np.fromiter((self.stored.get(name, -1) for name in clips.ids()), np.int64)
+
+    def at(self, places: Indices) -> Iterator[StoredClip]:
+        shards = map(self.shards.__getitem__, numbers(places))
+        return map(StoredClip, shards, self.entries.take(places))
+
     def lacks(self, clips: Drafts) -> Drafts:
-        return (
-            clips.where(name not in self.stored for name in clips.ids()) if self.stored else clips
-        )
+        return clips.where(self.places_of(clips) < 0) if self.stored else clips
 
     def learn_from(self, clips: Drafts) -> None:
         """Takes from the rows of stored clips what the indexes lack: links, and further groups."""
         if not self.stored:
             return
-        links = find_links(clips)
-        for clip in clips.where(name in self.stored for name in clips.ids()):
-            if (stored := self.stored[clip.id]).entry.video == clip.video:
-                for group in clip.groups:
-                    self.groups.setdefault(group, stored.shard.split)
-                if clip.file and clip.video:
-                    self._videos_by_path[links.get(clip.file.path, clip.file.path)] = clip.video
+        links, places = find_links(clips), self.places_of(clips)
+        known, places = clips.where(places >= 0), places[places >= 0]
+        # Only for a video that has a link, or some name that is new, is the path ever looked up.
+        renamed = clips.where(video and video not in self.videos for video in clips.first("video"))
+        is_renamed, linked = np.isin(known.videos, renamed.videos), {*links, *links.values()}
+        for place, was, video, path, groups, has_new_name in zip(
+            numbers(places),
+            self.entries.take(places, "video"),
+            known.first("video"),
+            known.first("file.path"),
+            known.groups(),
+            is_renamed,
+            strict=True,
+        ):
+            if was == video:
+                for group in groups:
+                    self.groups.setdefault(group, self.shards[place].split)
+                if path and video and (has_new_name or path in linked):
+                    self._videos_by_path[links.get(path, path)] = video
         for link, first in links.items():
             if video := self._videos_by_path.get(first):
                 self._videos_by_path[link] = video
@@ -134,6 +161,7 @@ def load_base(folder: str | None) -> BaseDataset:
                 f"The --like dataset extends {each}, which cannot be read: "
                 "its ids are not skipped and its splits are not kept"
             )
+    _map_names(base)
     return base
 
 
@@ -141,14 +169,18 @@ def _add_clips(base: BaseDataset, folder: str, info: DatasetInfo) -> None:
     base.has_fixed_vocabulary |= info.options.get("vocabulary") is not None
     for name, split in info.splits.items():
         base.clips[name] += split.clips
-        indexes = map_threaded(lambda shard: load_index(folder, shard), split.shards)
+        indexes = map_shards(partial(load_index, folder), split.shards, lambda shard: shard.clips)
         for file, index in zip(split.shards, indexes, strict=True):
-            shard = BaseShard(storage.join(folder, file.name), name, info)
-            for clip in index:
-                base.stored.setdefault(clip.id, StoredClip(shard, clip))
-                for group in filter(None, (clip.group, *clip.other_groups)):
-                    base.groups.setdefault(group, name)
-                if clip.episode:
-                    base.episodes.setdefault(clip.episode, name)
-                elif clip.video is not None:
-                    base.videos.setdefault(clip.video, name)
+            base.entries.extend(index)
+            base.shards += [BaseShard(storage.join(folder, file.name), name, info)] * len(index)
+
+
+def _map_names(base: BaseDataset) -> None:
+    entries, splits = base.entries, [shard.split for shard in base.shards]
+    base.stored = TextMap(entries.each("id"), range(len(entries)))
+    base.episodes = TextMap(entries.each("episode"), splits)
+    recordings = zip(entries.each("episode"), entries.each("video"), strict=True)
+    base.videos = TextMap((None if episode else video for episode, video in recordings), splits)
+    groups = Column(entries.each("groups"))
+    of_groups = [split for split, each in zip(splits, groups, strict=True) for _ in each]
+    base.groups = TextMap(chain.from_iterable(groups), of_groups)

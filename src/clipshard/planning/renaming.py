@@ -3,6 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+import numpy as np
+
 from clipshard.errors import DatasetError, OptionError
 from clipshard.records.provenance import Provenance
 from clipshard.records.schema import FIRST_STREAM
@@ -44,7 +46,8 @@ def follow_renamed(base: BaseDataset, clips: Drafts) -> list[str]:
 
 
 def _stored_sources(base: BaseDataset) -> _Sources:
-    entries = [each for each in base.stored.values() if each.entry.episode]
+    stored = base.at(np.fromiter(base.stored.values(), np.int64))
+    entries = [each for each in stored if each.entry.episode]
     shards = list(dict.fromkeys(each.shard for each in entries))
     sources = dict(zip(shards, map_threaded(lambda it: it.provenance(), shards), strict=True))
     found: _Sources = defaultdict(dict)
@@ -66,8 +69,8 @@ def _add_names(base: BaseDataset, clip: ClipRows, dataset: str, former: str) -> 
     episode = str(clip.episode)
     if split := base.episodes.get(former + episode.removeprefix(dataset)):
         base.episodes.setdefault(episode, split)
-    if stored := base.stored.get(former + clip.id.removeprefix(dataset)):
-        base.stored.setdefault(clip.id, stored)
+    if (place := base.stored.get(former + clip.id.removeprefix(dataset))) is not None:
+        base.stored.setdefault(clip.id, place)
 
 
 def _describe(shared: Counter[tuple[str, str]], same: list[tuple[str, str]]) -> Iterator[str]:

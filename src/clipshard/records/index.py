@@ -55,6 +55,10 @@ class IndexEntry:
     def frames(self) -> int:
         return sum(part.frames for part in self.parts)
 
+    @property
+    def groups(self) -> tuple[str, ...]:
+        return tuple(filter(None, (self.group, *self.other_groups)))
+
 
 # A line's keys, in order. It repeats the sums of its parts, for other programs.
 _KEYS = ("id", "offset", "bytes", "frames", "parts", "labels", "height", "width", "video", "group")

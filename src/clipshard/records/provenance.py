@@ -22,6 +22,7 @@ from clipshard import storage
 from clipshard.pictures.cropping import Crop
 from clipshard.storage import File
 from . import keys, layout
+from .by_shard import map_shards
 from .dataset import DatasetInfo, ShardInfo, load_index, read_checked
 from .index import IndexEntry
 from .parts import DecodedPart, SourceVideo
@@ -116,7 +117,8 @@ class Provenance:
     crops: Sequence[Sequence[Any]] = ()
 
 
-class SourcedClip(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class SourcedClip:
     """A clip of the shard at `path`."""
 
     path: str
@@ -195,7 +197,7 @@ def read_scans_file(folder: str, info: DatasetInfo) -> bytes:
     return read_checked(layout.scans_path(folder), checksum) if checksum else b""
 
 
-def load_clips(folder: str, info: DatasetInfo) -> list[SourcedClip]:
+def load_clips(folder: str, info: DatasetInfo) -> Iterator[SourcedClip]:
     """All of a dataset's clips, shard by shard. Raises `DatasetError`."""
 
     def load(place: tuple[str, ShardInfo]) -> list[SourcedClip]:
@@ -205,7 +207,8 @@ def load_clips(folder: str, info: DatasetInfo) -> list[SourcedClip]:
         return [SourcedClip(path, split, *clip) for clip in zip(entries, found, strict=True)]
 
     shards = [(name, shard) for name, split in info.splits.items() for shard in split.shards]
-    return [clip for clips in storage.map_threaded(load, shards) for clip in clips]
+    for clips in map_shards(load, shards, lambda place: place[1].clips):
+        yield from clips
 
 
 def open_parts(reader: RecordReader, clip: SourcedClip) -> Iterator[StoredRecord]:

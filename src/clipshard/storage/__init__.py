@@ -7,6 +7,7 @@ Any other failure is retried where that can help, and then raised as `StorageErr
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from typing import BinaryIO, TypeVar
 
 from .filesystem import FILE_FAULTS, File, GoneFile, LocalFileSystem, Upload
@@ -101,12 +102,12 @@ def delete(paths: Iterable[str]) -> None:
         _system(listed[0]).delete(listed)
 
 
-def map_threaded(load: Callable[[T], R], items: Sequence[T], threads: int = 16) -> Iterator[R]:
+def map_threaded(load: Callable[[T], R], items: Iterable[T], threads: int = 16) -> Iterator[R]:
     """`map`, with many requests under way at once, and few results waiting at a time."""
-    pool = ThreadPoolExecutor(threads)
+    pool, rest = ThreadPoolExecutor(threads), iter(items)
     try:
-        for first in range(0, len(items), 8 * threads):
-            yield from pool.map(load, items[first : first + 8 * threads])
+        while some := list(islice(rest, 8 * threads)):
+            yield from pool.map(load, some)
     finally:
         pool.shutdown(cancel_futures=True)
 

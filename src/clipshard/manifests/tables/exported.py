@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from clipshard import storage
+from clipshard.columnar import Column
 from clipshard.errors import DatasetError
 from clipshard.manifests import cells, escapes
 from clipshard.manifests.columns import FIELDS, extra_names, normal_name
@@ -60,10 +61,10 @@ def read_exported(origin: Origin, table: Table) -> tuple[Origin, Table]:
     column = dict(_find_columns(extra_names(options), table)) | dict(options.column)
     extras = {name: normal_name(column.get(name, name)) for name in extra_names(options)}
     texts = {extras[name] for name in _text_features(options) if name in extras}
-    records = [
+    records = Column(
         each._replace(cells={key: _unescape(it, key in texts) for key, it in each.cells.items()})
         for each in table.records
-    ]
+    )
     roots = {_spelled(record, ROOT) for record in records} - {""}
     usual_root = roots.pop() if len(roots) == 1 else None
     streams = match_stream_columns(origin.name, table, replace(options, column=column))
@@ -113,8 +114,9 @@ def _complete_added(records: Sequence[TableRow], columns: Sequence[str]) -> Iter
         return tuple(_spelled(record, name) for name in ("video", *WINDOW))
 
     exported: dict[tuple[str, ...], dict[tuple[str, str], TableRow]] = defaultdict(dict)
-    for record in records:
-        if (tag := _spelled(record, DATASET)) and _spelled(record, "video"):
+    added = {key(each) for each in records if not _spelled(each, DATASET) and key(each)[0]}
+    for record in records if added else ():
+        if (tag := _spelled(record, DATASET)) and key(record) in added:
             exported[key(record)].setdefault((tag, _spelled(record, ROOT)), record)
     for record in records:
         others = [] if _spelled(record, DATASET) else list(exported.get(key(record), {}).values())

@@ -1,12 +1,15 @@
 """The datasets that a build reuses, and their clips."""
 
 import contextlib
-from collections.abc import Iterable
+import pickle
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from clipshard import storage
+from clipshard.columnar import Column, Indices, numbers
 from clipshard.errors import DatasetError, FaultError, FaultKind, OptionError
-from clipshard.manifests.rows import QuickToPickle, Row
+from clipshard.manifests.rows import Row
 from clipshard.options import Options, names_in
 from clipshard.records import layout
 from clipshard.records.dataset import DatasetInfo, History, load_info
@@ -75,28 +78,74 @@ class ReusedDataset:
         return set()
 
 
-@dataclass(frozen=True, slots=True)
-class ClipCopy(QuickToPickle):
+@dataclass(frozen=True)
+class ClipCopy:
     """A clip of a reused dataset. Unless `is_span_sure`, it may have been asked for otherwise.
 
-    One that `may_be_another` is known only by a name, which does not tell it from other clips.
+    `number` is its place among the clips of all the reused datasets. One that `may_be_another` is
+    known only by a name, which does not tell it from other clips.
     """
 
     dataset: ReusedDataset
-    clip: SourcedClip
+    number: int
+    pickled: bytes
     is_span_sure: bool = True
     may_be_another: bool = False
 
+    @cached_property
+    def clip(self) -> SourcedClip:
+        """Most passes over a build's clips never look at it."""
+        clip: SourcedClip = pickle.loads(self.pickled)
+        return clip
 
-def load_reused(folder: str) -> tuple[ReusedDataset, list[ClipCopy], DatasetInfo]:
-    """Raises `OptionError` for a folder that is no whole dataset."""
-    try:
-        info = load_info(folder)
-        clips = load_clips(folder, info)
-    except DatasetError as error:
-        raise OptionError(f"--reuse needs a dataset: {error}") from None
+
+class ClipCopies:
+    """A `ClipCopy` for each number."""
+
+    def __init__(self) -> None:
+        self._datasets: list[ReusedDataset] = []
+        self._pickled = Column[bytes]()
+
+    def append(self, dataset: ReusedDataset, clip: SourcedClip) -> None:
+        self._datasets.append(dataset)
+        self._pickled.append(pickle.dumps(clip, pickle.HIGHEST_PROTOCOL))
+
+    def take(self, wanted: Indices) -> Iterator[ClipCopy]:
+        datasets = map(self._datasets.__getitem__, numbers(wanted))
+        return map(ClipCopy, datasets, numbers(wanted), self._pickled.take(wanted))
+
+
+class ReusedClips:
+    """The `clips` of the `datasets` in `folders`, end to end, and their `copies`.
+
+    `checksums` are those of each dataset's shards, and `counts` the numbers of their clips.
+    Raises `OptionError` for a folder that is no whole dataset.
+    """
+
+    def __init__(self, folders: Sequence[str]) -> None:
+        self.datasets: list[ReusedDataset] = []
+        self.checksums: list[list[str]] = []
+        self.counts: list[int] = []
+        self.clips, self.copies = Column[SourcedClip](), ClipCopies()
+        try:
+            for folder in folders:
+                self._add(folder, load_info(folder))
+        except DatasetError as error:
+            raise OptionError(f"--reuse needs a dataset: {error}") from None
+
+    def _add(self, folder: str, info: DatasetInfo) -> None:
+        dataset, before = _describe(folder, info), len(self.clips)
+        for clip in load_clips(folder, info):
+            self.clips.append(clip)
+            self.copies.append(dataset, clip)
+        self.datasets.append(dataset)
+        self.checksums.append([shard.checksum for shard in info.shards])
+        self.counts.append(len(self.clips) - before)
+
+
+def _describe(folder: str, info: DatasetInfo) -> ReusedDataset:
     described = storage.stat(storage.join(folder, layout.INFO_FILE))
-    dataset = ReusedDataset(
+    return ReusedDataset(
         folder=folder,
         tag=tag_of(info),
         schema=info.schema,
@@ -110,4 +159,3 @@ def load_reused(folder: str) -> tuple[ReusedDataset, list[ClipCopy], DatasetInfo
         was_cut=bool(info.options.get("cut")),
         extends=info.options.get("like"),
     )
-    return dataset, [ClipCopy(dataset, clip) for clip in clips], info

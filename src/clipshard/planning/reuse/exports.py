@@ -5,30 +5,31 @@ schema. What an edit has taken away is dropped, as in a fresh build.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 from typing import Any
+
+import numpy as np
 
 from clipshard import storage
 from clipshard.errors import FaultError
 from clipshard.planning.classes import Classes
-from clipshard.planning.clips import DraftClip
+from clipshard.planning.clip_columns import Drafts
 from clipshard.records.fields.base import Field
 from clipshard.records.fields.frame_labels import FrameLabels
 from clipshard.records.fields.text import Text
 from clipshard.records.fields.tokens import Tokens
-from clipshard.records.provenance import SourcedClip, open_parts
+from clipshard.records.provenance import open_parts
 from clipshard.records.ranged import RecordReader, StoredRecord
-from .datasets import ClipCopy, ReusedDataset
+from .datasets import ClipCopy, ReusedClips
 
 
 class ExportedDataset:
-    """The `dataset` from whose export some of a build's `clips` come."""
+    """The first of the `stored` datasets, from whose export some of a build's `clips` come."""
 
-    def __init__(
-        self, dataset: ReusedDataset, stored: Iterable[ClipCopy], clips: Sequence[DraftClip]
-    ) -> None:
-        self._schema, self._names = dataset.planned_schema, dataset.names
-        self._stored = [copy.clip for copy in stored if copy.dataset is dataset]
-        self._labels = {label for clip in clips for label in clip.labels}
+    def __init__(self, stored: ReusedClips, clips: Drafts) -> None:
+        self._stored, self._count = stored, stored.counts[0]
+        self._schema, self._names = stored.datasets[0].planned_schema, stored.datasets[0].names
+        self._labels = set(chain.from_iterable(clips.labels()))
 
     def feature(self, name: str, values: Iterable[Any]) -> Field | None:
         """Its field of that name, if all the values fit that."""
@@ -43,7 +44,7 @@ class ExportedDataset:
 
     def classes(self, fresh: Classes) -> Classes:
         names = self._names.classes
-        used = {names[index] for clip in self._stored for index in clip.entry.labels}
+        used = {names[index] for labels in self._stored_labels() for index in labels}
         return Classes(names) if used == self._labels else fresh
 
     def frame_classes(self, fresh: Classes) -> Classes:
@@ -57,10 +58,13 @@ class ExportedDataset:
         return names if _lacks_only_unused(fresh, names, used) else fresh
 
     def is_needlessly_multi_label(self) -> bool:
-        return self._schema.multi_label and all(len(c.entry.labels) < 2 for c in self._stored)
+        return self._schema.multi_label and all(len(each) < 2 for each in self._stored_labels())
 
     def has_only_blank_text(self) -> bool:
         return bool(self._schema.field(Text.name)) and not any(self._values(Text.name))
+
+    def _stored_labels(self) -> Iterator[tuple[int, ...]]:
+        return islice(self._stored.clips.each("entry.labels"), self._count)
 
     def _values(self, name: str) -> Iterator[Any]:
         """The field's value in each record. They are read only as far as they are asked for."""
@@ -72,10 +76,11 @@ class ExportedDataset:
             with record.checking():
                 return field.fetch(record, range(record.place.frames))
 
-        def fetch_parts(clip: SourcedClip) -> list[Any]:
-            return list(map(fetch, open_parts(reader, clip)))
+        def fetch_parts(copy: ClipCopy) -> list[Any]:
+            return list(map(fetch, open_parts(reader, copy.clip)))
 
-        for values in storage.map_threaded(fetch_parts, self._stored):
+        copies = self._stored.copies.take(np.arange(self._count))
+        for values in storage.map_threaded(fetch_parts, copies):
             yield from values
 
 

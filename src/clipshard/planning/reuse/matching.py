@@ -1,26 +1,47 @@
 """Which stored clips a manifest's clips are."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
 
 from clipshard.manifests.rows import base_id
 from clipshard.planning.clips import DraftClip
 from clipshard.storage import File
-from .datasets import ClipCopy
+from .datasets import ClipCopy, ReusedDataset
 from .videos import StoredVideos, span_key
 
 
-class Matcher:
-    """Finds the `stored` clips of the manifest's `clips`. The earlier ones are preferred."""
+@dataclass(frozen=True, slots=True)
+class Match:
+    """What the stored clips are to one of a manifest's, whether or not it is copied.
 
-    def __init__(self, stored: Sequence[ClipCopy], clips: Sequence[DraftClip]) -> None:
-        self.stored = stored
+    Attributes:
+        splits: Those of the stored clips that show what it asks for.
+        related_split: That of a stored clip of its video, or else of the one with its row's id.
+        replaceable: The numbers of those whose place it may take, the likeliest first.
+    """
+
+    splits: tuple[str, ...]
+    related_split: str | None
+    replaceable: tuple[int, ...]
+
+
+class Matcher:
+    """Finds the `stored` clips of the manifest's `clips`. The earlier ones are preferred.
+
+    It takes whole families, and all the `datasets` that the build reuses.
+    """
+
+    def __init__(
+        self,
+        stored: Sequence[ClipCopy],
+        clips: Sequence[DraftClip],
+        datasets: Sequence[ReusedDataset],
+    ) -> None:
         self._videos = StoredVideos(stored, clips)
         self._by_id: dict[str, list[ClipCopy]] = defaultdict(list)
         for copy in stored:
             self._by_id[copy.clip.entry.id].append(copy)
-        datasets = {copy.dataset for copy in stored}
         self._tags = tuple(dataset.tag for dataset in datasets)
         # What the manifest means by each name, in each split and in all of them (`None`).
         self._files: dict[Hashable, set[File]] = defaultdict(set)
@@ -36,27 +57,26 @@ class Matcher:
         """The stored clips that show what `clip` asks for. One with its id comes first."""
         return self._found[clip.id]
 
-    def same_video(self, clip: DraftClip) -> ClipCopy | None:
+    def match(self, clip: DraftClip, namesake: tuple[int, str] | None) -> Match:
+        """`namesake` is the number and split of the stored clip with the id that its row gives.
+
+        That one may show any video, and so be of another family.
+        """
+        same_span, of_video = self.same_span(clip), self._same_video(clip)
+        own = [of_video.number] if of_video and of_video.clip.entry.id == clip.id else []
+        own += [namesake[0]] if namesake and clip.rows[0].id == clip.id else []
+        related = namesake[1] if namesake else None
+        return Match(
+            splits=tuple(copy.clip.split for copy in same_span),
+            related_split=of_video.clip.split if of_video and not clip.episode else related,
+            replaceable=(*own, *(copy.number for copy in same_span)),
+        )
+
+    def _same_video(self, clip: DraftClip) -> ClipCopy | None:
         """A stored clip of its video: the one with its id, if there is one."""
         videos = self._videos.of(clip.video, clip.file) if clip.file else ()
         found = [*(each.by_id.get(clip.id) for each in videos), *(each.copies for each in videos)]
         return next((copies[0] for copies in found if copies), None)
-
-    def same_id(self, clip: DraftClip) -> ClipCopy | None:
-        """The stored clip with the id that its row gives, whatever video that shows."""
-        return next(iter(self._by_id.get(clip.rows[0].id or "", ())), None)
-
-    def count_replaced(self, clips: Iterable[DraftClip]) -> dict[str, int]:
-        """By id, how many stored clips each takes the place of: at most one of each dataset."""
-        taken: set[tuple[str, int]] = set()
-        counts = {}
-        for clip in clips:
-            alike = filter(None, (self.same_video(clip), self.same_id(clip)))
-            copies = [*(c for c in alike if c.clip.entry.id == clip.id), *self.same_span(clip)]
-            firsts = {c.dataset: _place(c) for c in reversed(copies) if _place(c) not in taken}
-            taken.update(firsts.values())
-            counts[clip.id] = len(firsts)
-        return counts
 
     def _find(self, clip: DraftClip) -> list[ClipCopy]:
         if clip.file is None:
@@ -118,7 +138,3 @@ def _own_first(clip: DraftClip, copies: list[ClipCopy]) -> list[ClipCopy]:
 def _doubted(copies: list[ClipCopy]) -> list[ClipCopy]:
     """The likeliest, which keeps its split and is not copied."""
     return [replace(copy, may_be_another=True) for copy in copies[:1]]
-
-
-def _place(copy: ClipCopy) -> tuple[str, int]:
-    return copy.clip.path, copy.clip.entry.offset

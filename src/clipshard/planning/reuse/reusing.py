@@ -1,58 +1,82 @@
 """Decides which of a manifest's clips are copied, and what the new dataset keeps with them."""
 
 import math
-from collections import defaultdict
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
+from itertools import accumulate, compress
+from typing import Any
+
+import numpy as np
 
 from clipshard import storage
+from clipshard.columnar import Column, TextMap
 from clipshard.errors import Fault
 from clipshard.manifests.cells import Marker
 from clipshard.manifests.finder import is_hidden
 from clipshard.media.decode.stills.base import DEFAULT_RATE
 from clipshard.options import Options, flag_of
+from clipshard.planning.clip_columns import Drafts, PlannedClips
 from clipshard.planning.clips import DraftClip
 from clipshard.records.fields.base import Field
-from clipshard.records.fields.masks import Masks
 from clipshard.records.names import Names
 from clipshard.records.rejections import PAUSED
-from clipshard.records.schema import Schema
 from clipshard.storage import File, GoneFile
-from clipshard.text import abridge, plural, quote, shorten
-from .datasets import ClipCopy, ReusedDataset, load_reused
-from .matching import Matcher
+from .datasets import ClipCopy, ReusedClips, ReusedDataset
+from .families import Families
+from .matching import Match, Matcher
 from .streams import stream_changes
 
 _CHANGED = "the video has changed since"
-_SHOWN = 3
+
+
+@dataclass(frozen=True, slots=True)
+class CopyChoice:
+    """What was found for one clip: the number of its `copy`, or -1 and maybe an `obstacle`.
+
+    The rest are of a copy: whether some video `is_gone`, whether a change to one `is_untold`, and
+    whether the dataset's plan has looked at it, so that it `is_sampled`.
+    """
+
+    match: Match
+    copy: int = -1
+    obstacle: str | None = None
+    is_span_sure: bool = True
+    is_gone: bool = False
+    is_untold: bool = False
+    is_sampled: bool = False
 
 
 class Reuse:
-    """The datasets in `options.reuse`, of which the `first` one's choices count.
+    """The `stored` clips of `options.reuse`, of which datasets the `first` one's choices count.
 
-    Once it is made, each of the `clips` that can be copied has its `copy`.
+    Once it is made, each of the `clips` that can be copied has its `copy`. `choices` has one for
+    each clip.
     """
 
-    def __init__(self, options: Options, clips: Sequence[DraftClip]) -> None:
-        self._options, self._clips = options, clips
-        loaded = [load_reused(folder) for folder in options.reuse]
-        self.datasets = [dataset for dataset, _, _ in loaded]
-        self.first = self.datasets[0]
-        self.checksums = [[shard.checksum for shard in info.shards] for _, _, info in loaded]
-        self.matcher = Matcher([copy for _, copies, _ in loaded for copy in copies], clips)
-        self._newest_images = _date_images(clips, self.matcher)
-        self._obstacles: dict[str, list[DraftClip]] = defaultdict(list)
-        for clip in clips:
-            self._choose_copy(clip)
+    def __init__(self, options: Options, clips: Drafts) -> None:
+        self._options, self.clips, self.stored = options, clips, ReusedClips(options.reuse)
+        self.datasets, self.first = self.stored.datasets, self.stored.datasets[0]
+        self._newest_images: dict[str, float] = {}  # of the families in hand
+        self._new_files: dict[str, File] = {}  # by id, where a folder of frames takes another rate
+        families = Families(self.stored, clips)
+        choices = Column(self._choose(families))
+        self.choices: Column[CopyChoice] = Column(choices.take(np.argsort(families.order)))
+        clips.set_files(self._new_files)
+        clips.set_copies(self.stored.copies, *map(self.choices.each, ("copy", "is_span_sure")))
         self._refuse_to_mix()
+
+    def matches(self, field: str) -> Iterator[Any]:
+        """That attribute of each clip's `Match`."""
+        return self.choices.each(f"match.{field}")
 
     @cached_property
     def step(self) -> str | None:
         """As `History.step`."""
-        steps = {clip.copy.dataset.history.step for clip in self._clips if clip.copy}
+        steps = {copy.dataset.history.step for copy in self.clips.copies() if copy}
         if self._options.step is not None or steps <= {None}:
             return self._options.step
         return steps.pop() if len(steps) == 1 else ""
@@ -72,7 +96,7 @@ class Reuse:
 
     def kept_field(self, name: str) -> Field | None:
         """The stored field, if some clip is to keep its stored value."""
-        copies = (clip.copy for clip in self._clips if name in clip.kept_fields)
+        copies = (clip.copy for clip in self.clips if name in clip.kept_fields)
         fields = (copy.dataset.planned_schema.field(name) for copy in copies if copy)
         return next((field.widened() for field in fields if field), None)
 
@@ -80,103 +104,59 @@ class Reuse:
         """What the datasets' plans saw of the videos that are copied, as `History.sample`."""
         return {
             clip.video: seen
-            for clip in self._clips
-            if clip.copy and clip.video
-            if (seen := clip.copy.dataset.history.sample.get(clip.copy.clip.entry.video or ""))
+            for clip in self.clips.where(self.choices.each("is_sampled"))
+            if clip.copy and clip.video and (seen := _sample_of(clip.copy))
         }
 
-    def notes(self, names: Names, schema: Schema) -> Iterator[str]:
-        """Takes those of the new dataset."""
-        for obstacle, clips in self._obstacles.items():
-            count = plural(len(clips), "clip")
-            yield f"Did not copy {count}, as {obstacle}: {_some_videos(clips)}"
-        copied = [clip for clip in self._clips if clip.copy]
-        if gone := [clip for clip in copied if clip.gone_file]:
-            yield (
-                f"The video is gone for {plural(len(gone), 'copied clip')}, so it cannot be told "
-                f"whether it had changed: {_some_videos(gone)}"
-            )
-        if untold := list(filter(_is_untold, copied)):
-            yield (
-                f"It cannot be told whether the video has changed for "
-                f"{plural(len(untold), 'copied clip')}, as --reuse keeps no size and time of "
-                f"change for it, or for its images: {_some_videos(untold)}"
-            )
-        if self.step is not None and self._options.step is None:
-            yield "The copied frames are as a step made them, which was not run again"
-        yield from self._describe_step_fields(schema)
-        if self.first.was_cut and not self._options.cut and not copied:
-            yield "Nothing was copied: --reuse does not take over --cut, so give it again"
-        yield from self._describe_kept_objects(schema)
-        yield from self._describe_losses(schema)
-        yield from _describe_indices(self.first, names)
+    def count_replaced(self, planned: PlannedClips) -> list[int]:
+        """How many stored clips each takes the place of: at most one of each dataset."""
+        ends = list(accumulate(self.stored.counts))
+        is_taken, counts = bytearray(ends[-1]), []
+        is_planned = np.isin(self.clips.places, planned.places)
+        for numbers in compress(self.matches("replaceable"), is_planned):
+            firsts = {bisect(ends, each): each for each in reversed(numbers) if not is_taken[each]}
+            for number in firsts.values():
+                is_taken[number] = True
+            counts.append(len(firsts))
+        return counts
 
-    def _describe_step_fields(self, schema: Schema) -> Iterator[str]:
-        """Those that the rows give too, where a correction to them would be lost."""
-        overridden = {
-            name
-            for clip in self._clips
-            if clip.copy
-            for name in clip.copy.dataset.step_fields
-            if schema.field(name) and name not in clip.kept_fields
-        }
-        if overridden:
-            yield (
-                f"The copied clips have {abridge(sorted(overridden), _SHOWN)} as the step gave it, "
-                "whatever their rows say; a new resume_key runs the step again"
-            )
+    def _choose(self, families: Families) -> Iterator[CopyChoice]:
+        splits = list(self.stored.clips.each("split"))
+        by_id = TextMap(self.stored.clips.each("entry.id"), range(len(splits)))
+        for stored, clips in families:
+            matcher = Matcher(stored, clips, self.datasets)
+            self._newest_images = _date_images(clips, matcher)
+            for clip in clips:
+                number = by_id.get(given) if (given := clip.rows[0].id) else None
+                match = matcher.match(clip, None if number is None else (number, splits[number]))
+                yield self._choose_copy(clip, matcher.same_span(clip), match)
 
-    def _describe_kept_objects(self, schema: Schema) -> Iterator[str]:
-        kept = [c.copy.dataset for c in self._clips if c.copy and c.objects is Marker.STORED]
-        for name in ("interpolate", "min_score"):
-            if any(getattr(each.options, name) != getattr(self._options, name) for each in kept):
-                yield f"{flag_of(name)} does not change the objects that are (stored); give files"
-        bare = sum(Masks() not in each.schema.fields for each in kept)
-        if bare and Masks() in schema.fields:
-            yield f"{plural(bare, 'clip')} had (stored) objects and no masks; theirs are void"
-
-    def _describe_losses(self, schema: Schema) -> Iterator[str]:
-        """What the first dataset has, and the new one does not."""
-        first, options = self.first, self._options
-        if first.extends and not options.like and first.extends not in options.reuse:
-            yield (
-                f"{first.name} extends {storage.redact(first.extends)}, and the new dataset does "
-                "not: give that as --like to do so, or as another --reuse to keep its frames and "
-                "splits"
+    def _choose_copy(self, clip: DraftClip, copies: list[ClipCopy], match: Match) -> CopyChoice:
+        obstacles = [(self._obstacle(clip, copy), copy) for copy in copies]
+        if copy := next((copy for obstacle, copy in obstacles if obstacle is None), None):
+            if clip.file and (rate := _rate_for(clip, copy)) != clip.file.frame_rate:
+                self._new_files[clip.id] = replace(clip.file, frame_rate=rate)
+            return CopyChoice(
+                match,
+                copy.number,
+                is_span_sure=copy.is_span_sure,
+                is_gone=bool(clip.gone_file),
+                is_untold=_is_untold(clip, copy),
+                is_sampled=bool(_sample_of(copy)),
             )
-        had = first.schema if self.step is None else first.planned_schema
-        lost = [each.name for each in had.fields if not schema.field(each.name)]
-        streams = {each.name for each in schema.streams}
-        lost += [each.name for each in first.schema.streams[1:] if each.name not in streams]
-        had_labels = any(copy.clip.entry.labels for copy in self.matcher.stored)
-        if had_labels and not any(clip.labels for clip in self._clips):
-            lost.append("label")
-        if lost:
-            yield (
-                f"The new dataset has no {abridge(lost, _SHOWN)}, unlike {first.name}: its "
-                "column is gone, or an option such as --feature was given anew without it"
-            )
-
-    def _choose_copy(self, clip: DraftClip) -> None:
-        obstacles = [(self._obstacle(clip, copy), copy) for copy in self.matcher.same_span(clip)]
-        clip.copy = next((copy for obstacle, copy in obstacles if obstacle is None), None)
-        if clip.copy and clip.file and (rate := _rate_for(clip, clip.copy)) != clip.file.frame_rate:
-            clip.rows = [
-                replace(row, file=replace(clip.file, frame_rate=rate)) for row in clip.rows
-            ]
-        if clip.copy or clip.fault:
-            return
+        if clip.fault:
+            return CopyChoice(match)
         obstacle = obstacles[0][0] if obstacles else None
         cause = obstacle or "--reuse has no clip of this video and span"
         if gone := clip.gone_file:
             missing = Fault("missing", f"there is no video at {gone.path}, and {cause}")
-            clip.fault = PAUSED if clip.id in self._paused_ids else missing
+            self.clips.fail(clip.id, PAUSED if clip.id in self._paused_ids else missing)
         elif kept := clip.kept_fields:
             cause = cause if clip.file or obstacle else "--reuse has no clip with this id"
             what = "objects are" if clip.objects is Marker.STORED else f"{kept[0]} is"
-            clip.fault = Fault("mismatch", f"its {what} (stored), but {cause}; give its file")
-        if obstacle:
-            self._obstacles[obstacle].append(clip)
+            reason = f"its {what} (stored), but {cause}; give its file"
+            self.clips.fail(clip.id, Fault("mismatch", reason))
+        return CopyChoice(match, obstacle=obstacle)
 
     @cached_property
     def _paused_ids(self) -> set[str]:
@@ -217,11 +197,13 @@ class Reuse:
             f"a step made the frames of {first.name}, and this clip would have to be decoded; "
             "give that step again, with its resume_key"
         )
-        for clip in self._clips:
-            if clip.id in filtered and not clip.copy:
-                clip.fault = Fault("filtered", f"filtered: the step of {first.name} dropped it")
-            elif (clip.file or first.step_fields) and not clip.copy:
-                clip.fault = clip.fault or Fault("mismatch", reason)
+        dropped = Fault("filtered", f"filtered: the step of {first.name} dropped it")
+        mismatch = Fault("mismatch", reason)
+        uncopied = self.clips.where(not copy for copy in self.clips.copies())
+        uncopied.where(name in filtered for name in uncopied.ids()).clear_faults()
+        for name, path in zip(uncopied.ids(), uncopied.first("file.path"), strict=True):
+            if name in filtered or path or first.step_fields:
+                uncopied.fail(name, dropped if name in filtered else mismatch)
 
 
 def _date_images(clips: Sequence[DraftClip], matcher: Matcher) -> dict[str, float]:
@@ -257,32 +239,16 @@ def _has_another_rate(clip: DraftClip, copy: ClipCopy) -> bool:
     return len({rate or DEFAULT_RATE for rate in rates}) > 1
 
 
-def _is_untold(clip: DraftClip) -> bool:
-    if clip.copy is None or clip.file is None or isinstance(clip.file, GoneFile):
+def _sample_of(copy: ClipCopy) -> Sequence[float] | None:
+    return copy.dataset.history.sample.get(copy.clip.entry.video or "")
+
+
+def _is_untold(clip: DraftClip, copy: ClipCopy) -> bool:
+    if clip.file is None or isinstance(clip.file, GoneFile):
         return False
-    was = clip.copy.clip.provenance.file
+    was = copy.clip.provenance.file
     return any(file.is_folder for file in clip.files.values()) or not was or not _is_dated(was)
 
 
 def _is_dated(file: File) -> bool:
     return bool(file.size or file.modified)
-
-
-def _some_videos(clips: Sequence[DraftClip]) -> str:
-    names = dict.fromkeys(shorten(clip.video or clip.id, 80) for clip in clips)
-    return abridge(list(names), _SHOWN)
-
-
-def _describe_indices(old: ReusedDataset, new: Names) -> Iterator[str]:
-    """A model that was trained on the old dataset would take these for something else."""
-    for kind in ("classes", "frame_classes", "object_classes", "vocabulary", "keypoint_names"):
-        flag = {"vocabulary": "--vocabulary FILE", "keypoint_names": "The first file's order"}
-        was = {name: index for index, name in enumerate(getattr(old.names, kind))}
-        moved = [(n, name) for n, name in enumerate(getattr(new, kind)) if was.get(name, n) != n]
-        if moved:
-            index, name = moved[0]
-            yield (
-                f"The indices of the {kind.replace('_', ' ')} are not those of {old.name}: "
-                f"{quote(name)} was {was[name]} and is now {index}. "
-                f"{flag.get(kind, '--classes FILE')} fixes them"
-            )

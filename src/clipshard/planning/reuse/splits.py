@@ -1,111 +1,117 @@
 """A known clip keeps its split, and a new one follows the others of its group or video."""
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from dataclasses import replace
+from itertools import chain, compress, repeat
 
+import numpy as np
+
+from clipshard.columnar import Column, batched, first_seen, numbers
 from clipshard.errors import OptionError
 from clipshard.options import Options
-from clipshard.planning.clips import DraftClip
+from clipshard.planning.clip_columns import Drafts
 from clipshard.planning.splits import TRAIN_NAMES
+from clipshard.storage import File
 from clipshard.text import abridge, plural
-from .datasets import ClipCopy
-from .matching import Matcher
+from .reusing import Reuse
 
 
-def restore_division(
-    clips: Sequence[DraftClip], matcher: Matcher, divided_into: Collection[str]
-) -> list[str]:
+def restore_division(clips: Drafts, reuse: Reuse, divided_into: Collection[str]) -> list[str]:
     """For a dataset whose `--split` divided train. Returns a note if it has done anything.
 
     The manifest from which it was built still says train for all those clips, and means no move.
     One that says train for only a few of a split's clips does mean it, and so does an export.
     """
-    were = {clip.id: copy.clip.split for clip in clips for copy in matcher.same_span(clip)[:1]}
-    in_train = [clip for clip in clips if _is_in_train(clip) and not clip.rows[0].exported_from]
-    unaware = Counter(were.get(clip.id) for clip in in_train)
-    aware = Counter(clip.split for clip in clips if clip.split == were.get(clip.id))
+    were = [splits[0] if splits else None for splits in reuse.matches("splits")]
+    tags = zip(clips.splits(), clips.first("exported_from"), strict=True)
+    in_train = [_is_train(split) and not tag for split, tag in tags]
+    unaware = Counter(compress(were, in_train))
+    aware = Counter(now for now, was in zip(clips.splits(), were, strict=True) if now == was)
     kept = sorted(split for split in divided_into if unaware[split] > aware[split])
     if not kept:
         return []
-    for clip in in_train:
-        if clip.id not in were or were[clip.id] in kept:
-            clip.split = None
+    clips.set_splits(
+        None if is_in_train and (was is None or was in kept) else now
+        for now, was, is_in_train in zip(clips.splits(), were, in_train, strict=True)
+    )
     return [
         f"Clips of train stay in {abridge(kept, 3)}, where --split had put them; "
         "--split train=1 brings them back"
     ]
 
 
-def describe_partial_division(clips: Sequence[DraftClip], options: Options) -> list[str]:
+def describe_partial_division(clips: Drafts, options: Options) -> list[str]:
     """An export names every split, so `--split` does less to it than to the first manifest."""
-    exported = (clip for clip in clips if clip.rows[0].exported_from and not _is_in_train(clip))
-    if not (named := {clip.split for clip in exported} & set(options.split or ())):
+    exported = set(compress(clips.splits(), clips.first("exported_from")))
+    if not (named := sorted(s for s in options.split or () if s in exported and not _is_train(s))):
         return []
     return [
-        f"--split did not divide the rows that say {abridge(sorted(map(str, named)), 3)}; "
+        f"--split did not divide the rows that say {abridge(named, 3)}; "
         "to divide those too, clear their split"
     ]
 
 
-def keep_splits(clips: Sequence[DraftClip], matcher: Matcher, options: Options) -> list[str]:
+def keep_splits(clips: Drafts, reuse: Reuse, options: Options) -> list[str]:
     """Sets the splits that the rows do not name, where the stored clips tell, and returns notes."""
-    moved = 0
-    for clip in clips:
-        if were := [copy.clip.split for copy in matcher.same_span(clip)]:
-            clip.split = clip.split or were[0]
-            moved += clip.split not in were
+
+    def splits() -> Iterator[tuple[str | None, tuple[str, ...]]]:
+        return zip(clips.splits(), reuse.matches("splits"), strict=True)
+
+    moved = sum(bool(now and were) and now not in were for now, were in splits())
     notes = [f"Moved {plural(moved, 'clip')} to another split"] if moved else []
-    _follow_ties(clips, matcher)
-    new = sum(clip.split is None for clip in clips)
-    if new and len({copy.clip.split for copy in matcher.stored}) > 1:
-        _refuse_unnamed(clips, matcher)
+    clips.set_splits(now or (were[0] if were else None) for now, were in splits())
+    if not all(clips.splits()):
+        clips.set_splits(_follow_ties(clips, reuse))
+    new = sum(split is None for split in clips.splits())
+    if new and len(set(reuse.stored.clips.each("split"))) > 1:
+        _refuse_unnamed(clips, reuse)
         where = "in train or with a duplicate" if options.group_duplicates else "in train"
         notes.append(f"Put {plural(new, 'new clip')} {where}; a split column can say otherwise")
     return notes
 
 
-def _refuse_unnamed(clips: Sequence[DraftClip], matcher: Matcher) -> None:
-    is_unnamed = all(clip.file is None and clip.rows[0].id is None for clip in clips)
-    if is_unnamed and any(copy.clip.entry.video is None for copy in matcher.stored):
+def _refuse_unnamed(clips: Drafts, reuse: Reuse) -> None:
+    is_unnamed = not any(clips.first("file.path")) and not any(clips.first("id"))
+    if is_unnamed and None in reuse.stored.clips.each("entry.video"):
         raise OptionError(
             "the rows have no video or id, so --reuse cannot tell which split each was in; mend "
             "the manifest that clipshard export writes, or give --split to divide them anew"
         )
 
 
-def _is_in_train(clip: DraftClip) -> bool:
-    return str(clip.split).lower() in TRAIN_NAMES
+def _is_train(split: str | None) -> bool:
+    return str(split).lower() in TRAIN_NAMES
 
 
-def _follow_ties(clips: Sequence[DraftClip], matcher: Matcher) -> None:
-    """This build's splits count before the stored ones."""
-    splits: dict[Hashable, str] = {}
+def _follow_ties(clips: Drafts, reuse: Reuse) -> list[str | None]:
+    """The split of each clip. This build's splits count before the stored ones."""
+    stored, own = reuse.stored.clips, list(clips.splits())
+    ties = Column(map(_ties, clips.groups(), clips.first("episode"), clips.first("file")))
+    ties.extend(map(_ties, stored.each("entry.groups"), stored.each("entry.episode"), repeat(None)))
+    counts, firsts = np.fromiter(map(len, ties), np.int64), first_seen(chain.from_iterable(ties))
+    splits: list[str | None] = [None] * len(firsts)  # of each tie, where it is first seen
 
-    def learn(clip: DraftClip) -> None:
-        for tie in _ties(clip) if clip.split else ():
-            splits.setdefault(tie, str(clip.split))
+    def numbered_ties() -> Iterator[tuple[int, ...]]:
+        """Those of each clip, and then of each stored one."""
+        return batched(numbers(firsts), counts)
 
-    def follow(clip: DraftClip, copy: ClipCopy | None) -> None:
-        tied = (splits[tie] for tie in _ties(clip) if tie in splits)
-        clip.split = clip.split or next(tied, copy.clip.split if copy else None)
-        learn(clip)
+    def learn(of_clip: Iterable[int], split: str | None) -> None:
+        for tie in of_clip:
+            splits[tie] = splits[tie] or split
 
-    for clip in clips:
-        learn(clip)
-    for stored in (copy.clip for copy in matcher.stored):
-        for group in filter(None, (stored.entry.group, *stored.entry.other_groups)):
-            splits.setdefault(group, stored.split)
-        if stored.entry.episode:
-            splits.setdefault(("episode", stored.entry.episode), stored.split)
-    for clip in clips:
-        of_video = None if clip.split or clip.episode else matcher.same_video(clip)
-        follow(clip, None if clip.split else of_video or matcher.same_id(clip))
-    for clip in clips:  # for those whose only tie is to a later one
-        follow(clip, None)
+    for of_clip, split in zip(numbered_ties(), chain(own, stored.each("split")), strict=True):
+        learn(of_clip, split)
+    # The second round is for those whose only tie is to a later one.
+    for fallbacks in reuse.matches("related_split"), repeat(None, len(own)):
+        for at, (fallback, of_clip) in enumerate(zip(fallbacks, numbered_ties(), strict=False)):
+            if own[at] is None:
+                own[at] = next(filter(None, map(splits.__getitem__, of_clip)), fallback)
+                learn(of_clip, own[at])
+    return own
 
 
-def _ties(clip: DraftClip) -> list[Hashable]:
-    if clip.episode:
-        return [*clip.groups, ("episode", clip.episode)]
-    return [*clip.groups, *filter(None, [clip.file and replace(clip.file, track=None)])]
+def _ties(groups: Iterable[str], episode: str | None, file: File | None) -> tuple[Hashable, ...]:
+    if episode:
+        return *groups, ("episode", episode)
+    return (*groups, replace(file, track=None)) if file else (*groups,)

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from functools import cache
 from typing import NamedTuple
 
 from clipshard import storage
@@ -51,35 +50,46 @@ class StoredVideos:
         files = {clip.file for clip in clips if clip.file}
         self._files_by_stamp: dict[Hashable, set[str]] = defaultdict(set)
         for file in files:
-            self._files_by_stamp[_stamp(file)].add(file.path)
+            self._files_by_stamp[stamp_of(file)].add(file.path)
         paths = {storage.redact(file.path) for file in files}
         self._copies: dict[Hashable, list[ClipCopy]] = defaultdict(list)
         for copy in stored:
             name, was = copy.clip.entry.video, copy.clip.provenance.file
             keys: list[Hashable] = [("path", was.path) if was else ("name alone", name)]
             if was and was.path not in paths:  # only then may it be elsewhere now
-                keys += [("name", name, _stamp(was)), ("name", name), _stamp(was)]
+                keys += [("name", name, stamp_of(was)), ("name", name), stamp_of(was)]
             for key in keys:
                 self._copies[key].append(copy)
-        self._video = cache(lambda key: StoredVideo(self._copies.get(key, [])))
-        self.of = cache(self._candidates)
+        # Cached methods would make a cycle, and the garbage collector is paused.
+        self._videos: dict[Hashable, StoredVideo] = {}
+        self._found: dict[Hashable, Candidates] = {}
+
+    def of(self, name: str | None, file: File) -> Candidates:
+        if (found := self._found.get((name, file))) is None:
+            found = self._found[name, file] = self._candidates(name, file)
+        return found
 
     def has_path(self, file: File) -> bool:
         return ("path", storage.redact(file.path)) in self._copies
 
     def _candidates(self, name: str | None, file: File) -> Candidates:
         """By the video's path, or else by its name in the manifest, or as a file that moved."""
-        keys = ("path", storage.redact(file.path)), ("name", name, _stamp(file)), ("name", name)
+        keys = ("path", storage.redact(file.path)), ("name", name, stamp_of(file)), ("name", name)
         key: Hashable = next((key for key in keys if key in self._copies), None)
         if key is None and self._has_moved(file):
-            key = _stamp(file)
+            key = stamp_of(file)
         return Candidates(self._video(key), self._video(("name alone", name)))
+
+    def _video(self, key: Hashable) -> StoredVideo:
+        if key not in self._videos:
+            self._videos[key] = StoredVideo(self._copies.get(key, []))
+        return self._videos[key]
 
     def _has_moved(self, file: File) -> bool:
         """Whether just one stored file was like it, and that one is no longer in its place."""
-        if file.is_folder or len(self._files_by_stamp[_stamp(file)]) > 1:
+        if file.is_folder or len(self._files_by_stamp[stamp_of(file)]) > 1:
             return False
-        alike = (copy.clip.provenance.file for copy in self._copies.get(_stamp(file), ()))
+        alike = (copy.clip.provenance.file for copy in self._copies.get(stamp_of(file), ()))
         paths = {was.path for was in alike if was}
         return len(paths) == 1 and not look_back(paths.pop(), file.path)
 
@@ -88,7 +98,7 @@ def span_key(span: Span) -> Hashable:
     return span.unit, to_microseconds(span.start), span.end and to_microseconds(span.end)
 
 
-def _stamp(file: File) -> Hashable:
+def stamp_of(file: File) -> Hashable:
     """What stays the same when a file is moved to another folder."""
     return "stamp", storage.name_of(file.path), file.size, file.modified
 
