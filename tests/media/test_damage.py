@@ -74,6 +74,27 @@ def test_a_loss_moves_no_frame_of_an_avi_to_anothers_time(video_of, name, first,
     assert {clip.kind for clip in clips if isinstance(clip, Fault)} <= {"damaged", "truncated"}
 
 
+@pytest.mark.parametrize("name", ["bare.h264", "bare.hevc"])
+@pytest.mark.parametrize("lost", range(26, 30))
+@pytest.mark.parametrize(("lead", "count"), [(-4, 12), (0, 6), (4, 3)])
+def test_a_few_zeros_that_hide_a_frame_of_a_bare_stream_move_no_other(
+    video_of, name, lost, lead, count, tmp_path
+):
+    source = video_of(name, 60)
+    start = packet_places(source)[lost][0] + lead
+    path = overwritten(source, tmp_path / name, start, bytes(count))
+    early, late = decode_all(path, frames(0, 20), frames(50, 55))
+    assert (early.numbers, late.kind) == (list(range(20)), "damaged")
+
+
+@pytest.mark.parametrize("between", [bytes(99), b"HEAD\x09\0\0\0\x09"], ids=["stuffing", "header"])
+def test_zeros_after_every_frame_of_a_bare_stream_are_no_damage(video_of, between, tmp_path):
+    data = (source := video_of("bare.h264", 60)).read_bytes()
+    packets = (data[start : start + size] for start, size in packet_places(source))
+    (tmp_path / "a.h264").write_bytes(between.join(packets))
+    assert decode(tmp_path / "a.h264").numbers == list(range(60))
+
+
 def test_an_ogg_file_that_stops_inside_a_page_is_truncated(tmp_path):
     whole = write(tmp_path / "a.ogv", numbered(250), KINDS["vp8.webm"])
     (tmp_path / "cut.ogv").write_bytes(whole.read_bytes()[: whole.stat().st_size // 2])

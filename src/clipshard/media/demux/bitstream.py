@@ -17,6 +17,7 @@ _PREFIX_SEI, _RECOVERY_POINT = 39, 6
 _NO_UNIT = b"\xff"
 ZEROS = bytes(64)
 _ZEROED = re.compile(ZEROS + rb"[^\0\1]")
+_UNESCAPED = re.compile(rb"\0\0\0[^\0\1]")
 
 
 class Bitstream:
@@ -34,6 +35,7 @@ class Bitstream:
         # With temporal layers, HEVC's "non-reference" frames are references of higher layers.
         is_flat_hevc = self._name == "hevc" and sizes is not None and sizes >> 3 & 7 == 1
         self.has_disposable_frames = self._name == "h264" or is_flat_hevc
+        self._is_escaped: bool | None = None  # whether the first packet had no stray zeros
 
     def shows_picture(self, packet: memoryview) -> bool:
         """False for a packet of headers alone, and for a frame that is only a hidden reference."""
@@ -75,6 +77,20 @@ class Bitstream:
         data = bytes(packet) if self._has_start_codes else b""
         return ZEROS in data and _ZEROED.search(data) is not None
 
+    def has_stray_zeros(self, packet: memoryview) -> bool:
+        """Whether a NAL unit has three zeros in a row, as where they have hidden a start code.
+
+        Give it a bare stream's packets from the first. If that one has some, none count: they are
+        then the headers that some recorders put between frames. Nor do those in an SEI message.
+        """
+        if not self.has_units or self._size_bytes or self._is_escaped is False:
+            return False
+        units = self._bodies(packet) if _UNESCAPED.search(packet) else ()
+        found = any(_UNESCAPED.search(unit) and not self._is_sei(unit[0]) for unit in units)
+        if self._is_escaped is None:
+            self._is_escaped = not found
+        return found and self._is_escaped
+
     def is_headers(self, packet: memoryview) -> bool:
         """Whether the packet is well formed and holds no frame, which FFmpeg calls an error."""
         if self._name == "h264":
@@ -101,6 +117,9 @@ class Bitstream:
     def size_bytes(self) -> int:
         """Those of the size before each NAL unit; 0 where units follow start codes."""
         return self._size_bytes
+
+    def _is_sei(self, unit: int) -> bool:
+        return unit == 6 if self._name == "h264" else unit >> 1 in (39, 40)
 
     def _units(self, packet: memoryview) -> Iterator[int]:
         """The first byte of each NAL unit, and 255 for anything that is not one."""

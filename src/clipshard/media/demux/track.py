@@ -159,8 +159,10 @@ class Track:
         return self.nanoseconds(start) + round(frames * NANOSECONDS / self.rate)
 
     def _trouble_of(self, packet: Packet) -> Trouble | None:
-        if not self.container.has_times and self.bitstream.is_zeroed(memoryview(packet)):
-            return "uncounted"
+        if not self.container.has_times:
+            data = memoryview(packet)
+            if self.bitstream.is_zeroed(data) or self.bitstream.has_stray_zeros(data):
+                return "uncounted"
         if self._chain and not self._chain.reaches(packet.pos):
             return "uncounted"
         return "damaged" if packet.is_corrupt else None
