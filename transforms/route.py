@@ -66,5 +66,5 @@ def _copy_of(source: Source) -> Source | Stored[Source]:
     except (pickle.PicklingError, AttributeError, TypeError):  # Beam's own pickler takes more
         return source
     copy: Source | Stored[Source]
-    copy = Stored.holding(source) if len(data) > _REQUEST_BYTES else unpack(data)
+    copy = Stored.from_packed(data) if len(data) > _REQUEST_BYTES else unpack(data)
     return copy

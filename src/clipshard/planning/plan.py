@@ -36,7 +36,12 @@ class Stored(Generic[T]):
     @staticmethod
     def holding(value: T) -> "Stored[T]":
         """With the data in hand."""
-        return Stored(data=zlib.compress(pack(value), 1))
+        return Stored.from_packed(pack(value))
+
+    @staticmethod
+    def from_packed(packed: bytes) -> "Stored[Any]":
+        """As `holding`, of what `pack` gave."""
+        return Stored(data=zlib.compress(packed, 1))
 
     @staticmethod
     def of(value: T, folder: str, name: str) -> "Stored[T]":
@@ -46,7 +51,7 @@ class Stored(Generic[T]):
         """Moves the data to a file in the work folder, if there is a `folder`."""
         if not folder:
             return self
-        path = layout.work_path(folder, name + _suffix(_hash(self.data)))
+        path = _path(folder, name, _hash(self.data))
         storage.write_bytes(path, [self.data])
         return Stored(path)
 
@@ -121,9 +126,11 @@ def stash(value: object, folder: str) -> bytes:
     A runner may make one element of all the values of a group, so even small ones add up.
     With no `folder`, the reference holds the value.
     """
-    stored = Stored.holding(value)
-    stored.saved(folder, _STASHED)
-    return _IN_FILE + _hash(stored.data) if folder else _INLINE + stored.data
+    data = Stored.holding(value).data
+    if not folder:
+        return _INLINE + data
+    storage.write_bytes(_path(folder, _STASHED, digest := _hash(data)), [data])
+    return _IN_FILE + digest
 
 
 def unstash(references: Iterable[bytes], folder: str) -> Iterator[Any]:
@@ -132,7 +139,7 @@ def unstash(references: Iterable[bytes], folder: str) -> Iterator[Any]:
     def fetch(reference: bytes) -> Stored[Any]:
         if reference.startswith(_INLINE):
             return Stored(data=reference[1:])
-        return Stored(layout.work_path(folder, _STASHED + _suffix(reference[1:]))).fetched()
+        return Stored(_path(folder, _STASHED, reference[1:])).fetched()
 
     return (each.load() for each in map_threaded(fetch, list(references), threads=8))
 
@@ -150,6 +157,10 @@ def unpack(data: bytes) -> Any:
 
 def _hash(data: bytes) -> bytes:
     return hashlib.sha256(data).digest()[:16]
+
+
+def _path(folder: str, name: str, digest: bytes) -> str:
+    return layout.work_path(folder, name + _suffix(digest))
 
 
 def _suffix(digest: bytes) -> str:
