@@ -10,7 +10,7 @@ import pytest
 
 from clipshard import storage
 from clipshard.errors import FaultError, ManifestError
-from clipshard.manifests import parsing
+from clipshard.manifests import side_columns
 from clipshard.manifests.object_files import load_tracks
 from clipshard.manifests.tools import TOOLS
 from clipshard.manifests.tools.common import tracks_cache
@@ -148,7 +148,8 @@ def test_remote_files_are_read_ahead_on_threads_with_the_same_result(tmp_path, m
         return tool.read_objects(source)
 
     monkeypatch.setitem(TOOLS, "object-table", replace(tool, read_objects=watched))
-    monkeypatch.setattr(parsing, "storage", SimpleNamespace(**vars(storage) | {"is_remote": bool}))
+    remote = SimpleNamespace(**vars(storage) | {"is_remote": bool})
+    monkeypatch.setattr(side_columns, "storage", remote)
     assert read(rows, video_root=tmp_path, objects="ann") == local
     assert [each.kind for each in local.rejections] == ["unreadable", "missing"]
     assert len(threads) == 2

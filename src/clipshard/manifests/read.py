@@ -63,7 +63,7 @@ def read_manifest(source: Source, options: Options) -> Manifest:
             continue
         parser = RowParser(origin, table, part.split, repeats, object_files)
         headers[part.name] = table.columns, parser.fields
-        records = parser.read_ahead(table.records)
+        records = parser.side_files.read_ahead(table.records)
         _divide(
             map(parser.parse, records, itertools.count(len(rows) + len(rejections))),
             rows,
