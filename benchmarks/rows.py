@@ -7,6 +7,7 @@ import argparse
 import random
 import shutil
 import string
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -20,6 +21,8 @@ _SIZES = {
     "check": (100_000, 1_000_000),
     "plan": (1_000_000, 10_000_000),
 }
+# Work on an earlier dataset of nine in ten of the rows. `mend` plans its export, with `--reuse`.
+_FURTHER = ("like", "reuse", "export", "mend")
 _MANIFESTS = {
     "videos": "A video a row",
     "spans": "100 spans a video",
@@ -37,7 +40,7 @@ def measure(
     folder: Path, parts: Sequence[str], manifests: Sequence[str], sizes: Sequence[int]
 ) -> None:
     def row(part: str, kind: str) -> list[str]:
-        few, many = counts = sizes or _SIZES[part]
+        few, many = counts = sizes or _SIZES.get(part, _SIZES["build"])
         (peak, took), (later_peak, later_took) = (
             peak_memory(_prepare(part, kind, count, folder)) for count in counts
         )
@@ -62,13 +65,33 @@ def _prepare(part: str, kind: str, count: int, folder: Path) -> Command:
     shutil.rmtree(output, ignore_errors=True)
     allowed = "95%" if kind == "missing" else "0"
     flags = "--split", _SPLIT, "--max-rejected", allowed, "--workers", "2"
-    if part == "plan":
+    if part == "plan" or part in _FURTHER:
         _write_videos(kind, _A_FOLDER, folder)
-        return [sys.executable, "-m", "benchmarks.rows_plan", manifest, output, _SPLIT, allowed]
+        return _plan(part, manifest, output, f"max_rejected={allowed}")
     _write_videos(kind, -(-count // _SPANS) if kind == "spans" else count, folder)
     if part == "check":
         return [sys.executable, "-m", "clipshard.cli", "check", manifest, *flags]
     return clipshard_build(manifest, output, *flags)
+
+
+def _plan(part: str, manifest: Path, output: Path, allowed: str) -> Command:
+    def run(command: Command) -> None:
+        subprocess.run(command, cwd=Path(__file__).parents[1], check=True, capture_output=True)
+
+    plan, split = [sys.executable, "-m", "benchmarks.rows_plan"], f"split={_SPLIT}"
+    if part == "plan":
+        return [*plan, manifest, output, allowed, split]
+    earlier, exported = manifest.with_suffix(""), manifest.with_suffix(".export.csv")
+    if not earlier.exists():
+        run([*plan, manifest, earlier, allowed, split, "sketch="])
+    if part == "like":
+        return [*plan, manifest, output, allowed, split, f"like={earlier}"]
+    export = [sys.executable, "-m", "clipshard.cli", "export", earlier, "--output", exported]
+    if part == "export":
+        return [*export, "--overwrite"]
+    if part == "mend" and not exported.exists():
+        run(export)
+    return [*plan, exported if part == "mend" else manifest, output, allowed, f"reuse={earlier}"]
 
 
 def _video(kind: str, number: int) -> str:
@@ -100,12 +123,13 @@ def _write_videos(kind: str, count: int, folder: Path) -> None:
         path = folder / _video(kind, number)
         if number % _A_FOLDER == 0:
             path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(data)
+        if not path.exists():  # or `--reuse` would find it changed
+            path.write_bytes(data)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.rows", description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=_SIZES, default=list(_SIZES))
+    parser.add_argument("--only", nargs="+", choices=[*_SIZES, *_FURTHER], default=list(_SIZES))
     parser.add_argument("--manifests", nargs="+", choices=_MANIFESTS, default=["videos"])
     parser.add_argument("--rows", nargs=2, type=int, default=(), metavar=("FEW", "MANY"))
     args = parser.parse_args()

@@ -5,8 +5,9 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from clipshard.columnar import Column, first_seen
+from clipshard.columnar import Column, TextMap, first_seen, linked
 from clipshard.columnar.column import BLOCK
+from clipshard.disjoint import DisjointSets
 from clipshard.manifests.cells import Untyped
 from clipshard.manifests.rows import Row
 from clipshard.records.spans import Span
@@ -71,3 +72,28 @@ def test_first_seen_tells_apart_values_that_share_a_hash():
     values += [-1, -2, -1]
     assert first_seen(values).tolist() == [firsts.setdefault(v, n) for n, v in enumerate(values)]
     assert first_seen([]).tolist() == []
+
+
+def test_a_text_map_is_a_dictionary_in_which_the_first_of_equal_keys_counts():
+    keys = random.Random(0).choices([None, "", "\ud83d", *map(str, range(BLOCK))], k=COUNT)
+    expected = {}
+    for number, key in enumerate(keys):
+        expected.setdefault(key, number)
+    expected.pop(None, None)
+    found = pickle.loads(pickle.dumps(TextMap(keys, range(COUNT))))
+    for each in expected, found:
+        each.setdefault("7", -1)
+        each.setdefault("new", -1)
+    assert list(found.items()) == list(expected.items())
+    assert len(found) == len(expected)
+    assert not any(f"{key}?" in found or key in TextMap() for key in expected)
+
+
+@pytest.mark.parametrize("spread", [150, 400, 2000])
+def test_linked_joins_items_through_any_chain_of_keys(spread):
+    draw, sets = random.Random(spread), DisjointSets()
+    items = [(draw.randrange(spread), draw.randrange(spread)) for _ in range(300)]
+    for first, second in items:
+        sets.join(f"a{first}", f"b{second}")
+    expected = first_seen(sets.leader(f"a{first}") for first, _ in items)
+    assert linked(items, kinds=2).tolist() == expected.tolist()
