@@ -1,5 +1,6 @@
 """A manifest's rows to the rows of their windows."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
@@ -30,18 +31,14 @@ def cut_manifest(manifest: Manifest, scans: Scans, options: Options) -> Manifest
     """
     if options.cut is None:
         return manifest
-    cutter = _Cutter(scans, options)
-    if options.timeline:
-        parts = [cutter.cut_timeline(each) for each in gather_timelines(manifest, options)]
-    else:
-        parts = [cutter.cut_row(row) for row in manifest.rows]
-    if cutter.clips > MOST_CLIPS:  # before any is made
+    if (clips := _Cutter(scans, options).count(manifest)) > MOST_CLIPS:
         flag = "--cut-shift" if options.cut_shift else "--cut"
         raise OptionError(
-            f"cutting would make {cutter.clips:,} clips, and one build takes {MOST_CLIPS:,}; give "
+            f"cutting would make {clips:,} clips, and one build takes {MOST_CLIPS:,}; give "
             f"a larger {flag}, or keep longer clips and let the reader take windows of them"
         )
-    rows = Column(row for part in parts for row in part)
+    cutter = _Cutter(scans, options)
+    rows = Column(row for part in cutter.cut(manifest) for row in part)
     return Manifest(
         rows=rows,
         rejections=manifest.rejections + cutter.rejections,
@@ -51,17 +48,28 @@ def cut_manifest(manifest: Manifest, scans: Scans, options: Options) -> Manifest
 
 
 class _Cutter:
-    """Counts the clips as it is called. The notes are whole once their rows have been taken."""
+    """For one pass over a manifest. The notes are whole once all the new rows have been taken."""
 
     def __init__(self, scans: Scans, options: Options) -> None:
         self._scans, self._options = scans, options
-        self.clips = 0
+        self._clips = 0
         self.rejections = Column[Rejection]()
         self._dropped: dict[object, list[Fraction]] = {}  # by video and span, which rows may share
         self._left_out: list[str] = []  # the rows that are in no clip
         self._overrunning = 0
 
-    def cut_row(self, row: Row) -> Iterator[Row]:
+    def cut(self, manifest: Manifest) -> Iterator[Iterator[Row]]:
+        """The new rows of each row, or of each timeline."""
+        if self._options.timeline:
+            return map(self._cut_timeline, gather_timelines(manifest, self._options))
+        return map(self._cut_row, manifest.rows)
+
+    def count(self, manifest: Manifest) -> int:
+        """The clips that `cut` would make, of which this makes none."""
+        deque(self.cut(manifest), 0)
+        return self._clips
+
+    def _cut_row(self, row: Row) -> Iterator[Row]:
         if row.window:
             return iter([row])
         try:
@@ -81,7 +89,7 @@ class _Cutter:
             for window in division.windows
         )
 
-    def cut_timeline(self, timeline: DraftClip) -> Iterator[Row]:
+    def _cut_timeline(self, timeline: DraftClip) -> Iterator[Row]:
         first = timeline.rows[0]
         if first.window:
             return iter(timeline.rows)
@@ -120,7 +128,7 @@ class _Cutter:
         return scan
 
     def _count(self, division: Division, row: Row, span: Span) -> None:
-        self.clips += division.count
+        self._clips += division.count
         self._overrunning += division.overruns
         if division.dropped:
             self._dropped[row.file, span] = division.dropped
