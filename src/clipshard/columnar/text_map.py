@@ -38,7 +38,7 @@ class TextMap(Mapping[str, T]):
         digest = _digest(key)
         at = self._digests.searchsorted(digest)
         if self._digests[at : at + 1].tobytes() == digest:
-            return self._values[self._places[at]]
+            return self._values[int(self._places[at])]
         return self._added[key]
 
     def __iter__(self) -> Iterator[str]:

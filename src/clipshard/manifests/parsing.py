@@ -28,8 +28,6 @@ _ZERO = Fraction(0)
 _REMEMBERED_VIDEOS = 2**16
 
 
-
-
 class RowParser:
     """Parses the records of one table. `repeats` counts clips by id, over all tables."""
 
@@ -218,7 +216,6 @@ class RowParser:
         return found
 
 
-
 def _describe_columns(
     fields: Mapping[str, str], extras: Mapping[str, str], options: Options
 ) -> Iterator[str]:
@@ -234,8 +231,6 @@ def _describe_columns(
         if role and role not in filled and column not in fields.values():
             advice = f"--column {role}={column} makes it that too"
             yield f"The feature {name} is not taken as the {role}; {advice}"
-
-
 
 
 def _span(values: dict[str, Any], trouble: RowFaults) -> Span:

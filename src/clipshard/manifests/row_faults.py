@@ -32,7 +32,10 @@ class RowFaults:
 
 
 def parse_cells(
-    parsers: Sequence[ParsedColumn], row: Mapping[str, Any], trouble: RowFaults, kept: dict[str, Any]
+    parsers: Sequence[ParsedColumn],
+    row: Mapping[str, Any],
+    trouble: RowFaults,
+    kept: dict[str, Any],
 ) -> dict[str, Any]:
     """The cells that have a value, by name. One that cannot be parsed goes into `kept`."""
     values = {}
