@@ -5,6 +5,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from clipshard.options import Options
+from clipshard.records.colors import COLORS
 from clipshard.records.schema import FIRST_STREAM, Stream
 from clipshard.storage import File, parent, redact
 
@@ -29,8 +30,8 @@ def place_beside(file: File, video: File) -> str:
 
 def stream_of(name: str, options: Options) -> Stream:
     own = options.of_stream(name)
-    dtype = "uint16" if own.color == "gray16" else "uint8"
-    return Stream(name=name, encoding=own.encoding, channels=own.channels, dtype=dtype)
+    color = COLORS[own.color]
+    return Stream(name=name, encoding=own.encoding, channels=color.channels, dtype=color.dtype)
 
 
 def streams_of(options: Options) -> tuple[Stream, ...]:

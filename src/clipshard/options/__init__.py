@@ -9,6 +9,7 @@ from typing import Any, Literal, Self, get_args
 
 from clipshard.errors import OptionError
 from clipshard.records.codecs import ENCODINGS
+from clipshard.records.colors import COLORS
 from clipshard.storage import redact
 from . import values as parse
 
@@ -287,7 +288,7 @@ class Options:
 
     @property
     def channels(self) -> int:
-        return 3 if self.color == "rgb" else 1
+        return COLORS[self.color].channels
 
     def of_stream(self, name: str) -> Self:
         """The options as they apply to the pictures of one stream, which may be `video`."""

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from .codecs import codec_of
 from .codecs.base import Codec
+from .colors import COLORS
 from .fields import field_from_json
 from .fields.base import Field
 from .fields.frame_labels import FrameLabels
@@ -36,7 +37,8 @@ class Stream:
     @property
     def form(self) -> str:
         """Its type and encoding, in a user's words."""
-        color = "gray16" if self.is_depth else "rgb" if self.channels == 3 else "gray"
+        names = {(each.channels, each.dtype): name for name, each in COLORS.items()}
+        color = names.get((self.channels, self.dtype), f"{self.channels} x {self.dtype}")
         return f"{color}, {self.encoding}" if self.codec.has_pixels else "no pixels"
 
     @property

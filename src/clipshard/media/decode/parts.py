@@ -9,6 +9,7 @@ from clipshard.errors import FaultError
 from clipshard.media.limits import MAX_PART_BYTES
 from clipshard.options import Options
 from clipshard.pictures.geometry import Size
+from clipshard.records.colors import COLORS
 from clipshard.records.schema import FIRST_STREAM
 from clipshard.records.spans import MICROSECONDS
 from clipshard.text import format_bytes
@@ -24,11 +25,11 @@ def frame_weight(
 
     The `kept` streams have no pixels in it, and their packets are weighed apart.
     """
-    pixel_bytes = {"rgb": 3, "gray": 1, "gray16": 2}
     if options.flow:  # which is stored as an RGB picture
-        field_bytes += math.prod(sizes[FIRST_STREAM]) * pixel_bytes["rgb"]
+        field_bytes += math.prod(sizes[FIRST_STREAM]) * COLORS["rgb"].pixel_bytes
+    colors = {name: COLORS[options.of_stream(name).color] for name in sizes}
     return field_bytes + sum(
-        _ROW_BYTES if name in kept else height * width * pixel_bytes[options.of_stream(name).color]
+        _ROW_BYTES if name in kept else height * width * colors[name].pixel_bytes
         for name, (height, width) in sizes.items()
     )
 
