@@ -7,9 +7,9 @@ docs/reference/format.md gives its bytes. The sizes of blocks are part of the fo
 import struct
 import sys
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from enum import IntEnum
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import google_crc32c
@@ -52,15 +52,25 @@ class Section(NamedTuple):
     checksums: Sequence[int]
 
 
-def scan(data: Sliceable, start: int, end: int, skip: int = 0) -> list[Section]:
+def scan(
+    data: Sliceable,
+    start: int,
+    end: int,
+    skip: int = 0,
+    step_sizes: Mapping[str, Sequence[int]] | None = None,
+) -> list[Section]:
     """The map of the payload `data[start:end]`, without the entries of `data[:skip]`.
 
-    Raises `ValueError` unless it is an example.
+    A writer gives each list's `step_sizes`, which saves parsing them. Raises `ValueError` unless
+    it is an example.
     """
     sections = []
     for tag, first, last in fields(data, start, end):
-        cuts = _cut_context if tag == FIRST_FIELD else _cut_lists
-        for kind, key, firsts, edges in cuts(data, max(first, skip), last):
+        if tag == FIRST_FIELD:
+            cuts = _cut_context(data, max(first, skip), last)
+        else:
+            cuts = _cut_lists(data, max(first, skip), last, step_sizes)
+        for kind, key, firsts, edges in cuts:
             checksums = [google_crc32c.value(data[a:b]) for a, b in pairwise(edges)]
             columns = firsts, [end - edge for edge in edges], checksums
             sections.append(Section(kind, key, *(array("I", each) for each in columns)))
@@ -134,7 +144,9 @@ def _cut_context(data: Sliceable, start: int, end: int) -> Iterator[_Cut]:
         yield _cut_bytes(SectionKind.ENTRIES, "", small, end, end - small)
 
 
-def _cut_lists(data: Sliceable, start: int, end: int) -> Iterator[_Cut]:
+def _cut_lists(
+    data: Sliceable, start: int, end: int, step_sizes: Mapping[str, Sequence[int]] | None
+) -> Iterator[_Cut]:
     for _, entry, entry_end in fields(data, start, end):
         key, first, last = split_entry(data, entry, entry_end)
         if key == keys.AUDIO and last - first > _FLOATS_BLOCK:
@@ -142,8 +154,12 @@ def _cut_lists(data: Sliceable, start: int, end: int) -> Iterator[_Cut]:
             if samples_end == last:
                 yield _cut_bytes(SectionKind.FLOATS, key, samples, last, _FLOATS_BLOCK)
                 continue
+        if step_sizes is None:
+            step_ends = [step_end for _, _, step_end in fields(data, first, last)]
+        else:
+            step_ends = [first + size for size in accumulate(step_sizes[key])]
         firsts, edges = [0], [first]
-        for steps, (_, _, step_end) in enumerate(fields(data, first, last), 1):
+        for steps, step_end in enumerate(step_ends, 1):
             if step_end - edges[-1] >= _STEPS_BLOCK or step_end == last:
                 firsts.append(steps)
                 edges.append(step_end)

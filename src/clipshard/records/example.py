@@ -9,13 +9,14 @@ serialize them, so the wire format is written here, as chunks that share memory 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
+from itertools import chain
 from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 from google.protobuf import descriptor_pb2, descriptor_pool, message, message_factory
 
 from . import blocks, keys
-from .wire import ChunkView
+from .wire import FIRST_FIELD, ChunkView
 
 Chunks = list[bytes]
 
@@ -30,6 +31,12 @@ class Feature(NamedTuple):
 
     kind: Kind | None
     values: Sequence[Any]
+
+
+class _SerializedList(NamedTuple):
+    key: str
+    entry: Chunks
+    step_sizes: list[int]
 
 
 @dataclass
@@ -57,14 +64,13 @@ class SequenceExample:
         starts, steps, sized = [], 0, _delimited_size
         for size in map(len, reversed(values)):
             starts.append(self._last_bytes + steps + size)
-            steps += sized(sized(sized(size)))
+            steps += len(_bytes_step_header(size)) + size
         self._last_bytes += sized(sized(len(key.encode())) + sized(steps))
         return starts[::-1]
 
     def to_chunks(self) -> Chunks:
         """Serializes with the keys in order, so that equal examples give equal bytes."""
-        context, lists = self._entries()
-        return _map(1, context.values()) + _map(2, lists.values())
+        return _example(self._context_entries(), self._serialized_lists())
 
     def to_mapped_chunks(self) -> Chunks:
         """`to_chunks`, but a large example gets a block map.
@@ -72,23 +78,23 @@ class SequenceExample:
         The map comes first, the context's small entries next, and the timestamps before the other
         lists, so that one short read has what every sample needs.
         """
-        context, lists = self._entries()
-        chunks = _map(1, context.values()) + _map(2, lists.values())
+        context, lists = self._context_entries(), self._serialized_lists()
+        chunks = _example(context, lists)
         if _size(chunks) <= blocks.LARGEST_UNMAPPED:
             return chunks
-        entries = sorted(context.values(), key=lambda e: _size(e) > blocks.LARGEST_SMALL_ENTRY)
-        rest = _map(2, [lists[k] for k in sorted(lists, key=lambda k: k != keys.TIMESTAMPS)])
-        chunks = _map(1, entries) + rest
-        block_map = blocks.encode_map(blocks.scan(ChunkView(chunks), 0, _size(chunks)))
-        first = _entry(keys.BLOCKS, _feature(Feature("bytes", [block_map])))
-        return _map(1, [first, *entries]) + rest
+        context.sort(key=lambda entry: _size(entry) > blocks.LARGEST_SMALL_ENTRY)
+        lists.sort(key=lambda each: each.key != keys.TIMESTAMPS)
+        chunks, step_sizes = _example(context, lists), {it.key: it.step_sizes for it in lists}
+        sections = blocks.scan(ChunkView(chunks), 0, _size(chunks), step_sizes=step_sizes)
+        first = _entry(keys.BLOCKS, _feature(Feature("bytes", [blocks.encode_map(sections)])))
+        return _example([first, *context], lists)
 
-    def _entries(self) -> tuple[dict[str, Chunks], dict[str, Chunks]]:
+    def _context_entries(self) -> list[Chunks]:
+        return [_entry(key, _feature(self.context[key])) for key in sorted(self.context)]
+
+    def _serialized_lists(self) -> list[_SerializedList]:
         order = sorted(self.lists.keys() - self._last_keys) + self._last_keys
-        return (
-            {key: _entry(key, _feature(self.context[key])) for key in sorted(self.context)},
-            {key: _entry(key, _repeated(1, map(_feature, self.lists[key]))) for key in order},
-        )
+        return [_serialize_list(key, self.lists[key]) for key in order]
 
     def to_bytes(self) -> bytes:
         return b"".join(self.to_chunks())
@@ -126,6 +132,40 @@ def text_of(value: bytes) -> str:
     return value.decode(errors="surrogateescape")
 
 
+def _example(context: list[Chunks], lists: list[_SerializedList]) -> Chunks:
+    return _map(1, context) + _map(2, [each.entry for each in lists])
+
+
+def _serialize_list(key: str, features: list[Feature]) -> _SerializedList:
+    steps = list(map(_step, features))
+    chunks = list(chain.from_iterable(steps))
+    return _SerializedList(key, _entry(key, chunks), list(map(_size, steps)))
+
+
+def _step(feature: Feature) -> Chunks:
+    """Nearly all steps are one image or one time, and those have short cuts."""
+    kind, values = feature
+    if kind == "bytes" and len(values) == 1:
+        return [_bytes_step_header(len(values[0])), values[0]]
+    if kind == "int64" and len(values) == 1:
+        return [_int_step(int(values[0]))]
+    return delimited(1, _feature(feature))
+
+
+@lru_cache(4096)
+def _bytes_step_header(size: int) -> bytes:
+    """What comes before a step's only value: the headers of the step, its list and the value."""
+    header = b""
+    for _ in range(3):
+        header = _varint(FIRST_FIELD) + _varint(len(header) + size) + header
+    return header
+
+
+@lru_cache(4096)  # videos of one rate have the same times
+def _int_step(value: int) -> bytes:
+    return b"".join(delimited(1, _feature(ints(value))))
+
+
 def _feature(feature: Feature) -> Chunks:
     if feature.kind == "bytes":
         return delimited(1, _repeated(1, [[value] for value in feature.values]))
@@ -139,7 +179,7 @@ def _entry(key: str, value: Chunks) -> Chunks:
 
 
 def _map(number: int, entries: Iterable[Chunks]) -> Chunks:
-    chunks = [chunk for entry in entries for chunk in entry]
+    chunks = list(chain.from_iterable(entries))
     return delimited(number, chunks) if chunks else []
 
 

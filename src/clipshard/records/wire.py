@@ -1,6 +1,6 @@
 """Finds the fields of a serialized example without parsing their values."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import BinaryIO, Protocol
@@ -19,15 +19,15 @@ class ChunkView:
 
     def __init__(self, chunks: Sequence[bytes]) -> None:
         self._chunks = chunks
-        self._starts = list(accumulate(map(len, chunks), initial=0))
+        self._starts = list(accumulate(map(len, chunks[:-1]), initial=0))
 
     def __getitem__(self, span: slice, /) -> bytes:
-        start, stop, pieces = span.start, min(span.stop, self._starts[-1]), []
-        number = bisect_right(self._starts, start) - 1
-        while (first := self._starts[number]) < stop:
-            pieces.append(self._chunks[number][max(start - first, 0) : stop - first])
-            number += 1
-        return b"".join(pieces)
+        chunks, starts = self._chunks, self._starts
+        first, last = bisect_right(starts, span.start) - 1, bisect_left(starts, span.stop) - 1
+        head = chunks[first][span.start - starts[first] : span.stop - starts[first]]
+        if last <= first:
+            return head
+        return b"".join([head, *chunks[first + 1 : last], chunks[last][: span.stop - starts[last]]])
 
 
 class StreamView:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from clipshard import storage
 from clipshard.errors import BuildError
 from clipshard.records.framing import Checksum, frame
+from clipshard.records.wire import ChunkView
 from .receipts import Place, Receipt, RecordInfo, piece_path
 
 _BLOCK_BYTES = 256 << 10
@@ -56,14 +57,6 @@ class PieceWriter:
 
 def _blocks(chunks: Sequence[bytes]) -> Iterator[bytes]:
     """Few enough to write quickly, and small enough to stay in the cache."""
-    held: list[bytes] = []
-    size = 0
-    for chunk in chunks:
-        for start in range(0, len(chunk), _BLOCK_BYTES):  # a large one is never copied whole
-            held.append(chunk[start : start + _BLOCK_BYTES])
-            size += len(held[-1])
-            if size >= _BLOCK_BYTES:
-                yield b"".join(held)
-                held, size = [], 0
-    if held:
-        yield b"".join(held)
+    data = ChunkView(chunks)
+    for start in range(0, sum(map(len, chunks)), _BLOCK_BYTES):
+        yield data[start : start + _BLOCK_BYTES]
