@@ -233,10 +233,10 @@ class FrameDecoder:
 
     def _is_settled(self, frame: Frame) -> bool:
         time = -FOREVER if frame.slot.time is None else frame.slot.time
-        return not any(
-            waiting.number < frame.number or (waiting.slot.time or FOREVER) < time
-            for waiting in self._pending.values()
-        )
+        for waiting in self._pending.values():
+            if waiting.number < frame.number or (waiting.slot.time or FOREVER) < time:
+                return False
+        return True
 
     def _release(self) -> Frame:
         frame = self._held.popleft()

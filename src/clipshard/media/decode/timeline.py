@@ -30,7 +30,8 @@ class Timeline:
             self.zero = max(self.zero, (head[1].time or 0) - track.period)
 
     def to_us(self, time: int) -> int:
-        return min(max(0, (time - self.zero + 500) // 1000), _LATEST_US)
+        time_us = (time - self.zero + 500) // 1000
+        return 0 if time_us < 0 else time_us if time_us < _LATEST_US else _LATEST_US
 
     def to_file_time(self, time_us: int) -> int:
         return self.zero + 1000 * time_us
@@ -39,9 +40,11 @@ class Timeline:
         """Frames with strictly rising times, each of which ends where the next starts."""
         timed: TimedFrame | None = None
         final: Trouble | None = None  # costs the rest of the video
+        slot, gap_us = Slot(None, None), 0  # of `timed`, whose own end is seldom needed
         for count, frame in enumerate(frames):
-            trouble, gap_us = frame.trouble, 0
-            time_us = self._time_us(frame, count, timed)
+            trouble, time_us = frame.trouble, self._time_us(frame, count)
+            if time_us is None:
+                time_us = 0 if timed is None else self._end_us(slot, timed.time_us, gap_us)
             if timed is not None:
                 if time_us < timed.time_us - self._most_overlap_us:
                     trouble = "damaged"
@@ -49,12 +52,11 @@ class Timeline:
                 time_us = timed.end_us = timed.time_us + max(1, gap_us)
                 yield timed
             final = trouble if trouble in ("truncated", "uncounted") else final
-            end_us = self._end_us(frame.slot, time_us, gap_us)
-            fault = _fault(trouble, time_us) if trouble else None
-            is_gap, kept = frame.slot.packet is None, frame.slot.kept
-            timed = TimedFrame(time_us, end_us, frame.image, fault, frame.is_local, is_gap, kept)
+            slot, fault = frame.slot, _fault(trouble, time_us) if trouble else None
+            is_gap, kept = slot.packet is None, slot.kept
+            timed = TimedFrame(time_us, FOREVER, frame.image, fault, frame.is_local, is_gap, kept)
         if timed is not None:
-            timed.is_last = True
+            timed.end_us, timed.is_last = self._end_us(slot, timed.time_us, gap_us), True
             if final:
                 timed.end_us, timed.fault = FOREVER, _fault(final, timed.time_us)
             yield timed
@@ -71,12 +73,10 @@ class Timeline:
                 gap_us = time_us - self.to_us(slot.previous) if slot.previous >= self.zero else 0
                 yield TimedFrame(time_us, self._end_us(slot, time_us, gap_us))
 
-    def _time_us(self, frame: Frame, count: int, previous: TimedFrame | None) -> int:
+    def _time_us(self, frame: Frame, count: int) -> int | None:
         if not self._is_timed:
             return round(count * MICROSECONDS / self._rate)
-        if frame.time is not None:
-            return self.to_us(frame.time)
-        return 0 if previous is None else previous.end_us
+        return None if frame.time is None else self.to_us(frame.time)
 
     def _end_us(self, slot: Slot, time_us: int, gap_us: int) -> int:
         """A last frame's end: by its stated duration, or else by the previous frame's."""

@@ -12,6 +12,11 @@ _ONE_FRAME_A_PACKET = frozenset({
     "av1", "dnxhd", "ffv1", "h264", "hevc", "huffyuv", "mjpeg", "png", "prores", "rawvideo",
     "utvideo", "vp8", "vp9",
 })  # fmt: skip
+# The first bytes of the NAL units that hold no part of a frame.
+_HEADER_UNITS = {
+    "h264": frozenset(unit for unit in range(256) if 6 <= unit & 0x9F <= 12),
+    "hevc": frozenset(unit for unit in range(256) if 32 <= unit >> 1 <= 40),
+}
 _PLACEHOLDER_BYTES = 8  # a start code and a time
 _PREFIX_SEI, _RECOVERY_POINT = 39, 6
 _NO_UNIT = b"\xff"
@@ -52,10 +57,10 @@ class Bitstream:
 
         FFmpeg corrects a container's flag from the bitstream for most codecs, but not for HEVC.
         """
-        data = memoryview(packet)
-        if self._name == "mpeg4" and len(data) <= _PLACEHOLDER_BYTES:
+        if self._name == "mpeg4" and packet.size <= _PLACEHOLDER_BYTES:
             return False  # the N-VOP left by a frame that was packed with an earlier one
         if self._name == "hevc":
+            data = memoryview(packet)
             for unit in self._bodies(data):
                 kind = unit[0] >> 1
                 if kind == _PREFIX_SEI and _is_recovery_point(unit):
@@ -93,11 +98,12 @@ class Bitstream:
 
     def is_headers(self, packet: memoryview) -> bool:
         """Whether the packet is well formed and holds no frame, which FFmpeg calls an error."""
-        if self._name == "h264":
-            return all(6 <= unit & 0x9F <= 12 for unit in self._units(packet))
-        if self._name == "hevc":
-            return all(32 <= unit >> 1 <= 40 for unit in self._units(packet))
-        return False
+        if not self.has_units:
+            return False
+        headers = _HEADER_UNITS[self._name]
+        if 0 < self._size_bytes < len(packet) and packet[self._size_bytes] not in headers:
+            return False  # most packets start with a slice
+        return all(unit in headers for unit in self._units(packet))
 
     def is_disposable(self, packet: memoryview) -> bool:
         """Whether the packet is a well-formed frame on which no other depends."""

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any, TypeAlias, cast
 
 import av
+from av.packet import PktSideDataT
 from av.stream import Discard, Disposition
 
 from clipshard.errors import FaultError
@@ -138,16 +139,17 @@ class Container:
         return max(self.streams.audio, key=rank, default=None)
 
     def _demux(self, stream: av.stream.Stream) -> Iterator["Packet | None"]:
-        errors = count_errors()
+        errors, only_logs_loss = count_errors(), self.kind in _ONLY_LOGS_LOSS
         for packet in self._container.demux(stream):
             self.file.check()
-            if self.kind in _ONLY_LOGS_LOSS and count_errors() > errors and self._demuxer_logged():
+            if only_logs_loss and count_errors() > errors and self._demuxer_logged():
                 yield None
-            if self.kind == "mov" and packet.has_sidedata("encryption_info"):
+            if self.kind == "mov" and has_side_data(packet, "encryption_info"):
                 raise encrypted()
             if packet.size:
                 yield packet
-            errors = count_errors()
+            if only_logs_loss:
+                errors = count_errors()
 
     def _demuxer_logged(self) -> bool:
         """Whether the last error in the log is the demuxer's, and not a codec parser's."""
@@ -181,6 +183,11 @@ def _open_with(file: OpenFile, options: dict[str, str]) -> av.container.InputCon
         raise FaultError(fault.kind, fault.reason) from None
     file.check()
     return container
+
+
+def has_side_data(packet: Packet, *names: PktSideDataT) -> bool:
+    """Whether it has any of these. Asking by name is slow, and most packets have none at all."""
+    return any(packet.iter_sidedata()) and any(map(packet.has_sidedata, names))
 
 
 def encrypted() -> FaultError:

@@ -38,32 +38,36 @@ class Losses:
                 has_error = True
                 continue
             if slot.trouble == "uncounted":
-                if held and self._container.counts_chunks:
-                    held[-1].trouble = "damaged"
-                yield from self._release(keep=0)
-                yield from self._holes("uncounted")
+                yield from self._up_to_loss("uncounted", is_inside=self._container.counts_chunks)
                 return
             if self._is_loss_before(slot, has_error):
-                if held:
-                    held[-1].trouble = "damaged"  # the loss most likely began inside it
-                yield from self._release(keep=0)
-                yield from self._holes("damaged")
+                yield from self._up_to_loss("damaged", is_inside=True)
             elif slot.is_key and self._container.kind == "mpegts":
                 for each in held:  # flagged, but nothing is lost: segments were joined here
                     each.trouble = None
             held.append(slot)
             has_error = False
-            yield from self._release(keep=_FLAG_LEAD)
+            if len(held) > _FLAG_LEAD:
+                yield self._release_first()
         if held:
             yield from self._end(has_error)
 
-    def _release(self, *, keep: int) -> Iterator[Slot]:
-        while len(self._held) > keep:
-            self._recent.append(self._held.popleft())
-            yield self._recent[-1]
+    def _up_to_loss(self, trouble: Trouble, *, is_inside: bool) -> list[Slot]:
+        """The held slots and the holes after them. A loss `is_inside` if it began in the last."""
+        if self._held and is_inside:
+            self._held[-1].trouble = "damaged"
+        return [*self._release_all(), *self._holes(trouble)]
+
+    def _release_first(self) -> Slot:
+        self._recent.append(slot := self._held.popleft())
+        return slot
+
+    def _release_all(self) -> Iterator[Slot]:
+        while self._held:
+            yield self._release_first()
 
     def _end(self, has_error: bool) -> Iterator[Slot]:
-        slots = list(self._release(keep=0))
+        slots = list(self._release_all())
         if slots[-1].trouble is None and not self._ends_early(has_error):
             yield from slots
             return

@@ -83,9 +83,11 @@ def with_neighbours(slots: Iterator[Slot]) -> Iterator[Slot]:
             del times[: -4 * REORDER_REACH]
         if len(ahead) < _LOOK_AHEAD + _BATCH and size <= _LOOK_AHEAD_BYTES:
             continue
+        batch = []
         while len(ahead) > _LOOK_AHEAD or (size > _LOOK_AHEAD_BYTES and len(ahead) > 3):
             size -= ahead[0].size
-            yield _take_first(ahead, times, is_reordered)
+            batch.append(_take_first(ahead, times, is_reordered))
+        yield from batch
     while ahead:
         yield _take_first(ahead, times, is_reordered)
 

@@ -12,7 +12,7 @@ from clipshard.media.timing import FOREVER
 from clipshard.records.codecs.base import Tick
 from .bitstream import Bitstream
 from .chains import AviChain
-from .container import Container, Packet
+from .container import Container, Packet, has_side_data
 from .losses import Losses
 from .slots import NANOSECONDS, Slot, Trouble, on_one_clock, with_neighbours
 from .start import from_first_key
@@ -120,7 +120,8 @@ class Track:
             if packet is None:
                 yield None
                 continue
-            self._note_settings(packet)
+            if has_side_data(packet, *_SETTINGS):
+                self._note_settings(packet)
             is_key = self.bitstream.is_key(packet)
             if is_key and is_first:
                 for setting in self._settings.values():
