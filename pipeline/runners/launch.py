@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from clipshard.collector import collector_paused
+from clipshard.collector import loading_modules
 from clipshard.errors import OptionError
 from clipshard.media.messages import ScanRequest
 from clipshard.media.worker import pool
@@ -60,7 +60,7 @@ def launch(
     # Decoders that start now are ready by the time that Beam has loaded. The plan needs one.
     decodes = has_video and not all(catalog.clips.copies())
     with pool.held(start=(workers if in_threads else 1) if decodes else 0):
-        with collector_paused():  # or it would go through Beam's modules again and again
+        with loading_modules():
             from . import running
             from .local.engines import run_locally
         graph = running.graph_of(store_plan(catalog, job), job, transform)
@@ -92,7 +92,7 @@ def launch_scan(
     """Runs a job that saves the scans in the work folder."""
     workers = min(len(requests), _local_workers(job.options, beam_args))
     with pool.held(start=workers):
-        with collector_paused():
+        with loading_modules():
             from . import running
             from .local.engines import run_locally
         graph = running.scan_graph(Stored.of(requests, job.folder, "scan"), job)

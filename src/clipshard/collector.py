@@ -20,3 +20,13 @@ def collector_paused() -> Iterator[None]:
         if was_on:
             with _lock:
                 gc.enable()
+
+
+@contextmanager
+def loading_modules() -> Iterator[None]:
+    """Modules stay for good, so the collector need not go through Beam's, now or afterwards."""
+    with collector_paused():
+        yield
+        if not gc.get_freeze_count():  # what the caller has frozen must stay so
+            gc.freeze()
+            gc.unfreeze()  # into the oldest generation, which is seldom collected
