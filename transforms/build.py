@@ -58,11 +58,13 @@ class BuildDataset(beam.PTransform[PBegin, Any]):
         return outputs
 
 
-def follow_plan(plan: PCollection[bytes], job: Job, transform: Any) -> DatasetOutputs:
+def follow_plan(
+    plan: PCollection[bytes], job: Job, transform: Any, *, has_long_runs: bool = True
+) -> DatasetOutputs:
     """Applies the steps from one packed `Stored[DatasetPlan]` to the finished dataset."""
     job = replace(job, encodes_early=transform is None)
     shards, *sides = plan | "PlanShards" >> ListShards(job)
-    clips, copies, faults = shards | "DecodeClips" >> Decode(job)
+    clips, copies, faults = shards | "DecodeClips" >> Decode(job, has_long_runs=has_long_runs)
     if transform is not None:
         clips = clips | "Transform" >> transform
     if transform is not None and job.options.reuse:  # a Flatten would have to shuffle pixels

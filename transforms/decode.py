@@ -1,6 +1,6 @@
 """`DecodeClips`: shards to clips."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -8,16 +8,21 @@ import apache_beam as beam
 from apache_beam.pvalue import PCollection, TaggedOutput
 
 from clipshard.errors import Fault
-from clipshard.planning.plan import Shard, stash
+from clipshard.planning.job import Job
+from clipshard.planning.plan import Shard, pack, stash, unpack
 from clipshard.records.writing.assembling import assemble_shard
+from clipshard.records.writing.dividing import divide_shard
+from clipshard.records.writing.drafts import DraftRecord
 from clipshard.records.writing.events import ProgressEvent, report
+from clipshard.records.writing.legs import Leg, assemble_leg
 from clipshard.records.writing.receipts import Place
+from clipshard.records.writing.settling import LegReport
 from .clip import Clip
 from .steps import BY_SHARD, DecodingStep, JobTransform, count_rejections, find_bypass
 
 
 class DecodeClips(beam.PTransform[PCollection[Shard], PCollection[Clip]]):
-    """Decodes each shard's clips, and yields them as `Clip`s.
+    """Decodes each shard's clips, and yields them as `Clip`s. Workers share a long clip's parts.
 
     Videos are opened in a child process, so one that crashes or hangs the decoder costs only its
     own clips. Rejections go round the steps that follow, to `WriteShards`.
@@ -32,11 +37,23 @@ class DecodeClips(beam.PTransform[PCollection[Shard], PCollection[Clip]]):
 class Decode(JobTransform):
     """From shards: their clips; those to go round a user's step; and the faults of the others.
 
-    The second are copies of what that step has made. A shard's faults are stashed, by position.
+    The second are copies of what that step has made. A shard's faults are stashed, by position,
+    as is each `LegReport`. A job that is known to have no long run needs no shuffle for its legs.
     """
 
-    def expand(self, shards: Any) -> Any:
-        decoded = shards | "Runs" >> beam.ParDo(_Decode(self.job)).with_outputs(
+    def __init__(self, job: Job, *, has_long_runs: bool = True) -> None:
+        super().__init__(job)
+        self._has_long_runs = has_long_runs
+
+    def expand(self, work: Any) -> Any:
+        if self._has_long_runs:
+            work = (
+                work
+                | "Divide" >> beam.ParDo(_Divide(self.job)).with_output_types(BY_SHARD)
+                | "Distribute" >> beam.GroupByKey()
+                | "Unpack" >> beam.FlatMap(_unpacked)
+            )
+        decoded = work | "Runs" >> beam.ParDo(_Decode(self.job)).with_outputs(
             "copies", "faults", "spent", main="clips"
         )
         decoded.clips.element_type = decoded.copies.element_type = Clip
@@ -44,25 +61,58 @@ class Decode(JobTransform):
         return decoded.clips, decoded.copies, decoded.faults
 
 
+class _Divide(DecodingStep):
+    def process(self, shard: Shard) -> Iterator[tuple[str, bytes]]:
+        for work in divide_shard(shard, self.job):
+            yield f"{shard.name}/{work.number if isinstance(work, Leg) else 0}", pack(work)
+
+
+def _unpacked(group: tuple[str, Iterable[bytes]]) -> Iterator[Any]:
+    return map(unpack, group[1])
+
+
 class _Decode(DecodingStep):
-    def process(self, shard: Shard) -> Iterator[Any]:
-        plan, faults = shard.plan.load(), {}
-        done = shard.done.load() if shard.done else ()
-        for position, result in assemble_shard(plan, done, self.job):
-            if isinstance(result, Fault):
-                event = ProgressEvent(clips=1, rejections=plan.clips[position].reject(result))
-                count_rejections(event.rejections)
+    def process(self, work: Shard | Leg) -> Iterator[Any]:
+        if isinstance(work, Leg):
+            shard, plan, leg, completes = (
+                work.shard,
+                work.shard.plan.load(),
+                work.number,
+                work.completes,
+            )
+            results = assemble_leg(work, plan, self.job)
+            account = LegReport({at: parts.start for at, parts in work.parts.items() if parts})
+        else:
+            shard, plan, leg, completes = work, work.plan.load(), 0, frozenset()
+            results = assemble_shard(plan, shard.done.load() if shard.done else (), self.job)
+            account = LegReport({})
+        faults = {}
+        for position, result in results:
+            first_part = account.first_parts.get(position)
+            if isinstance(result, Fault) and first_part:  # an earlier leg may know better
+                account.endings[position], event = result, ProgressEvent()
+            elif isinstance(result, Fault):
+                rejections = plan.clips[position].reject(result)
+                event = ProgressEvent(clips=int(first_part is None), rejections=rejections)
+                count_rejections(rejections)
                 faults[position] = result
             else:
+                if result.is_last and first_part is not None:
+                    account.endings[position] = None
                 frames = len(result.record.part.timestamps_us)
-                event = ProgressEvent(clips=int(result.is_last), frames=frames)
-                clip = Clip(result, Place(shard.name, shard.digest, position))
-                skips_step = result.way != "decoded" and self.job.options.step is not None
-                yield TaggedOutput("copies", clip) if skips_step else clip
-                del clip
-                # Beam holds the latest output until the next, so two parts would be in memory.
-                yield TaggedOutput("spent", None)
+                event = ProgressEvent(clips=int(result.is_last and not result.seams), frames=frames)
+                yield from self._outputs(result, Place(shard.name, shard.digest, position, leg))
             del result  # its frames must not wait in memory beside the next ones
             report(event)
         if faults:
             yield TaggedOutput("faults", (shard.name, stash(faults, self.job.folder)))
+        if account.first_parts:
+            report(ProgressEvent(clips=len(completes & account.first_parts.keys())))
+            yield TaggedOutput("faults", (shard.name, stash(account, self.job.folder)))
+
+    def _outputs(self, draft: DraftRecord, place: Place) -> Iterator[Any]:
+        clip = Clip(draft, place)
+        skips_step = draft.way != "decoded" and self.job.options.step is not None
+        yield TaggedOutput("copies", clip) if skips_step else clip
+        # Beam holds the latest output until the next, so two parts would be in memory.
+        yield TaggedOutput("spent", None)

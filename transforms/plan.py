@@ -14,6 +14,7 @@ from clipshard.columnar import Column
 from clipshard.manifests.rows import Manifest, Row
 from clipshard.planning.job import Job
 from clipshard.planning.plan import (
+    Begun,
     DatasetPlan,
     Shard,
     Stored,
@@ -26,6 +27,7 @@ from clipshard.planning.plan import (
 from clipshard.planning.scan_files import Scans
 from clipshard.planning.scanned import scanned_catalog
 from clipshard.planning.scans import needs_scan, scan_requests
+from clipshard.records.writing.dividing import begun_clips
 from clipshard.records.writing.events import ProgressEvent, report
 from clipshard.records.writing.receipts import Receipt, load_receipts, whole_clips
 from clipshard.text import plural
@@ -127,12 +129,12 @@ class _List(JobStep):
             if shard.name not in earlier:
                 yield shard.name, pack(shard)
                 continue
-            clips, done, receipts = earlier[shard.name]
+            clips, done, begun, receipts = earlier[shard.name]
             report(ProgressEvent(resumed=clips))
             count("resumed_clips", clips)
             yield TaggedOutput("facts", (shard.name, receipts))
             if done:
-                yield shard.name, pack(replace(shard, done=done))
+                yield shard.name, pack(replace(shard, done=done, begun=begun))
 
     def _earlier_work(self, plan: DatasetPlan) -> dict[str, "_EarlierWork"]:
         folder, sizes = self.job.folder, {shard.digest: shard.size for shard in plan.shards}
@@ -140,16 +142,22 @@ class _List(JobStep):
         def keep(receipts: list[Receipt]) -> _EarlierWork:
             done, first = frozenset(whole_clips(receipts)), receipts[0]
             stored = Stored.of(done, folder, first.shard) if len(done) < sizes[first.plan] else None
-            return _EarlierWork(len(done), stored, stash(receipts, folder))
+            parts = begun_clips(receipts, done)
+            begun = Stored.of(parts, folder, first.shard) if parts else None
+            return _EarlierWork(len(done), stored, begun, stash(receipts, folder))
 
         return load_receipts(folder, sizes, keep)
 
 
 class _EarlierWork(NamedTuple):
-    """A shard's whole `clips`; their positions, unless that is all; and its stashed `receipts`."""
+    """A shard's whole `clips`; their positions, unless that is all; and what legs have `begun`.
+
+    Its `receipts` are stashed.
+    """
 
     clips: int
     done: Stored[frozenset[int]] | None
+    begun: Stored[Begun] | None
     receipts: bytes
 
 

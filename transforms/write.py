@@ -15,9 +15,11 @@ from clipshard.planning.plan import DatasetPlan, Shard, Stored, stash, unstash
 from clipshard.records.layout import INFO_FILE
 from clipshard.records.rejections import Rejection, load_rejections
 from clipshard.records.writing.commit import Committed, commit_shard
+from clipshard.records.writing.events import ProgressEvent, report
 from clipshard.records.writing.folder import clear_folder, refuse_if_unusable, remove_work
 from clipshard.records.writing.pieces import PieceWriter
 from clipshard.records.writing.publish import is_published, publish_dataset
+from clipshard.records.writing.settling import LegReport, settle_legs
 from clipshard.records.writing.step_fields import Agreement, StepFields
 from .serialize import SerializedClip
 from .steps import BY_SHARD, Gather, JobStep, JobTransform, count, count_rejections, find_bypass
@@ -91,19 +93,20 @@ class _Clear(JobStep):
 
 
 class _Append(JobStep):
-    """Keeps one piece open. Fused with the decoder, it gets a shard at a time, in order."""
+    """Keeps one piece open. Fused with the decoder, it gets one shard or leg after another."""
 
     _piece: PieceWriter | None = None
 
     def process(self, record: SerializedClip) -> Iterator[tuple[str, bytes]]:
-        if self._piece and self._piece.shard != record.place.shard:
+        place = record.place
+        if self._piece and (self._piece.shard, self._piece.leg) != (place.shard, place.leg):
             yield self._close(self._piece)
         if not self._piece:
-            self._piece, self._agreement = PieceWriter(self.job.folder, record.place), Agreement()
+            self._piece, self._agreement = PieceWriter(self.job.folder, place), Agreement()
         # The commit would find it too, but only once every clip has been decoded.
         self._agreement.add(StepFields(record.clip, record.info.step_fields))
         self._piece.append(record.chunks, record.info)
-        count("clips", int(record.info.is_last))
+        count("clips", int(record.info.is_last and not record.info.seams))  # else at the commit
         count("frames", record.info.frames)
         count("bytes", record.info.bytes)
 
@@ -117,7 +120,7 @@ class _Append(JobStep):
 
     def _close(self, piece: PieceWriter) -> tuple[str, bytes]:
         # In any other job, `_Clear` may still be removing the old shards.
-        receipt = piece.finish(may_be_shard=self.job.is_resumable)
+        receipt = piece.finish(may_be_shard=self.job.is_resumable and not piece.leg)
         self._piece = None
         return receipt.shard, stash([receipt], self.job.folder)
 
@@ -125,12 +128,17 @@ class _Append(JobStep):
 class _Commit(JobStep):
     def process(self, group: tuple[str, Iterable[bytes]]) -> Iterator[bytes]:
         facts = list(unstash(group[1], self.job.folder))
-        committed = commit_shard(
-            self.job.folder,
-            plan=next(fact for fact in facts if isinstance(fact, Shard)).plan.load(),
-            receipts=[each for fact in facts if isinstance(fact, list) for each in fact],
-            faults=dict(each for fact in facts if isinstance(fact, dict) for each in fact.items()),
-        )
+        plan = next(fact for fact in facts if isinstance(fact, Shard)).plan.load()
+        receipts = [each for fact in facts if isinstance(fact, list) for each in fact]
+        faults = dict(each for fact in facts if isinstance(fact, dict) for each in fact.items())
+        reports = [fact for fact in facts if isinstance(fact, LegReport)]
+        legs = settle_legs(plan, receipts, reports, faults, self.job)
+        committed = commit_shard(self.job.folder, plan, legs.receipts, faults | legs.faults)
+        if legs.clips:
+            count("clips", legs.clips)
+        late = [each for at, fault in legs.faults.items() for each in plan.clips[at].reject(fault)]
+        count_rejections(late)
+        report(ProgressEvent(rejections=late))
         count_rejections([each for each in committed.rejections.load() if each.kind == "filtered"])
         yield stash(committed, self.job.folder)
 

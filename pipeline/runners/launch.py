@@ -5,6 +5,7 @@ import logging
 import math
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +16,12 @@ from clipshard.media.worker import pool
 from clipshard.options import Options, parse_option
 from clipshard.pipeline.progress import ScanTracker, Tracker
 from clipshard.planning.catalog import Catalog
-from clipshard.planning.job import Job
-from clipshard.planning.plan import Stored, store_plan
+from clipshard.planning.job import MANY_WORKERS, Job
+from clipshard.planning.plan import Stored, make_plan
 
 _CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 _TENSORS_A_PROCESS = 2000  # fewer clips without video are written before a process could start
+_SECONDS_A_WORKER = 10  # of a long run, at least
 
 
 @contextlib.contextmanager
@@ -53,7 +55,8 @@ def launch(
     """Moves the catalog's clips into a plan and runs it. Returns false if it was only submitted."""
     has_video = bool(catalog.schema.streams)
     most = tracker.total if has_video else math.ceil(tracker.total / _TENSORS_A_PROCESS)
-    workers = min(most, _local_workers(job.options, beam_args))
+    allowed = _local_workers(job.options, beam_args)
+    workers, job = min(most, allowed), replace(job, workers=allowed or MANY_WORKERS)
     # Threads are enough to drive decoders, whose processes do all the heavy work. A user's step,
     # or tensors alone, would share one core; and a step's crash must not be the caller's.
     in_threads = transform is None and (workers == 1 or (workers > 1 and has_video))
@@ -63,13 +66,18 @@ def launch(
         with loading_modules():
             from . import running
             from .local.engines import run_locally
-        graph = running.graph_of(store_plan(catalog, job), job, transform)
+        plan = make_plan(catalog, job)
+        graph = running.graph_of(plan, job, transform)
+        for_legs = int(sum(shard.long_seconds for shard in plan.shards) / _SECONDS_A_WORKER)
+        del plan
         catalog.clips.clear()  # a million rows need not stay in memory all night
         if not in_threads:
             pool.close_idle()
         if not workers:  # the job is for a cluster
             return running.run_on_cluster(graph, beam_args, job.folder, tracker)
-        run_locally(graph, beam_args, workers, in_threads, tracker)
+        workers = min(most + for_legs, allowed)
+        with pool.held(start=workers if in_threads and for_legs else 0):
+            run_locally(graph, beam_args, workers, in_threads, tracker)
     return True
 
 

@@ -22,8 +22,11 @@ from .flags import submit_only_flag
 Graph = Callable[[beam.Pipeline], object]
 
 
-def graph_of(plan: Stored[DatasetPlan], job: Job, transform: Any) -> Graph:
-    return lambda pipeline: follow_plan(_named(pipeline, "NamePlan", plan), job, transform)
+def graph_of(plan: DatasetPlan, job: Job, transform: Any) -> Graph:
+    stored, is_long = plan.stored(job.folder), any(shard.long_seconds for shard in plan.shards)
+    return lambda pipeline: follow_plan(
+        _named(pipeline, "NamePlan", stored), job, transform, has_long_runs=is_long
+    )
 
 
 def scan_graph(requests: Stored[Sequence[ScanRequest]], job: Job) -> Graph:

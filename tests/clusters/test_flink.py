@@ -48,6 +48,17 @@ def test_a_cut_build_scans_on_the_cluster_and_gives_the_same_bytes(flink, inputs
     assert len(flink.ask("jobs/overview")["jobs"]) == before + 2
 
 
+def test_a_long_recording_is_shared_between_the_task_managers(flink, tmp_path):
+    write_video(tmp_path / "a.mp4", 300, rate=5)
+    (tmp_path / "labels.csv").write_text("video,weight\na.mp4,1\n")
+    run(*build_command(tmp_path, tmp_path / "local", "--workers=1"))
+    run(*build_command(tmp_path, tmp_path / "flink", *flink.flags))
+    assert_same_dataset(files_in(tmp_path / "flink"), files_in(tmp_path / "local"))
+    steps = flink.ask(flink.last_job())["vertices"]
+    (decoding,) = [step for step in steps if "SerializeClips" in step["name"]]
+    assert decoding["metrics"]["read-records"] > 1  # the legs of its one shard
+
+
 def test_workers_read_objects_and_masks_from_a_bucket(flink, bucket, tmp_path):
     folder = tmp_path / "in"
     write_video(folder / "a.mp4", 30)

@@ -19,7 +19,7 @@ from clipshard.transforms import (
     ReadManifest,
     Row,
     SerializeClips,
-    Shard,
+    SerializedClip,
     WriteShards,
 )
 from tests.support.builds import numbers_by_id, rejected_rows, shard_digests, write_manifest
@@ -89,10 +89,10 @@ def test_a_reshuffle_between_every_two_stages_changes_nothing(manifest, referenc
 
 
 def test_a_bundle_that_runs_twice_at_once_changes_nothing(manifest, reference, tmp_path):
-    first, plan, *rest = stages(manifest, tmp_path)
-    twice = beam.FlatMap(lambda shard: [((shard.name, n), shard) for n in range(2)])
-    ungroup = beam.FlatMap(lambda group: group[1]).with_output_types(Shard)
-    steps = [first, plan, twice, beam.GroupByKey(), ungroup, *rest]
+    *first, write = stages(manifest, tmp_path)
+    twice = beam.FlatMap(lambda record: [((record.place.shard, n), record) for n in range(2)])
+    ungroup = beam.FlatMap(lambda group: group[1]).with_output_types(SerializedClip)
+    steps = [*first, twice, beam.GroupByKey(), ungroup, write]
     run(engine("--direct_num_workers=4"), steps)
     assert shard_digests(tmp_path) == shard_digests(reference)
     assert len(rejected_rows(tmp_path)) == 2

@@ -26,8 +26,8 @@ class WorkerPool:
     def __init__(self, size: int, in_threads: bool, tracker: Watcher) -> None:
         self.size, self._tracker = size, tracker
         self._has_ended = threading.Event()
-        self._waiting: queue.SimpleQueue[tuple[Bundle, ReadState] | None] = queue.SimpleQueue()
-        self._finished: queue.SimpleQueue[Outcome | BaseException] = queue.SimpleQueue()
+        self._waiting: queue.SimpleQueue[tuple[int, Bundle, ReadState] | None] = queue.SimpleQueue()
+        self._finished: queue.SimpleQueue[tuple[int, Outcome] | BaseException] = queue.SimpleQueue()
         self._workers = [ThreadWorker() if in_threads else ProcessWorker() for _ in range(size)]
         self._threads = [
             threading.Thread(target=self._work, args=[worker], name="clipshard", daemon=True)
@@ -54,16 +54,22 @@ class WorkerPool:
             thread.join(max(0, deadline - time.monotonic()))
 
     def run(self, bundles: Sequence[Bundle], read_state: ReadState) -> Iterator[Outcome]:
-        """Starts the bundles in order, yields them as they end, and raises the first failure."""
-        for bundle in bundles:
-            self._waiting.put((bundle, read_state))
-        for _ in bundles:
-            result = self._next_result()
-            if isinstance(result, BaseException):
-                raise result
-            yield result
+        """Starts and yields the bundles in order, and raises the first failure at once.
 
-    def _next_result(self) -> Outcome | BaseException:
+        So the next stage gets its work in the same order, which is the largest first.
+        """
+        for number, bundle in enumerate(bundles):
+            self._waiting.put((number, bundle, read_state))
+        ended: dict[int, Outcome] = {}
+        for number in range(len(bundles)):
+            while number not in ended:
+                result = self._next_result()
+                if isinstance(result, BaseException):
+                    raise result
+                ended[result[0]] = result[1]
+            yield ended.pop(number)
+
+    def _next_result(self) -> tuple[int, Outcome] | BaseException:
         while True:
             self._tracker.watch()
             try:
@@ -74,10 +80,11 @@ class WorkerPool:
     def _work(self, worker: ProcessWorker | ThreadWorker) -> None:
         try:
             while (task := self._waiting.get()) and not self._has_ended.is_set():
-                result = worker.run(*task, self._observe)
+                number, bundle, read_state = task
+                result = worker.run(bundle, read_state, self._observe)
                 if isinstance(result, Failure):
                     raise explain_failure(result)
-                self._finished.put(result)
+                self._finished.put((number, result))
         except BaseException as error:
             self._finished.put(error)
         finally:

@@ -1,14 +1,17 @@
 """What a decoder is asked, and what it answers."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from clipshard.errors import Fault
 from clipshard.options import Options
+from clipshard.records.bookmarks import ClipLeg
 from clipshard.records.parts import DecodedPart
 from clipshard.records.spans import Span
 from clipshard.storage import File
 from .streams import StreamSource
+from .timing import FrameTable
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,11 @@ class DecodeRequest:
     the whole file. `field_bytes` is what the per-frame fields add to each frame of a part.
     `streams` has the video of each further stream, by name. Streams that are `in_step` must each
     have a frame of their own for every frame of `video`.
+
+    One that `finds_bookmarks` decodes no picture. Its parts have only their times, sound and
+    `seams`, and a clip that cannot be divided gets a fault. With `legs` it is for just those parts
+    of each span, or for all of one that has `None`. It then has any `table` of the video that it
+    needs, and `is_of_tabled_run` if the whole run `uses_table`.
     """
 
     video: File
@@ -30,6 +38,24 @@ class DecodeRequest:
     field_bytes: int = 0
     streams: Mapping[str, StreamSource] = field(default_factory=dict)
     in_step: bool = False
+    finds_bookmarks: bool = False
+    legs: tuple[ClipLeg | None, ...] = ()
+    table: FrameTable | None = None
+    is_of_tabled_run: bool = False
+
+    @property
+    def uses_table(self) -> bool:
+        """Whether all its clips take their frames' numbers from the video's table."""
+        by_number = (span.unit == "frames" or span.is_instant for span in self.spans)
+        return self.number_frames or self.is_of_tabled_run or any(by_number)
+
+    def leg_of(self, span: int) -> ClipLeg | None:
+        return self.legs[span] if self.legs else None
+
+    def only(self, indices: Sequence[int]) -> Self:
+        """The request for those of its spans."""
+        spans = tuple(self.spans[index] for index in indices)
+        return replace(self, spans=spans, legs=tuple(map(self.leg_of, indices)))
 
     def in_order_of_end(self, indices: Iterable[int]) -> list[int]:
         """Those spans' indices, in the order in which their clips are finished."""
@@ -42,7 +68,7 @@ Answer = tuple[int, DecodedPart | Fault]
 
 
 def is_final(result: DecodedPart | Fault) -> bool:
-    return isinstance(result, Fault) or result.is_last
+    return isinstance(result, Fault) or result.is_final
 
 
 @dataclass(frozen=True)

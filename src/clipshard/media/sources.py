@@ -82,6 +82,13 @@ class VideoSource(Protocol):
     remarks: frozenset[str]
     fallback: str | None
 
+    @property
+    def can_seek(self) -> bool:
+        """Whether a late frame can be had without reading all those before it."""
+
+    def stop_decoding(self) -> bool:
+        """Makes `timed_frames` decode no frame that is not wanted, if it can."""
+
     def timed_frames(self, demand: Demand) -> Iterator[TimedFrame]:
         """Each needed frame, to the end. Call it once, and after `table` and `end_us`."""
 

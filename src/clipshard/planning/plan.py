@@ -3,7 +3,7 @@
 import hashlib
 import pickle
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, Generic, TypeVar
@@ -16,6 +16,7 @@ from clipshard.storage import map_threaded
 from .catalog import Catalog
 from .clip_columns import PlannedClips
 from .job import Job
+from .long_runs import long_run_marker, look_at_only_clip
 from .shards import ShardPlan, plan_shards
 from .sizes import guess_sizes, take_sample
 
@@ -24,6 +25,9 @@ T = TypeVar("T")
 _WRITES_AT_ONCE = 16
 _STASHED = "stashed"
 _IN_FILE, _INLINE = b"f", b"i"  # the first byte of a reference
+
+# By a clip's position, the opening and the closing of each part that a leg has written.
+Begun = Mapping[int, Collection[tuple[str, ...]]]
 
 
 @dataclass(frozen=True)
@@ -34,14 +38,14 @@ class Stored(Generic[T]):
     data: bytes = field(default=b"", repr=False)
 
     @staticmethod
-    def holding(value: T) -> "Stored[T]":
+    def holding(value: T, *, level: int = 1) -> "Stored[T]":
         """With the data in hand."""
-        return Stored.from_packed(pack(value))
+        return Stored.from_packed(pack(value), level=level)
 
     @staticmethod
-    def from_packed(packed: bytes) -> "Stored[Any]":
+    def from_packed(packed: bytes, *, level: int = 1) -> "Stored[Any]":
         """As `holding`, of what `pack` gave."""
-        return Stored(data=zlib.compress(packed, 1))
+        return Stored(data=zlib.compress(packed, level))
 
     @staticmethod
     def of(value: T, folder: str, name: str) -> "Stored[T]":
@@ -78,7 +82,8 @@ class Stored(Generic[T]):
 class Shard:
     """Names one file of the dataset, and its `plan`. `digest` hashes its name and clip ids.
 
-    An earlier attempt wrote those of its `size` clips whose positions are in `done`, if any.
+    An earlier attempt wrote those of its `size` clips whose positions are in `done`, if any, and
+    had `begun` others. `long_seconds` is the likely length of the plan's `long_runs`.
     """
 
     name: str
@@ -86,7 +91,9 @@ class Shard:
     size: int
     digest: str
     plan: Stored[ShardPlan]
+    long_seconds: float = 0
     done: Stored[frozenset[int]] | None = None
+    begun: Stored[Begun] | None = None
 
 
 @dataclass(frozen=True)
@@ -97,27 +104,43 @@ class DatasetPlan:
     rows: int
     shards: tuple[Shard, ...]
 
+    def stored(self, folder: str) -> Stored["DatasetPlan"]:
+        return Stored.of(self, folder, "dataset")
 
-@collector_paused()
+
 def store_plan(catalog: Catalog, job: Job) -> Stored[DatasetPlan]:
     """Plans the shards, and stores the plan in the job's work folder, if that is known."""
+    return make_plan(catalog, job).stored(job.folder)
+
+
+@collector_paused()
+def make_plan(catalog: Catalog, job: Job) -> DatasetPlan:
+    """Stores only the shards' own plans."""
 
     def packed(plan: ShardPlan) -> Shard:
-        stored, size = Stored.holding(plan), len(plan.clips)
-        return Shard(name=plan.name, split=plan.split, size=size, digest=plan.digest, plan=stored)
+        return Shard(
+            name=plan.name,
+            split=plan.split,
+            size=len(plan.clips),
+            digest=plan.digest,
+            plan=Stored.holding(plan),
+            long_seconds=sum(plan.long_runs.values()),
+        )
 
     def saved(shard: Shard) -> Shard:
         return replace(shard, plan=shard.plan.saved(job.folder, shard.name))
 
     sample = take_sample(catalog, job)
-    sizes = guess_sizes(catalog, sample, job.options)
-    waiting, shards = map(packed, plan_shards(catalog, sizes, job.options)), list[Shard]()
+    seen = sample or look_at_only_clip(catalog, job)
+    sizes = guess_sizes(catalog, seen, job.options)
+    marked = long_run_marker(catalog, seen, sizes, job)
+    waiting = map(packed, map(marked, plan_shards(catalog, sizes, job.options)))
+    shards: list[Shard] = []
     while some := list(islice(waiting, _WRITES_AT_ONCE)):
         shards += map_threaded(saved, some)
     history = replace(catalog.history, sample=sample)
     rest = replace(catalog, clips=PlannedClips(), leaks=(), history=history)
-    plan = DatasetPlan(rest, catalog.rows, tuple(shards))
-    return Stored.of(plan, job.folder, "dataset")
+    return DatasetPlan(rest, catalog.rows, tuple(shards))
 
 
 def stash(value: object, folder: str) -> bytes:

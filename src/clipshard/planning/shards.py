@@ -6,8 +6,8 @@ import json
 import math
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -40,6 +40,8 @@ class ShardPlan:
     """All that it takes to write one file. A run is clips of the same videos, decoded together.
 
     Its `names` lack the clips' classes and the vocabulary, which the clips have looked up.
+    `long_runs` has the likely seconds of those that may be decoded in legs, by their index, and
+    `job_seconds` those of the whole job.
     """
 
     name: str
@@ -47,11 +49,17 @@ class ShardPlan:
     runs: tuple[Run, ...]
     schema: Schema
     names: Names
+    long_runs: Mapping[int, float] = field(default_factory=dict)
+    job_seconds: float = 0
 
     @cached_property
     def clips(self) -> list[PlannedClip]:
         """In the file's order, which gives each its *position*."""
         return [clip for run in self.runs for clip in run]
+
+    def positions_of(self, run: int) -> range:
+        first = sum(map(len, self.runs[:run]))
+        return range(first, first + len(self.runs[run]))
 
     @property
     def digest(self) -> str:

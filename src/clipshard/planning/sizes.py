@@ -7,7 +7,7 @@ them by what a few clips really took.
 import hashlib
 import heapq
 import json
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from statistics import fmean
 from typing import NamedTuple, Self
 
@@ -70,23 +70,23 @@ def take_sample(catalog: Catalog, job: Job) -> dict[str, VideoSize]:
     if len(catalog.clips) < 2:
         return {}
     if not job.is_resumable:
-        return _probe(catalog, job.options)
+        return probe_sample(catalog, job.options)
     # A video that timed out at first and opens now would change the plan, and void the work done.
     path = layout.work_path(job.folder, layout.SAMPLE_FILE)
     try:
         stored = json.loads(storage.read_bytes(path))
         return {name: VideoSize(*each) for name, each in stored.items()}
     except (FileNotFoundError, ValueError):
-        sample = _probe(catalog, job.options)
+        sample = probe_sample(catalog, job.options)
     storage.write_bytes(path, [json.dumps(sample).encode()])
     return sample
 
 
-def guess_sizes(
-    catalog: Catalog, sample: Mapping[str, VideoSize], options: Options
-) -> NDArray[np.float64]:
-    """Each clip's bytes, from the files' sizes and the `sample`."""
-    clips, sampled = catalog.clips, _clips_of(sample, catalog.clips)
+def video_guesser(
+    catalog: Catalog, sample: Mapping[str, VideoSize]
+) -> Callable[[storage.File], VideoSize]:
+    """Guesses at any video from the size of its file and the `sample`."""
+    sampled = _clips_of(sample, catalog.clips)
     seen = {file: video for name, video in sample.items() if (file := sampled[name].file)}
     mean = VideoSize(*map(fmean, zip(*seen.values(), strict=True))) if seen else _TYPICAL
     mean_file_size = fmean(file.size for file in seen) if seen else 0
@@ -97,6 +97,15 @@ def guess_sizes(
         if not file.size or not mean_file_size:  # a folder of images
             return mean
         return mean._replace(seconds=mean.seconds * file.size / mean_file_size)
+
+    return video_of
+
+
+def guess_sizes(
+    catalog: Catalog, sample: Mapping[str, VideoSize], options: Options
+) -> NDArray[np.float64]:
+    """Each clip's bytes, from the files' sizes and the `sample`."""
+    clips, video_of = catalog.clips, video_guesser(catalog, sample)
 
     def size_of(file: storage.File | None, span: Span, extras: Mapping[str, object]) -> float:
         fixed = _RECORD_BYTES
@@ -119,7 +128,7 @@ def _clips_of(videos: Collection[str], clips: PlannedClips) -> dict[str | None, 
     return {clip.video: clip for clip in clips.at(np.fromiter(last.values(), np.int64))}
 
 
-def _probe(catalog: Catalog, options: Options) -> dict[str, VideoSize]:
+def probe_sample(catalog: Catalog, options: Options) -> dict[str, VideoSize]:
     def rank(name: str) -> bytes:
         return hashlib.blake2b(ascii(name).encode(), digest_size=8).digest()
 

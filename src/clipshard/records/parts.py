@@ -10,6 +10,7 @@ from clipshard.pictures import Pictures
 from clipshard.pictures.cropping import Crop
 from clipshard.pictures.geometry import Geometry, Size
 from clipshard.text import plural
+from .bookmarks import Seams
 from .codecs.base import EncodedFrames
 from .spans import MICROSECONDS, MOST_SLACK_US, Span, to_microseconds
 
@@ -96,6 +97,7 @@ class DecodedPart(Part):
         video: With its frames' times, if `source_frames` were asked for.
         audio: The sound, if it was asked for and the video has any.
         flow: Each frame's encoded optical flow, if it was asked for.
+        seams: If it is of a clip that is decoded in legs.
     """
 
     streams: Mapping[str, Pictures | EncodedFrames] = field(default_factory=dict)
@@ -112,6 +114,12 @@ class DecodedPart(Part):
     video: SourceVideo | None = None
     audio: NDArray[np.float32] | None = None
     flow: Sequence[bytes] = ()
+    seams: Seams | None = None
+
+    @property
+    def is_final(self) -> bool:
+        """Whether it is the last of its clip, or of its leg."""
+        return self.is_last or (self.seams is not None and self.seams.ends_leg)
 
     @property
     def size(self) -> Size:

@@ -90,7 +90,9 @@ class SourceFacts(NamedTuple):
     def joined(cls, parts: Sequence["SourceFacts"]) -> "SourceFacts":
         """A clip's, from those of its parts."""
         frames = [packed for part in parts for packed in part.frames or ()]
-        return parts[-1]._replace(frames=frames if len(frames) == len(parts) else None)
+        remarks = sorted({remark for part in parts for remark in part.remarks})
+        known = frames if len(frames) == len(parts) else None
+        return parts[-1]._replace(remarks=remarks, frames=known)
 
     def source_frames(self) -> NDArray[np.int64] | None:
         return None if self.frames is None else np.concatenate(list(map(_unpack, self.frames)))

@@ -15,6 +15,7 @@ from clipshard.media.timing import FOREVER
 from clipshard.records.parts import DecodedPart
 from clipshard.records.rejections import NO_FRAME
 from clipshard.records.spans import MICROSECONDS, end_slack_us, sample_at, slack_us
+from .audio import Samples
 from .encoding import FrameEncoder
 from .flow import ClipFlow
 from .groups import GroupCutter
@@ -64,6 +65,10 @@ class ClipCollector:
         self._times_us: list[int] = []
         self._numbers: list[int] = []
 
+    @property
+    def is_taking(self) -> bool:
+        return self.fault is None
+
     def next_needed_us(self) -> int:
         selection = self.selection
         return selection.tick_us(self._taken) if selection.is_sparse else selection.low_us
@@ -79,7 +84,7 @@ class ClipCollector:
             self._latest = TakenFrame(prepared, timed.time_us, copies, self._counter.seen - 1)
             if self._flow:
                 self._flow.add(timed.time_us, self._encoder.streams[0].picture, copies)
-            if self._encoder.sound and not self._taken:
+            if self._encoder.sound and not self._sound:
                 self._sound = self._encoder.sound.reader(self.selection, timed.time_us)
             self._taken += copies
         except FaultError as error:
@@ -178,7 +183,7 @@ class ClipCollector:
             end_us=max(end_us, self._start_us),
             frame_rate=frame_rate,
             timestamps_us=self._times_us,
-            audio=self._sound.read(self._samples) if self._sound else None,
+            audio=self._read_sound(),
             flow=self._flow.take(len(self._frames)) if self._flow else (),
             streams=encoder.pack(self._frames, frame_rate),
             originals=encoder.originals(self._frames),
@@ -194,6 +199,9 @@ class ClipCollector:
         self._frames, self._times_us, self._samples, self._start_us = [], [], 0, part.end_us
         self._numbers = []
         return part
+
+    def _read_sound(self) -> Samples | None:
+        return self._sound.read(self._samples) if self._sound else None
 
     def _source_frames(self) -> tuple[NDArray[np.int64] | None, int | None]:
         """The numbers of the part's frames, and the video's length, where they are known."""

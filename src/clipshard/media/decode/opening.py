@@ -27,12 +27,13 @@ def open_source(file: File, options: Options, files: Files) -> VideoSource:
     return stills
 
 
-def table_of(video: File, source: VideoSource) -> FrameTable:
+def table_of(video: File, source: VideoSource, known: FrameTable | None = None) -> FrameTable:
+    """`known` is the table, if another process has found it."""
     if not isinstance(source, VideoFile):
         return source.table()
     if (key := (video, source.choice, source.frame_rate)) not in _last_table:
         _last_table.clear()
-        _last_table[key] = source.table()
+        _last_table[key] = known or source.table()
     return _last_table[key]
 
 

@@ -10,10 +10,13 @@ from clipshard.media.files import Files
 from clipshard.media.messages import Answer, DecodeRequest, is_final
 from clipshard.media.sources import TimedFrame, VideoSource
 from clipshard.media.timing import FOREVER, FrameTable
+from clipshard.records.bookmarks import ClipLeg
 from clipshard.records.spans import Span, to_microseconds
 from .clips import ClipCollector
 from .encoding import FrameEncoder
+from .legs import LegCollector
 from .opening import table_of
+from .outlining import OutlineEncoder, begin_outlining
 from .selection import Selection
 from .streams import OpenStream, open_streams
 
@@ -42,19 +45,20 @@ class _Run:
     def __init__(self, request: DecodeRequest, streams: Sequence[OpenStream], files: Files) -> None:
         self._source = source = streams[0].source
         options = request.options
-        needs_table = request.number_frames or any(
-            span.unit == "frames" or span.is_instant for span in request.spans
-        )
-        table = table_of(request.video, source) if needs_table else None
+        self._is_outline = request.finds_bookmarks
+        if self._is_outline:
+            begin_outlining(request, streams, files.beat)
+        table = table_of(request.video, source) if request.uses_table else None
         video_end_us = FOREVER if options.num_frames is None else source.end_us()
-        encoder = FrameEncoder(request, streams, table, files.beat)
+        kind = OutlineEncoder if self._is_outline else FrameEncoder
+        encoder = kind(request, streams, table, files.beat)
         self._sound = encoder.sound
         clips = []
         for index, span in enumerate(request.spans):
             is_late = _is_past_the_end(span, table, source)
             selection = Selection.of(span, None if is_late else table, source.frame_rate)
             selection.sample(options, video_end_us)
-            clips.append(clip := ClipCollector(index, selection, encoder))
+            clips.append(clip := _collector(request, index, selection, encoder))
             if table and (fault := _numbering_fault(span, selection, table, request.number_frames)):
                 clip.refuse(fault)
         # A selection treats any end past the longest video as infinity, so sort by span first.
@@ -89,13 +93,13 @@ class _Run:
         return self._unfinished[0].selection.high_us
 
     def wants(self, previous_us: int, time_us: int, next_us: int) -> bool:
-        clips = self._reached(time_us)
+        clips = () if self._is_outline else self._reached(time_us)
         return any(clip.selection.may_take(previous_us, time_us, next_us) for clip in clips)
 
     def _offer(self, timed: TimedFrame) -> Iterator[Answer]:
         for clip in self._reached(timed.end_us):
             yield from clip.offer(timed)
-            if clip.fault is not None:
+            if not clip.is_taking:
                 self._taking.remove(clip)
 
     def _reached(self, time_us: int) -> list[ClipCollector]:
@@ -105,9 +109,17 @@ class _Run:
         """Ends the clips that are over, in order."""
         while self._unfinished and self._unfinished[0].selection.high_us <= reached_us:
             clip = self._unfinished.popleft()
-            if clip.fault is None:
+            if clip.is_taking:
                 self._taking.remove(clip)
             yield from clip.finish(video_end_us)
+
+
+def _collector(
+    request: DecodeRequest, index: int, selection: Selection, encoder: FrameEncoder
+) -> ClipCollector:
+    if leg := ClipLeg(None, ()) if request.finds_bookmarks else request.leg_of(index):
+        return LegCollector(index, selection, encoder, leg)
+    return ClipCollector(index, selection, encoder)
 
 
 def _is_past_the_end(span: Span, table: FrameTable | None, source: VideoSource) -> bool:

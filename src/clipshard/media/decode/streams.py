@@ -75,6 +75,8 @@ def open_streams(request: DecodeRequest, files: Files) -> Iterator[list[OpenStre
             stream = OpenStream(name, given, cleanup.enter_context(closing(source)))
             if streams:
                 _follow(stream, streams, request)
+            elif request.table:
+                table_of(given.file, source, request.table)  # which keeps it for those who ask
             streams.append(stream)
         yield streams
 

@@ -78,7 +78,7 @@ class VideoFile:
             return None
         if len(self._track.container.streams.audio) > 1:
             self.remarks |= {"The source of {clips} has several audio tracks; took the default one"}
-        seek_stream = self._track.stream.index if self._can_seek else None
+        seek_stream = self._track.stream.index if self.can_seek else None
         track, zero = self._track, Fraction(self._timeline.zero, NANOSECONDS)
         if not track.is_timed:  # its frames are counted from 0, whatever the file's clock says
             zero = (track.stream.start_time or 0) * track.time_base
@@ -313,7 +313,7 @@ class VideoFile:
     def _seek_targets(self, time_us: int) -> Iterator[int]:
         """Ever earlier seek targets. If all of them fail, the caller reads from the start."""
         time_us, step_us = min(time_us, _FAR_US), _SECOND_US
-        while time_us > 0 and self._can_seek:
+        while time_us > 0 and self.can_seek:
             self._head = None
             yield time_us
             time_us, step_us = min(time_us, self._declared_us or _FAR_US) - step_us, 2 * step_us
@@ -323,12 +323,12 @@ class VideoFile:
             return False
         key = self._track.key_frame_before(self._timeline.to_file_time(needed_us))
         if key is None:
-            return needed_us - reached_us > _SHORTEST_JUMP_US and self._can_seek
+            return needed_us - reached_us > _SHORTEST_JUMP_US and self.can_seek
         margin_us = _SECOND_US // 4 if self._packets_match_frames else self._run_up_us + _SECOND_US
-        return self._timeline.to_us(key) > reached_us + margin_us and self._can_seek
+        return self._timeline.to_us(key) > reached_us + margin_us and self.can_seek
 
     @functools.cached_property
-    def _can_seek(self) -> bool:
+    def can_seek(self) -> bool:
         """Whether each timestamp has one position in the file. Not so if the clock restarts."""
         track = self._track
         if track.is_timed and track.container.kind == "avi":

@@ -79,7 +79,8 @@ class Decoder:
 
     def decode(self, request: DecodeRequest, tick: Tick = lambda: None) -> Iterator[Answer]:
         """Ends every span with one last part or one fault, in the order of their ends."""
-        parts_had = dict.fromkeys(range(len(request.spans)), 0)
+        legs = map(request.leg_of, range(len(request.spans)))
+        parts_had = {span: leg.first_part if leg else 0 for span, leg in enumerate(legs)}
         try:
             for is_retry in (False, True):
                 with self._surviving(is_retry):
@@ -112,9 +113,8 @@ class Decoder:
         """Decodes the spans in `parts_had`, from the parts that it counts, and updates it."""
         if not (spans := list(parts_had)):
             return
-        rest = dataclasses.replace(request, spans=tuple(request.spans[span] for span in spans))
         video = None  # which the child sends only once
-        with self._asking(rest, tick) as answers:
+        with self._asking(request.only(spans), tick) as answers:
             while parts_had:
                 index, result = next(answers)
                 if not isinstance(result, Fault):

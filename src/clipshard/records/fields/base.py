@@ -146,6 +146,20 @@ class Field(ABC):
         """What the summary should say of a clip, with `{clips}` for the count of such clips."""
         return ()
 
+    def remarks_so_far(self, loaded: Any) -> Iterable[str]:
+        """As `remarks`, for those that `cut` has met with. They may be asked for at any part."""
+        return ()
+
+    def can_begin_late(self, loaded: Any) -> bool:
+        """Whether `cut` can begin at any part of a clip, so that legs may share its parts."""
+        return True
+
+    def recall(self, loaded: Any, earlier: DecodedPart) -> None:  # noqa: B027 (most need not)
+        """Before the last part is cut, takes note of each part that another leg has cut.
+
+        That has its frames' times and numbers, and no pictures or sound.
+        """
+
     def for_step(self, value: Any) -> dict[str, Callable[[], Any]]:
         """What a user's step finds in `clip.fields`. Each is made if asked for, and is its own."""
         return {self.name: lambda: copy(value)}

@@ -76,7 +76,7 @@ class Flow(PicturedField):
 
         return [cut(number, png) for number, png in enumerate(value)]
 
-    def remarks(self, loaded: _Motion, last: DecodedPart) -> Iterable[str]:
+    def remarks_so_far(self, loaded: _Motion) -> Iterable[str]:
         return [FAST] if loaded.is_fast else []
 
     def write(self, value: list[bytes], example: SequenceExample) -> None:

@@ -87,6 +87,13 @@ class Objects(Field):
     def remarks(self, loaded: ClipObjects | ClipMasks, last: DecodedPart) -> Iterable[str]:
         return loaded.remarks(last)
 
+    def can_begin_late(self, loaded: ClipObjects | ClipMasks) -> bool:
+        """In mask files, the frames before tell which value a track has."""
+        return isinstance(loaded, ClipObjects)
+
+    def recall(self, loaded: ClipObjects, earlier: DecodedPart) -> None:
+        loaded.recall(earlier)
+
     def for_step(self, value: Regions) -> dict[str, Callable[[], Any]]:
         """Lists with an array for each frame, which has an item for each object and label."""
         columns: dict[str, NDArray[Any]] = {

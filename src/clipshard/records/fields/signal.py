@@ -70,7 +70,7 @@ class ClipSignal:
         seconds = np.array(part.timestamps_us) / MICROSECONDS
         times, slack = seconds + self.offset, (part.slack_us + 1) / MICROSECONDS
         values = np.stack([each.at(times, slack) for each in self.channels], 1).astype(np.float32)
-        self.start = seconds[0] if self.start is None else self.start
+        self.start = seconds[0] if self.start is None else min(self.start, seconds[0])
         self.has_values |= not np.isnan(values).all()
         if np.isnan(values).any():
             self.remarks.add("frames with no reading before or after them, which are NaN")
@@ -150,7 +150,11 @@ class Signal(StepArrays):
     def cut(self, loaded: ClipSignal, part: DecodedPart) -> NDArray[np.float32]:
         return loaded.cut(part)
 
-    def remarks(self, loaded: ClipSignal, last: DecodedPart) -> Iterable[str]:
+    def recall(self, loaded: ClipSignal, earlier: DecodedPart) -> None:
+        if not loaded.has_values:
+            loaded.cut(earlier)
+
+    def remarks_so_far(self, loaded: ClipSignal) -> Iterable[str]:
         return (f"In the signal {self.name}, {{clips}} had {each}" for each in loaded.remarks)
 
     def check(self, value: NDArray[np.float32], frames: int) -> str | None:

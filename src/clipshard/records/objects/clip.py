@@ -84,6 +84,11 @@ class ClipObjects:
             label_names=label_names,
         ).take(np.flatnonzero(~np.isnan(boxes).any(1)))
 
+    def recall(self, earlier: DecodedPart) -> None:
+        """Takes note of a part whose regions another leg has made."""
+        assert earlier.source_frames is not None
+        self._taken.append(earlier.source_frames)
+
     def masks(self, part: DecodedPart) -> list[bytes]:
         """A PNG for each frame."""
         return list(map(to_png, self._painter_for(part).paint(part)))

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from clipshard.errors import BuildError, Fault, FaultError
-from clipshard.media.messages import Answer, DecodeRequest, TimingRequest
+from clipshard.media.messages import Answer, DecodeRequest, TimingRequest, is_final
 from clipshard.media.worker import pool
 from clipshard.media.worker.decoder import Decoder
 from clipshard.planning.catalog import Catalog
@@ -60,42 +60,45 @@ def assemble_run(
                 yield key, fault
             else:
                 waiting[key] = assembler
-    yield from _decode(clips, waiting, plan, decoder, job)
+    answers: Iterable[Answer] = [(span, DecodedPart()) for span in range(len(waiting))]
+    if any(each.clip.file for each in waiting.values()):
+        answers = decoder.decode(decode_request(waiting, plan, job), tick)
+    yield from assemble_answers(waiting, answers)
 
 
-def _decode(
-    clips: Mapping[int, PlannedClip],
-    waiting: dict[int, RecordAssembler],
-    plan: Catalog | ShardPlan,
-    decoder: Decoder,
-    job: Job,
+def decode_request(
+    run: Mapping[int, RecordAssembler], plan: Catalog | ShardPlan, job: Job
+) -> DecodeRequest:
+    """For some clips of one video."""
+    first = next(iter(run.values())).clip
+    assert first.file
+    return DecodeRequest(
+        first.file,
+        tuple(each.clip.span for each in run.values()),
+        job.options,
+        encode=job.encodes_early,
+        number_frames=any(each.needs_frame_numbers for each in run.values()),
+        field_bytes=plan.schema.bytes_a_frame,
+        streams=first.streams,
+        in_step=first.episode is not None,
+    )
+
+
+def assemble_answers(
+    waiting: dict[int, RecordAssembler], answers: Iterable[Answer]
 ) -> Iterator[tuple[int, DraftRecord | Fault]]:
+    """Takes the answers to the `decode_request` of `waiting`, which it empties."""
     keys = list(waiting)
-    answers: Iterable[Answer] = [(span, DecodedPart()) for span in range(len(keys))]
-    if keys and (video := clips[keys[0]].file):
-        spans = tuple(clips[key].span for key in keys)
-        is_numbered = any(each.needs_frame_numbers for each in waiting.values())
-        request = DecodeRequest(
-            video,
-            spans,
-            job.options,
-            encode=job.encodes_early,
-            number_frames=is_numbered,
-            field_bytes=plan.schema.bytes_a_frame,
-            streams=clips[keys[0]].streams,
-            in_step=clips[keys[0]].episode is not None,
-        )
-        answers = decoder.decode(request, tick)
     for span, part in answers:
         assembler = waiting.get(keys[span])
         if assembler and (isinstance(part, Fault) or not assembler.has_had(part)):
             result = _assemble(assembler, part)
-            if isinstance(result, Fault) or result.is_last:
+            if isinstance(result, Fault) or is_final(part):
                 del waiting[keys[span]]
             yield keys[span], result
             del result
         del part  # its frames must not wait in memory beside the next ones
-    if unfinished := [clips[key].id for key in waiting]:
+    if unfinished := [each.clip.id for each in waiting.values()]:
         raise BuildError(f"a bug in clipshard: the decoder never finished the clips {unfinished}")
 
 

@@ -69,7 +69,8 @@ def commit_shard(
         StepFields(clip.id, info.step_fields) for clip, parts in kept for info in parts
     )
     remarks = Counter(each for c, parts in kept for each in check_joins(c.id, parts, plan.schema))
-    remarks.update(remark for _, parts in kept for info in parts for remark in info.remarks)
+    for _, parts in kept:
+        remarks.update({remark for info in parts for remark in info.remarks})
     index = encode_index(_index(kept, plan.schema))
     receipt = _one_piece(folder, plan, receipts, list(chain(*whole.values())))
     discard_pieces(folder, [other.piece for other in receipts if other.piece != receipt.piece])

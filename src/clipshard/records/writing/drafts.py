@@ -16,6 +16,7 @@ from clipshard.planning.catalog import Catalog
 from clipshard.planning.clips import PlannedClip
 from clipshard.planning.inputs import load_fields
 from clipshard.planning.shards import ShardPlan
+from clipshard.records.bookmarks import Seams
 from clipshard.records.codecs.base import EncodedFrames
 from clipshard.records.fields.base import Field
 from clipshard.records.fields.frame_labels import FrameLabels
@@ -34,7 +35,7 @@ class DraftRecord:
     """A `record` whose `streams` are held apart, as they may not be encoded yet.
 
     A clip's last one has the `remarks` that the summary counts. A user's step has added its
-    `step_fields` to those that the plan has, and made the `crops`.
+    `step_fields` to those that the plan has, and made the `crops`. Only a leg's have `seams`.
     """
 
     record: Record
@@ -46,6 +47,7 @@ class DraftRecord:
     way: Way = "decoded"
     step_fields: Mapping[str, Field] = field(default_factory=dict)
     crops: Sequence[Crop] = ()
+    seams: Seams | None = None
 
     @cached_property
     def schema(self) -> Schema:
@@ -98,6 +100,7 @@ class DraftRecord:
                 for name, each in self.step_fields.items()
             },
             crops=pack_crops(self.crops),
+            seams=(self.seams.opening, self.seams.closing) if self.seams else (),
         )
 
     def _encoded(self, stream: Stream, quality: int) -> EncodedFrames:
@@ -114,10 +117,11 @@ class RecordAssembler:
     """Makes the records of one clip, in order. Making it or a record may raise `FaultError`."""
 
     def __init__(self, clip: PlannedClip, plan: Catalog | ShardPlan, options: Options) -> None:
-        self._clip, self._schema = clip, plan.schema
+        self.clip, self._schema = clip, plan.schema
         self._loaded = load_fields(clip, plan.schema, plan.names, options).items()
         self.needs_frame_numbers = any(each.needs_frame_numbers(it) for each, it in self._loaded)
         self.needs_video = any(each.is_placed for each, _ in self._loaded)
+        self.can_begin_late = all(each.can_begin_late(it) for each, it in self._loaded)
         self.row_span = WHOLE if options.timeline else clip.rows[0].span_as_given
         self._parts = self._frames = 0
 
@@ -138,17 +142,24 @@ class RecordAssembler:
         part = replace(part, row_frames=part.row_frames or self._row_frames(part))
         values = {each.name: _value(each, it, part) for each, it in self._loaded}
         record = Record(
-            id=self._clip.id,
-            labels=self._clip.labels,
-            label_names=self._clip.label_names,
-            data_path=self._clip.video or "",
+            id=self.clip.id,
+            labels=self.clip.labels,
+            label_names=self.clip.label_names,
+            data_path=self.clip.video or "",
             part=replace(part, streams={}),
             values={**values, **(kept or {})},
         )
         remarks = self._remarks(part) if part.is_last else []
         source = SourceFacts.of(part) if part.streams else None
         return DraftRecord(
-            record, self._schema, {**part.streams}, part.is_last, remarks, source, crops=part.crops
+            record,
+            self._schema,
+            {**part.streams},
+            part.is_last,
+            remarks,
+            source,
+            crops=part.crops,
+            seams=part.seams,
         )
 
     def placing_remarks(self, last: DecodedPart) -> set[str]:
@@ -165,7 +176,12 @@ class RecordAssembler:
 
     def _remarks(self, last: DecodedPart) -> list[str]:
         remarks = {remark for each, it in self._loaded for remark in each.remarks(it, last)}
-        return sorted(remarks | last.remarks | ({CLAMPED} if last.is_clamped else set()))
+        clamped = {CLAMPED} if last.is_clamped else set()
+        return sorted(remarks | self._remarks_so_far(last) | clamped)
+
+    def _remarks_so_far(self, part: DecodedPart) -> set[str]:
+        met = {remark for each, it in self._loaded for remark in each.remarks_so_far(it)}
+        return met | part.remarks
 
 
 def _value(kind: Field, loaded: Any, part: DecodedPart) -> Any:

@@ -16,7 +16,7 @@ class PieceWriter:
     """Appends records of the shard that `place` is in, in whatever order they come."""
 
     def __init__(self, folder: str, place: Place) -> None:
-        self.shard = place.shard
+        self.shard, self.leg = place.shard, place.leg
         self._folder, self._place = folder, place
         self._name = f"{place.shard}.{uuid.uuid4().hex}"
         self._upload = storage.create(piece_path(folder, self._name))

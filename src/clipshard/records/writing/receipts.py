@@ -25,11 +25,15 @@ Way = Literal["decoded", "copied", "relabelled"]
 
 
 class Place(NamedTuple):
-    """The clip at `position` in a shard. `plan` is the digest of the shard's plan."""
+    """The clip at `position` in a shard. `plan` is the digest of the shard's plan.
+
+    `leg` is the number of the leg that decodes it, or 0.
+    """
 
     shard: str
     plan: str
     position: int
+    leg: int = 0
 
 
 class RecordInfo(NamedTuple):
@@ -39,6 +43,7 @@ class RecordInfo(NamedTuple):
     `frame_labels` are pairs of a class index and its number of frames. `source` has the values of
     its `SourceFacts`, if it has a video, and `census` those of its `Census`, if it has objects.
     A user's step gave it `step_fields`, as `StepFields.given` has them, and the packed `crops`.
+    If its clip is decoded in legs, `seams` are its opening and its closing.
     """
 
     position: int
@@ -54,6 +59,7 @@ class RecordInfo(NamedTuple):
     census: Sequence[Any] | None = None
     step_fields: Mapping[str, Sequence[Any]] = {}
     crops: Sequence[Any] = ()
+    seams: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -152,17 +158,30 @@ def discard_pieces(folder: str, pieces: Sequence[str]) -> None:
 
 def whole_clips(receipts: Iterable[Receipt]) -> dict[int, list[Located]]:
     """The parts of each clip that has them all, by position. Of two copies, one is taken."""
-    found: dict[int, dict[int, Located]] = defaultdict(dict)
+    found: dict[int, list[Located]] = defaultdict(list)
     for receipt in sorted(receipts, key=lambda receipt: (-len(receipt.records), receipt.piece)):
         offset = 0
         for info in receipt.records:
-            found[info.position].setdefault(info.part, Located(receipt, offset, info))
+            found[info.position].append(Located(receipt, offset, info))
             offset += info.bytes
-    return {
-        position: [parts[part] for part in range(len(parts))]
-        for position, parts in sorted(found.items())
-        if max(parts) == len(parts) - 1 and parts[max(parts)].info.is_last
-    }
+    return {at: parts for at, records in sorted(found.items()) if (parts := _chain(records))}
+
+
+def _chain(records: list[Located]) -> list[Located]:
+    """A clip's records from its first to its last, each opening as the one before closes; or none.
+
+    A leg that missed a bookmark has gone on to the end, so a part may be there in two forms.
+    """
+    ending: dict[tuple[int, str], Located] = {}  # by part and opening, those that lead to the end
+    for record in sorted(records, key=lambda record: -record.info.part):
+        info = record.info
+        opening, closing = info.seams or ("", "")
+        if info.is_last or (info.part + 1, closing) in ending:
+            ending.setdefault((info.part, opening), record)
+    chain = [ending[0, ""]] if (0, "") in ending else []
+    while chain and not (info := chain[-1].info).is_last:
+        chain.append(ending[info.part + 1, info.seams[1] if info.seams else ""])
+    return chain
 
 
 def read_chunks(path: str, offset: int, length: int) -> Iterator[bytes]:

@@ -25,6 +25,7 @@ class Stills(ABC):
     """
 
     has_audio = has_others = False
+    can_seek = True
     choice: object = None
     tick_us = zero_us = 0
     remarks: frozenset[str] = frozenset()
@@ -59,6 +60,9 @@ class Stills(ABC):
             except FaultError as error:
                 timed.fault = error.fault
             yield timed
+
+    def stop_decoding(self) -> bool:
+        return True
 
     def table(self) -> FrameTable:
         return FrameTable(

@@ -41,6 +41,8 @@ def is_stack(head: bytes) -> bool:
 class Stack(Stills):
     """A TIFF's pages are evenly spaced. A WebP's last as long as it says, if it does."""
 
+    can_seek = False  # opening it goes through every page
+
     def __init__(self, file: storage.File, files: Files, options: Options) -> None:
         self._is_depth = options.color == "gray16"
         self._file, self._files = file, files
