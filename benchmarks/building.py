@@ -1,7 +1,6 @@
-"""clipshard's build beside the scripts that people write, and on one worker beside two."""
+"""A build's quality, and its time on one worker beside two, and beside `--reuse`."""
 
 import csv
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
@@ -9,32 +8,6 @@ from statistics import median
 from .quality import compare_quality
 from .timing import clipshard_build, print_table, ratio, spread, take_turns, time_command
 from .workloads import Workload, whole, write_manifest
-
-
-def against_rivals(workloads: Sequence[Workload], folder: Path, rounds: int) -> None:
-    output = folder / "output"
-
-    def row(workload: Workload) -> list[str]:
-        arguments = [workload.manifest, "--output", output, *workload.flags]
-        commands = {
-            "clipshard": clipshard_build(workload.manifest, output, *workload.flags),
-            **{
-                name: [sys.executable, "-m", f"benchmarks.rivals.{name}", *arguments]
-                for name in ("opencv_script", "ffmpeg_script", "floor")
-            },
-        }
-        ours, opencv, ffmpeg, floor = take_turns(commands, output, rounds).values()
-        return [
-            workload.name,
-            f"{median(ours):.1f}",
-            f"{median(opencv):.1f}",
-            ratio(opencv, ours),
-            ratio(ffmpeg, ours),
-            ratio(ours, floor),
-        ]
-
-    times = ["Times faster than OpenCV", "Than ffmpeg", "Time over the floor's"]
-    print_table(["Workload", "clipshard, s", "OpenCV, s", *times], map(row, workloads))
 
 
 def relabelling(workload: Workload, folder: Path, rounds: int) -> None:
@@ -75,9 +48,11 @@ def scaling(workloads: Sequence[Workload], folder: Path, rounds: int) -> None:
 
     def row(workload: Workload) -> list[str]:
         commands = {n: clipshard_build(workload.manifest, output, "--workers", n) for n in "12"}
-        return [workload.name, ratio(*take_turns(commands, output, rounds).values())]
+        one, two = take_turns(commands, output, rounds).values()
+        return [workload.name, f"{median(one):.1f}", f"{median(two):.1f}", ratio(one, two)]
 
-    print_table(["Workload", "Times faster on two workers than on one"], map(row, workloads))
+    header = ["Workload", "One worker, s", "Two, s", "Times faster on two"]
+    print_table(header, map(row, workloads))
 
 
 def one_video(videos: Sequence[Path], folder: Path, rounds: int) -> None:

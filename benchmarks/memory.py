@@ -13,6 +13,7 @@ from .workloads import (
     loop,
     moving_ball,
     moving_slope,
+    sample_video,
     whole,
     write_manifest,
 )
@@ -64,10 +65,9 @@ def heavy_clips(folder: Path, *, tiny: bool) -> None:
 
 def growth(folder: Path, *, tiny: bool) -> None:
     videos, seconds, clips = (1, 1, 10) if tiny else (10, 360, 10_000)
-    hd = whole(copies(HD_1080, 10 * videos, folder))
-    unit = moving_ball(
-        folder / "unit.mp4", 1080, 1920, _LONG_RATE * min(seconds, 10), rate=_LONG_RATE
-    )
+    hd = whole(copies(sample_video(HD_1080, folder, tiny=tiny), 10 * videos, folder))
+    size = (108, 192) if tiny else (1080, 1920)
+    unit = moving_ball(folder / "unit.mp4", *size, _LONG_RATE * min(seconds, 10), rate=_LONG_RATE)
     short, long = (
         whole([loop(unit, folder / f"{n}.mp4", max(1, seconds // 10) * n)]) for n in (1, 10)
     )

@@ -1,6 +1,8 @@
 """The videos and manifests that the benchmarks build."""
 
 import csv
+import functools
+import math
 import shutil
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -15,6 +17,11 @@ SAMPLES = Path(__file__).resolve().parents[2] / "shared" / "videos"
 HD_720, HD_1080, SMALL = "video2tfrecord_720p.mp4", "sowt-with-video.mov", "R6llTwEh07w.mp4"
 SAMPLE_RATE = 44_100  # of the sound that `moving_ball` makes
 
+WORKLOADS = ("HD", "HD at 5 fps", "Small", "Segments")
+
+# The height, width and frames of what stands for each in a tiny run.
+_TINY = {HD_720: (288, 512, 40), HD_1080: (320, 576, 8), SMALL: (256, 340, 40)}
+_RECORDING_SECONDS = 300
 _VIDEO_SUFFIXES = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpg", ".ts", ".webm"}
 
 Span = tuple[Path, float | None, float | None]
@@ -22,36 +29,57 @@ Span = tuple[Path, float | None, float | None]
 
 @dataclass(frozen=True)
 class Workload:
-    """`samples` are its distinct videos, on which quality is measured."""
+    """`samples` are its distinct videos, on which quality is measured.
+
+    It has `whole_videos` if it takes every frame of each.
+    """
 
     name: str
     manifest: Path
     samples: Sequence[Path]
     flags: Sequence[str] = ()
+    whole_videos: Sequence[Path] = ()
+
+
+def sample_video(name: str, folder: Path, *, tiny: bool) -> Path:
+    return moving_ball(folder / name, *_TINY[name], rate=30) if tiny else SAMPLES / name
 
 
 def standard_workloads(folder: Path, *, tiny: bool) -> list[Workload]:
     def many(count: int) -> int:
         return 1 if tiny else count
 
-    hd_videos = copies(HD_720, many(64), folder) + copies(HD_1080, many(32), folder)
+    p720, p1080, kinetics = (sample_video(n, folder, tiny=tiny) for n in (HD_720, HD_1080, SMALL))
+    hd_videos = copies(p720, many(64), folder) + copies(p1080, many(32), folder)
+    small_videos = copies(kinetics, many(256), folder)
     hd = write_manifest(folder / "hd.csv", whole(hd_videos))
-    small = write_manifest(folder / "small.csv", whole(copies(SMALL, many(256), folder)))
-    looped = loop(SAMPLES / HD_720, folder / "looped.mp4", many(11))
+    small = write_manifest(folder / "small.csv", whole(small_videos))
+    looped = loop(p720, folder / "looped.mp4", many(11))
     spans = [span for video in copies(looped, many(4), folder) for span in cuts(video, many(50))]
     return [
-        Workload("HD", hd, [SAMPLES / HD_720, SAMPLES / HD_1080]),
-        Workload("HD at 5 fps", hd, [SAMPLES / HD_720, SAMPLES / HD_1080], ["--fps", "5"]),
-        Workload("Small", small, [SAMPLES / SMALL]),
-        Workload("Segments", write_manifest(folder / "segments.csv", spans), [SAMPLES / HD_720]),
+        Workload("HD", hd, [p720, p1080], whole_videos=hd_videos),
+        Workload("HD at 5 fps", hd, [p720, p1080], ["--fps", "5"]),
+        Workload("Small", small, [kinetics], whole_videos=small_videos),
+        Workload("Segments", write_manifest(folder / "segments.csv", spans), [p720]),
     ]
 
 
 def lopsided_workload(folder: Path, *, tiny: bool) -> Workload:
     """One video that is far longer than the rest, and has most of the clips."""
-    looped = loop(SAMPLES / HD_720, folder / "long.mp4", 1 if tiny else 66)
-    spans = cuts(looped, 2 if tiny else 300) + whole(copies(HD_720, 1 if tiny else 8, folder))
+    unit = sample_video(HD_720, folder, tiny=tiny)
+    looped = loop(unit, folder / "long.mp4", 3 if tiny else 66)
+    spans = cuts(looped, 2 if tiny else 300) + whole(copies(unit, 1 if tiny else 8, folder))
     return Workload("One long video", write_manifest(folder / "lopsided.csv", spans), [])
+
+
+def recording_workload(folder: Path, *, tiny: bool) -> Workload:
+    """A single clip: five minutes of 720p."""
+    unit = sample_video(HD_720, folder, tiny=tiny)
+    with av.open(str(unit)) as container:
+        stream = container.streams.video[0]
+        times = 1 if tiny else math.ceil(_RECORDING_SECONDS / (stream.duration * stream.time_base))
+    recording = whole([loop(unit, folder / "recording.mp4", times)])
+    return Workload("One recording", write_manifest(folder / "recording.csv", recording), [])
 
 
 def own_workloads(videos: Path, folder: Path) -> list[Workload]:
@@ -60,13 +88,23 @@ def own_workloads(videos: Path, folder: Path) -> list[Workload]:
         raise SystemExit(f"there is no video in {videos}")
     manifest = write_manifest(folder / "own.csv", whole(found))
     return [
-        Workload("Your videos", manifest, found[:4]),
+        Workload("Your videos", manifest, found[:4], whole_videos=found),
         Workload("Your videos at 5 fps", manifest, found[:4], ["--fps", "5"]),
     ]
 
 
 def videos_in(folder: Path) -> list[Path]:
     return sorted(p for p in folder.resolve().rglob("*") if p.suffix.lower() in _VIDEO_SUFFIXES)
+
+
+@functools.cache
+def picture_bytes(videos: tuple[Path, ...]) -> int:
+    """The packets of their picture tracks, without the sound and the containers."""
+    total = 0
+    for video in videos:
+        with av.open(str(video)) as container:
+            total += sum(packet.size for packet in container.demux(container.streams.best("video")))
+    return total
 
 
 def whole(videos: Iterable[Path]) -> list[Span]:

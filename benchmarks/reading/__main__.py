@@ -8,14 +8,14 @@ import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks.timing import ROOT
 from benchmarks.workloads import SAMPLES
 from .datasets import Datasets
 from .rates import Turns
 
 # Each is a module with a function `compare`.
-_COMPARISONS = ["tf_data", "arrays", "bucket", "views", "recording", "objects", "opening"]
-_ROOT = Path(__file__).resolve().parents[2]
-_TORCH_PYTHON = _ROOT / ".cache" / "frameworks" / "bin" / "python"
+_COMPARISONS = ["tf_data", "arrays", "source", "bucket", "views", "recording", "objects", "opening"]
+_TORCH_PYTHON = ROOT / ".cache" / "frameworks" / "bin" / "python"
 
 
 def main() -> None:
@@ -43,10 +43,11 @@ def main() -> None:
 
 def _run_alone(name: str, datasets: Path) -> None:
     """In a process of its own, so that no comparison inherits another's threads or caches."""
-    python = _TORCH_PYTHON if name == "arrays" else sys.executable
+    has_torch = name in ("arrays", "source") and _TORCH_PYTHON.exists()
+    python = _TORCH_PYTHON if has_torch else sys.executable
     command = [python, "-m", __package__, *sys.argv[1:], "--run", name, "--datasets", datasets]
     environment = {"TF_CPP_MIN_LOG_LEVEL": "2", **os.environ}
-    subprocess.run(command, check=True, cwd=_ROOT, env=environment)
+    subprocess.run(command, check=True, cwd=ROOT, env=environment)
 
 
 if __name__ == "__main__":

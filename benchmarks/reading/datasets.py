@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.timing import clipshard_build
-from benchmarks.workloads import SMALL, copies, loop, moving_ball
+from benchmarks.workloads import SMALL, copies, loop, moving_ball, sample_video
 from clipshard.records import layout
 from .repeating import repeat_clip
 
@@ -48,9 +48,19 @@ class Datasets:
 
         return self._built("boxes", write, "--objects", "tracks")
 
-    def kinetics_videos(self) -> list[Path]:
-        """The files that `kinetics` was built from."""
-        return sorted(self.kinetics().with_name("inputs").glob("*.mp4"))
+    def as_source(self, name: str, count: int) -> Path:
+        """So many copies of that sample video, with `--encoding source`."""
+
+        def write(inputs: Path) -> list[str]:
+            video = sample_video(name, inputs, tiny=self.tiny)
+            videos = copies(video, 2 if self.tiny else count, inputs)
+            return ["video,label", *(f"{video.name},a" for video in videos)]
+
+        flags = "--encoding", "source", "--trust-videos"
+        return self._built(f"source-{Path(name).stem}", write, *flags)
+
+    def videos_of(self, dataset: Path) -> list[Path]:
+        return sorted(dataset.with_name("inputs").glob("*.mp4"))
 
     def small_frames(self) -> Path:
         """64 clips of 300 frames of 60 x 80."""

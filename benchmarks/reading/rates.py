@@ -55,6 +55,12 @@ class Prepared:
         return iter(self.items)
 
 
+def keep_to_one_core() -> None:
+    """Call it before importing PyTorch, which sizes its thread pool by the cores that it may use."""
+    process = psutil.Process()
+    process.cpu_affinity(process.cpu_affinity()[:1])
+
+
 def measure(items: Iterable[object], seconds: float) -> Rate:
     """The rate of an endless reader, once its buffers are full."""
     iterator = iter(items)

@@ -3,12 +3,14 @@
 import re
 import subprocess
 import sys
+from itertools import islice
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
 
+from benchmarks.rivals.pyav_clips import PyavClips
 from clipshard.records.example import SequenceExample
 from clipshard.records.framing import read_records
 from tests.support.builds import write_manifest
@@ -17,18 +19,34 @@ from tests.support.videos import frame_numbers, write_video
 pytestmark = pytest.mark.slow
 
 
-def run(module, *words):
+def finished(module, *words):
     command = [sys.executable, "-m", module, *words]
     done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    return done.stdout
+    return done
 
 
-def test_a_tiny_run_fills_every_table(shared):
-    parts = ["building", "quality", "scaling", "relabelling", "encodings", "memory", "rig"]
+def run(module, *words):
+    return finished(module, *words).stdout
+
+
+def test_tables_that_show_one_command_share_its_run(shared):
+    parts = ["building", "source", "release", "--workloads", "HD", "--revision", "HEAD"]
+    done = finished("benchmarks", "--tiny", "--only", *parts)
+    timed = re.findall(r"^ *[\d.]+ s  (.*)", done.stderr, re.MULTILINE)
+    assert len(timed) == len(set(timed)) == 7  # jpeg, the revision, two of source, three rivals
+    assert "| Speed, times OpenCV's | Speed, times ffmpeg's |" in done.stdout
+    assert "| Speed, times HEAD's |\n|---|---|---|---|\n| HD |" in done.stdout
+    sizes = re.findall(r"^\| HD \| `source.* ([\d.]+) \|$", done.stdout, re.MULTILINE)
+    assert [1 < float(size) < 2 for size in sizes] == [True, True]
+
+
+def test_a_tiny_run_fills_every_other_table(shared):
+    parts = ["quality", "recording", "scaling", "relabelling", "encodings", "memory", "rig"]
     printed = run("benchmarks", "--tiny", "--only", *parts)
-    for row in ("| Segments |", "| One long video |", "| `video` |", "tiny videos |"):
+    for row in ("| One recording |", "| One long video |", "| `video` |", "tiny videos |"):
         assert row in printed
+    assert re.search(r"^\| `source` \| [\d.]+ \| lossless \|", printed, re.MULTILINE)
     assert "floats a frame |" in printed
     assert "depth and flow |" in printed
     assert "`--reuse`, s |" in printed
@@ -42,9 +60,10 @@ def test_a_tiny_run_of_many_rows_builds_checks_and_plans(shared):
 
 def test_a_tiny_run_of_the_readers_fills_every_table(shared):
     """The other two comparisons are run in tests/frameworks and tests/clusters."""
-    printed = run("benchmarks.reading", "--tiny", "--only", "tf_data", "views", "recording")
-    for row in ("| Windows in order |", "| Tiny `examples`, shuffled |", "\n| Pure graph |"):
-        assert row in printed
+    parts = ["tf_data", "source", "views", "recording"]
+    printed = run("benchmarks.reading", "--tiny", "--only", *parts)
+    for row in ("Windows in order", "720p", "Tiny `examples`, shuffled", "Pure graph"):
+        assert f"\n| {row} |" in printed
 
 
 def test_a_tiny_run_finds_the_cuts_of_a_join_with_both_detectors(shared):
@@ -67,7 +86,15 @@ def test_a_tiny_run_of_opening_measures_every_reader(shared):
 
 def test_a_folder_of_your_own_can_be_timed(tmp_path):
     write_video(tmp_path / "a video.mp4", 30)
-    assert "| Your videos at 5 fps |" in run("benchmarks", "--tiny", "--videos", tmp_path)
+    printed = run("benchmarks", "--tiny", "--videos", tmp_path, "--only", "building", "--rivals")
+    assert "| Your videos at 5 fps |" in printed
+
+
+def test_the_pyav_rival_gives_evenly_spaced_frames_from_anywhere(tmp_path):
+    samples = PyavClips([write_video(tmp_path / "a.mp4", 40, height=96)], 4, 3, 96)
+    found = [frame_numbers(sample) for sample in islice(samples, 30)]
+    assert all(numbers == list(range(numbers[0], numbers[0] + 10, 3)) for numbers in found)
+    assert len({numbers[0] for numbers in found}) > 5
 
 
 @pytest.mark.parametrize("script", ["opencv_script", "ffmpeg_script"])
