@@ -97,6 +97,14 @@ def test_correcting_decodes_only_the_trimmed_clip(tmp_path):
 
 
 @pytest.mark.slow
+def test_encodings_are_compared_and_packets_read_at_any_size(tmp_path):
+    printed = follow("encodings.md", tmp_path)
+    assert re.search(r"^By --encoding: jpeg .*, source .*, raw ", printed, re.MULTILINE)
+    assert "(8, 32, 32, 3)" in printed
+    assert "205 frames decoded" in printed
+
+
+@pytest.mark.slow
 def test_poses_come_in_batches_around_the_labelled_frames(tmp_path):
     write_video(tmp_path / "maze/videos/day1.mp4", 60, height=96, width=128)
     (tmp_path / "maze/config.yaml").write_text("Task: maze\n")

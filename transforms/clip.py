@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from clipshard.errors import FaultError
 from clipshard.media.limits import check_frame_size
-from clipshard.pictures import Pictures
 from clipshard.pictures.cropping import Crop
 from clipshard.pictures.geometry import Size
 from clipshard.pictures.ycbcr import Pixels
@@ -157,15 +156,12 @@ class Clip:
                     raise ValueError(f"{name!r} is not one of its streams, {list(self.streams)}")
                 if (own := self._size(name)) != size:
                     raise ValueError(f"{name} is {own} and the frames {size}; no box fits both")
-            pixels = {name: self._pixels(name) for name in (FIRST_STREAM, *names)}
+            pixels = {name: self._draft.pixels(name) for name in (FIRST_STREAM, *names)}
             return Clip(self._draft.cropped(crop, pixels), self._place)
 
     def _pixels(self, stream: str) -> Pixels:
-        frames = self._draft.streams[stream]
-        if isinstance(frames, Pictures):
-            frames = self._draft.streams[stream] = frames.to_array()
-        assert isinstance(frames, np.ndarray), "frames are encoded early only with no step"
-        return frames
+        with self._naming_errors():
+            return self._draft.pixels(stream)
 
     def _size(self, stream: str) -> Size:
         height, width, _ = self._draft.streams[stream].shape[-3:]

@@ -42,7 +42,7 @@ class ReadManifest(beam.PTransform[PBegin, PCollection[Row]]):
     def expand(self, begin: PBegin) -> PCollection[Row]:
         job = with_source(job_of(begin, self._options), self._source)
         route = Route(self._source)
-        job = LateJob(**vars(job), late_folder=route.folder)
+        job = LateJob(**vars(job), late_folder=route.folder, late_encodes_early=route.encodes_early)
         read = beam.ParDo(_Read(job, route)).with_outputs("remainder", main="rows")
         outputs = begin | "Start" >> beam.Impulse() | "Read" >> read
         outputs.rows.element_type, outputs.remainder.element_type = Row, bytes

@@ -4,7 +4,7 @@ Beam keeps the very step that it is given, and pickles it for the workers when t
 """
 
 import pickle
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 from clipshard.manifests.sources import Source
@@ -28,6 +28,11 @@ class LateJob(Job):
     """The job of the five separate transforms, of which only the last is given the folder."""
 
     late_folder: Late[str]
+    late_encodes_early: Late[bool]
+
+    def settled(self) -> "LateJob":
+        folder = self.folder or self.late_folder.value
+        return replace(self, folder=folder, encodes_early=self.late_encodes_early.value)
 
 
 class Route:
@@ -41,12 +46,17 @@ class Route:
         self._bulk = copy if isinstance(copy, Stored) else None
         self.source = Late(copy) if isinstance(copy, Stored) else copy
         self.folder, self._steps, self._has_forked = Late(""), set[str](), False
+        self.encodes_early = Late(False)
 
     def add(self, step: str) -> None:
         if step in self._steps:
-            self._has_forked = True
+            self._has_forked, self.encodes_early.value = True, False
             self._settle("")
         self._steps.add(step)
+
+    def forgo_pixels(self) -> None:
+        """Tells the decoder that no step on the way wants them."""
+        self.encodes_early.value = not self._has_forked
 
     def end_in(self, folder: str) -> None:
         """Also saves a source that is too large for the job request."""

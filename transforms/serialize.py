@@ -46,6 +46,8 @@ class SerializeClips(beam.PTransform[PCollection[Clip], PCollection[SerializedCl
         bypass = find_bypass(clips, step="SerializeClips", after="DecodeClips")
         if not bypass.lies_on(clips):
             bypass = replace(bypass, job=_with_step(bypass.job))
+        elif bypass.job.options.encoding == "source":  # whose parts are then cut as in `build`
+            bypass.route.forgo_pixels()
         records = clips | "Serialize" >> serializing(bypass.job.options.quality)
         return replace(bypass, step="SerializeClips").leave_on(records)
 

@@ -3,7 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import apache_beam as beam
@@ -34,8 +34,8 @@ class JobStep(beam.DoFn):
         self.job = job
 
     def setup(self) -> None:
-        if isinstance(self.job, LateJob) and not self.job.folder:
-            self.job = replace(self.job, folder=self.job.late_folder.value)
+        if isinstance(self.job, LateJob):
+            self.job = self.job.settled()
         self.job.connect()
 
 

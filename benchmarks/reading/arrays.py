@@ -3,7 +3,15 @@
 import clipshard
 from benchmarks.timing import print_table
 from .datasets import Datasets
-from .rates import RATIOS, SAMPLE, TRAINING, Turns, keep_to_one_core, megabytes_an_item, side_by_side
+from .rates import (
+    RATIOS,
+    SAMPLE,
+    TRAINING,
+    Turns,
+    keep_to_one_core,
+    megabytes_an_item,
+    side_by_side,
+)
 
 
 def compare(datasets: Datasets, turns: Turns) -> None:

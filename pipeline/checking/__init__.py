@@ -28,8 +28,9 @@ from clipshard.planning.scans import scan_in_threads, scan_requests
 from clipshard.records.parts import describe_remarks
 from clipshard.records.rejections import count_faulty
 from clipshard.text import plural
-from .estimate import clip_seconds, estimate
-from .findings import Findings, ProbedClips
+from .encodings import count_fallbacks
+from .estimate import estimate
+from .findings import Findings, ProbedClips, clip_seconds
 from .probes import probe_catalog
 from .report import CheckReport, Spread
 
@@ -92,6 +93,8 @@ def _examine(
     limit = options.rejection_limit(rows if catalog.is_hopeless(options) else catalog.rows)
     lengths = array("d", map(clip_seconds, seen.clips.spans(), seen.first_facts()))
     all_classes = catalog.names.classes, catalog.names.frame_classes, catalog.names.object_classes
+    is_source = options.encoding == "source"  # and so every video was probed as that
+    source_videos, fallbacks = count_fallbacks(videos.facts()) if is_source else cost.fallbacks
     return CheckReport(
         ok=bool(kept) and count_faulty(rejections) <= limit and not cost.step_fails,
         rows=rows,
@@ -112,6 +115,9 @@ def _examine(
         frame_rates=_tally(videos, lambda each: f"{each.frame_rate:.4g}"),
         estimated_bytes=cost.bytes,
         estimated_seconds=cost.seconds and cost.seconds + scan_seconds,
+        estimated_bytes_by_encoding=cost.by_encoding,
+        source_videos=source_videos,
+        source_fallbacks=fallbacks,
         workers=workers,
         notes=[*catalog.notes, *_notes(usable, videos, findings, options), *cost.notes],
     )

@@ -3,7 +3,8 @@
 import math
 import random
 import time
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any
 
@@ -12,24 +13,33 @@ import numpy as np
 from clipshard.columnar import numbers
 from clipshard.errors import BuildError, Fault
 from clipshard.media.messages import VideoFacts
+from clipshard.media.sizes import stored_size
 from clipshard.media.worker.decoder import Decoder
 from clipshard.options import Options
 from clipshard.planning.catalog import Catalog
 from clipshard.planning.clips import PlannedClip
 from clipshard.planning.job import Job
-from clipshard.planning.sizes import VideoSize
+from clipshard.records.fields.flow import Flow
 from clipshard.records.framing import OVERHEAD_BYTES
 from clipshard.records.objects.sampling import PASSED_OVER
 from clipshard.records.schema import FIRST_STREAM, Schema
-from clipshard.records.spans import MICROSECONDS, Span
+from clipshard.records.spans import MICROSECONDS
 from clipshard.records.writing.assembling import assemble_run
 from clipshard.text import plural
-from .findings import Findings, ProbedClips, StreamFacts
-from .probes import shorten
+from .encodings import (
+    COMPARED,
+    EncodingTrials,
+    TriedClip,
+    count_fallbacks,
+    guess_bytes,
+    probe_as_source,
+    with_encoding,
+)
+from .findings import Findings, ProbedClips, StreamFacts, clip_seconds
+from .probes import SAMPLE_SECONDS, shorten
 from .rehearsal import rehearse
 
 _SAMPLE_CLIPS = 16
-_SAMPLE_SECONDS = 12  # of each clip; above the ten of the usual trimmed clip
 _START_SECONDS = 2.0  # for Beam and its workers
 _COPIED_BYTES_A_SECOND = 250e6
 _FRAMES_A_SEEK = 100  # decoded to reach one frame, at most, when the frames kept are far apart
@@ -37,26 +47,35 @@ _FRAMES_A_SEEK = 100  # decoded to reach one frame, at most, when the frames kep
 
 @dataclass(frozen=True)
 class Estimate:
-    """There are no figures if no clip converts, or if the user's step fails."""
+    """There are no figures if no clip converts, or if the user's step fails.
+
+    `fallbacks` is what `count_fallbacks` gives for the sample, if the encodings were compared.
+    """
 
     bytes: int | None = None
     seconds: float | None = None
     step_fails: bool = False
     notes: tuple[str, ...] = ()
+    by_encoding: Mapping[str, int] = field(default_factory=dict)
+    fallbacks: tuple[int, Mapping[str, int]] = field(default_factory=lambda: (0, {}))
 
 
 @dataclass
 class _Trial:
     """What one clip cost: in `clip_bytes` whatever its length, and in `frame_bytes` for the rest.
 
-    `guessed_bytes` is the plan's figure for the second. Of a long `clip`, only a `share` is tried.
+    The second includes `picture_bytes` and `flow_bytes`, and `guessed_bytes` is the plan's figure
+    for it. Of a long `clip`, only a `share` is tried.
     """
 
     clip: PlannedClip
+    streams: StreamFacts
     facts: VideoFacts | None
     share: float = 1
     clip_bytes: int = 0
     frame_bytes: int = 0
+    picture_bytes: int = 0
+    flow_bytes: int = 0
     guessed_bytes: float = 0
     pixels_decoded: float = 0
     seconds: float = 0
@@ -71,7 +90,8 @@ def estimate(
     to_decode = usable.where(not copy for copy in usable.clips.copies())
     cost = Estimate(0, _START_SECONDS)
     if to_decode or not usable:
-        cost = _of_decoding(to_decode, catalog, findings, options, workers, transform)
+        with Decoder() as decoder:
+            cost = _of_decoding(to_decode, catalog, findings, options, workers, transform, decoder)
     copied = sum(copy.clip.entry.bytes for copy in usable.clips.copies() if copy)
     if cost.bytes is None or cost.seconds is None:
         return cost
@@ -86,28 +106,32 @@ def _of_decoding(
     options: Options,
     workers: int,
     transform: Any,
+    decoder: Decoder,
 ) -> Estimate:
     trials = []
     drawn = random.Random(0).sample(range(len(usable)), min(len(usable), _SAMPLE_CLIPS))
     sample = usable.at(np.array(drawn, np.int64))
-    with Decoder() as decoder:
-        for clip, facts in zip(sample.clips, sample.facts(), strict=True):
-            trial = _convert(clip, facts, decoder, catalog, options)
-            if isinstance(trial, Fault):
-                findings.faults[clip.id] = trial
-            else:
-                trials.append(trial)
+    for clip, facts in zip(sample.clips, sample.facts(), strict=True):
+        trial = _convert(clip, facts, decoder, catalog, options)
+        if isinstance(trial, Fault):
+            findings.faults[clip.id] = trial
+        else:
+            trials.append(trial)
     if not trials:
         return Estimate()
     usable = usable.where(name not in findings.faults for name in usable.clips.ids())
     size = len(usable) * fmean(trial.clip_bytes for trial in trials)
     seconds = len(usable) * fmean(trial.seconds for trial in trials)
+    cost, schema = Estimate(), catalog.schema
     if seen := usable.seen():
         guessed = sum(
-            _guess(clip_seconds(span, facts[FIRST_STREAM]), facts, catalog, options)
+            guess_bytes(span, clip_seconds(span, facts[FIRST_STREAM]), facts, schema, options)
             for span, facts in zip(seen.clips.spans(), seen.facts(), strict=True)
         )
-        size += guessed * sum(t.frame_bytes for t in trials) / sum(t.guessed_bytes for t in trials)
+        scale = guessed / sum(t.guessed_bytes for t in trials)
+        size += scale * sum(t.frame_bytes for t in trials)
+        if transform is None and not (options.reuse or options.like):
+            cost = _in_each_encoding(size, scale, trials, seen, options, decoder)
         decoded = _all_decoded(seen, options)
         seconds = decoded * sum(t.seconds for t in trials) / sum(t.pixels_decoded for t in trials)
     notes: tuple[str, ...] = ()
@@ -129,7 +153,35 @@ def _of_decoding(
         if dropped == len(usable):
             return Estimate(step_fails=True, notes=notes)
     seconds = _START_SECONDS + seconds / min(workers, len(usable))
-    return Estimate(round(size), seconds, notes=notes)
+    return replace(cost, bytes=round(size), seconds=seconds, notes=notes)
+
+
+def _in_each_encoding(
+    size: float,
+    scale: float,
+    trials: list[_Trial],
+    seen: ProbedClips,
+    options: Options,
+    decoder: Decoder,
+) -> Estimate:
+    """From the `size` in the chosen one. `scale` leads from the trials' bytes to the dataset's."""
+    sample = list(probe_as_source(((t.clip, t.streams) for t in trials), options, decoder))
+    flow = scale * sum(trial.flow_bytes for trial in trials)
+    fields = size - flow - scale * sum(trial.picture_bytes for trial in trials)
+    sizes = {options.encoding: size}
+    for name, pictures in EncodingTrials(seen, sample, options, decoder).picture_bytes().items():
+        growth = _pixels(sample, with_encoding(options, name)) / _pixels(sample, options)
+        sizes[name] = fields + flow * growth + pictures
+    return Estimate(
+        by_encoding={name: round(sizes[name]) for name in COMPARED if name in sizes},
+        fallbacks=count_fallbacks({each.clip.file: each.as_source for each in sample}.values()),
+    )
+
+
+def _pixels(sample: list[TriedClip], options: Options) -> int:
+    """Of a frame of each."""
+    firsts = (each.facts[FIRST_STREAM] for each in sample)
+    return sum(math.prod(stored_size(each.height, each.width, options)) for each in firsts)
 
 
 def _affordable(trials: list[_Trial]) -> list[_Trial]:
@@ -140,30 +192,27 @@ def _affordable(trials: list[_Trial]) -> list[_Trial]:
 
     chosen: list[_Trial] = []
     for trial in trials:
-        if sum(map(seconds, [*chosen, trial])) <= _SAMPLE_CLIPS * _SAMPLE_SECONDS:
+        if sum(map(seconds, [*chosen, trial])) <= _SAMPLE_CLIPS * SAMPLE_SECONDS:
             chosen.append(trial)
     return chosen or [min(trials, key=seconds)]
-
-
-def clip_seconds(span: Span, facts: VideoFacts) -> float:
-    start, end = facts.locate(span)
-    return max(0.0, min(end, facts.seconds or end) - start)
 
 
 def _convert(
     clip: PlannedClip, streams: StreamFacts, decoder: Decoder, catalog: Catalog, options: Options
 ) -> _Trial | Fault:
-    trial = _Trial(clip, facts := streams.get(FIRST_STREAM))
+    trial = _Trial(clip, streams, facts := streams.get(FIRST_STREAM))
     if facts and clip.file:
         decoder.probe(clip.file, options)  # waits for the child to start, which is no clip's cost
-        if not (options.num_frames or 0 < clip_seconds(clip.span, facts) <= _SAMPLE_SECONDS):
-            clip = replace(clip, span=shorten(clip.span, facts, seconds=_SAMPLE_SECONDS))
+        if not (options.num_frames or 0 < clip_seconds(clip.span, facts) <= SAMPLE_SECONDS):
+            clip = replace(clip, span=shorten(clip.span, facts, seconds=SAMPLE_SECONDS))
     started, schema = time.perf_counter(), catalog.schema
     per_clip = Schema(fields=tuple(each for each in schema.fields if not each.is_per_frame))
     for _, draft in assemble_run({0: clip}, catalog, decoder, Job(options, encodes_early=True)):
         if isinstance(draft, Fault):
             return draft
         trial.frame_bytes += draft.serialize(0, options.quality)[1].bytes
+        trial.picture_bytes += sum(frames.nbytes for frames in draft.streams.values())
+        trial.flow_bytes += sum(map(len, draft.record.values[Flow.name])) if options.flow else 0
         part = draft.record.part
         if draft.is_last:
             trial.loses_annotations = any(each.startswith(PASSED_OVER) for each in draft.remarks)
@@ -174,14 +223,9 @@ def _convert(
         seconds = part.end_us / MICROSECONDS - facts.locate(clip.span)[0]
         if clip is not trial.clip and 0 < seconds < (whole := clip_seconds(trial.clip.span, facts)):
             trial.share = seconds / whole
-        trial.guessed_bytes = _guess(seconds, streams, catalog, options)
+        trial.guessed_bytes = guess_bytes(clip.span, seconds, streams, schema, options)
         trial.pixels_decoded = _decoded(seconds, streams, options)
     return trial
-
-
-def _guess(seconds: float, facts: StreamFacts, catalog: Catalog, options: Options) -> float:
-    one_frame = 1 / float(options.fps or facts[FIRST_STREAM].frame_rate)
-    return VideoSize.of(facts, options).bytes_of(max(seconds, one_frame), catalog.schema, options)
 
 
 def _decoded(seconds: float, facts: StreamFacts, options: Options) -> float:

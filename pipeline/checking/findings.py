@@ -11,8 +11,14 @@ from clipshard.errors import Fault
 from clipshard.media.messages import VideoFacts
 from clipshard.planning.clip_columns import PlannedClips
 from clipshard.records.schema import FIRST_STREAM
+from clipshard.records.spans import Span
 
 StreamFacts = Mapping[str, VideoFacts]
+
+
+def clip_seconds(span: Span, facts: VideoFacts) -> float:
+    start, end = facts.locate(span)
+    return max(0.0, min(end, facts.seconds or end) - start)
 
 
 @dataclass(frozen=True)

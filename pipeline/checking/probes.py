@@ -26,6 +26,8 @@ from clipshard.storage import File
 from .findings import Findings
 from .streams import CoverageProber
 
+SAMPLE_SECONDS = 12  # that are converted of a clip; above the ten of the usual trimmed one
+
 _FIRST_FRAME = Span(Fraction(0), Fraction(1), "frames")
 _RECENT = 4096
 
@@ -144,7 +146,7 @@ class _Prober:
 
     def _cheap(self) -> Options:
         silent = replace(self.options, audio=None, fill_silence=False)
-        return replace(silent, num_frames=None, fps=None, encoding="jpeg")
+        return replace(silent, num_frames=None, fps=None, encoding="jpeg", trust_videos=False)
 
 
 def shorten(span: Span, facts: VideoFacts, *, seconds: int) -> Span:

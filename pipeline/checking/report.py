@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from clipshard.columnar import ListedOnUse, unlisted
@@ -37,6 +37,10 @@ class CheckReport:
         durations: Of the clips, in seconds.
         sizes: Counts videos by displayed `HxW`, the commonest first; `frame_rates` does so by rate.
         estimated_seconds: The build's time on this machine, with `workers` processes.
+        estimated_bytes_by_encoding: Each at its default frame size, unless a size was given. It is
+            empty with a step, `like` or `reuse`.
+        source_fallbacks: Of `source_videos` that were looked at, how many `--encoding source`
+            could not store as they are, by cause.
     """
 
     ok: bool
@@ -58,6 +62,9 @@ class CheckReport:
     frame_rates: Mapping[str, int]
     estimated_bytes: int | None
     estimated_seconds: float | None
+    estimated_bytes_by_encoding: Mapping[str, int] = field(default_factory=dict)
+    source_videos: int = 0
+    source_fallbacks: Mapping[str, int] = field(default_factory=dict)
     workers: int
     notes: Sequence[str]
 
@@ -119,6 +126,7 @@ def _verdict(report: CheckReport) -> Iterator[str]:
             f"Estimate: {format_bytes(report.estimated_bytes)}, built in "
             f"{format_duration(report.estimated_seconds)} by {plural(report.workers, 'worker')}"
         )
+    yield from _encodings(report)
     rejections = unlisted(report, "rejections")
     rejected = f"{plural(len(rejections), 'row')} rejected"
     if report.ok:
@@ -130,6 +138,17 @@ def _verdict(report: CheckReport) -> Iterator[str]:
     else:
         allowed = f"--max-rejected allows {report.rejection_limit:,}"
         yield f"The build would fail: {rejected}, and {allowed}."
+
+
+def _encodings(report: CheckReport) -> Iterator[str]:
+    if sizes := report.estimated_bytes_by_encoding.items():
+        yield f"By --encoding: {', '.join(f'{name} {format_bytes(n)}' for name, n in sizes)}"
+    if fallbacks := report.source_fallbacks:
+        yield (
+            f"--encoding source would encode {sum(fallbacks.values()):,} of the "
+            f"{plural(report.source_videos, 'video')} looked at again, as video does:"
+        )
+        yield from (f"  {count:,} where the source {cause}" for cause, count in fallbacks.items())
 
 
 def _tally(counts: Mapping[str, int]) -> str:

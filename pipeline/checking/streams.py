@@ -49,7 +49,8 @@ class CoverageProber:
 
     def _try(self, clip: PlannedClip, span: Span, options: Options) -> Fault | None:
         assert clip.file
-        cheap = replace(options, audio=None, fill_silence=False, flow=False, encoding="none")
+        bare = replace(options, audio=None, fill_silence=False, flow=False)
+        cheap = replace(bare, encoding="none", trust_videos=False)
         in_step = clip.episode is not None
         request = DecodeRequest(clip.file, (span,), cheap, streams=clip.streams, in_step=in_step)
         answers = self.decoder.decode(request, self.tick)

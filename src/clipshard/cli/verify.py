@@ -23,6 +23,7 @@ def run(args: argparse.Namespace) -> int:
     from clipshard import storage
     from clipshard.audit.verify.dataset import verify_dataset
     from clipshard.records.dataset import load_info
+    from clipshard.records.parts import tells_of_trust
 
     if args.workers is not None and args.workers < 1:
         raise OptionError(f"--workers is {args.workers}; give 1 or more")
@@ -38,9 +39,10 @@ def run(args: argparse.Namespace) -> int:
             bar.clear()
             print(printable(problem), flush=True)
             problems += 1
-    name = storage.redact(args.folder)
+    name, is_trusted = storage.redact(args.folder), tells_of_trust(info.notes)
     if problems:
-        say(f"{name} is damaged: {plural(problems, 'problem')}. Copy it again, or rebuild it.")
+        remedy = "Copy it again, or rebuild it" + " without --trust-videos" * is_trusted
+        say(f"{name} is damaged: {plural(problems, 'problem')}. {remedy}.")
         return 1
     frames = plural(sum(split.frames for split in splits), "frame")
     streams = sum(stream.codec.has_pixels for stream in info.schema.streams)
@@ -52,4 +54,6 @@ def run(args: argparse.Namespace) -> int:
         format_bytes(sum(split.bytes for split in splits)),
     ]
     say(f"{name} is sound: {', '.join(totals)}")
+    if is_trusted and not args.decode:
+        say("It was built with --trust-videos, so only --decode finds damage that its videos had.")
     return 0

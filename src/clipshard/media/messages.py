@@ -10,6 +10,7 @@ from clipshard.records.bookmarks import ClipLeg
 from clipshard.records.parts import DecodedPart
 from clipshard.records.spans import Span
 from clipshard.storage import File
+from .packets import PacketRates
 from .streams import StreamSource
 from .timing import FrameTable
 
@@ -98,7 +99,10 @@ class ScanRequest(Question):
 
 @dataclass(frozen=True)
 class VideoFacts:
-    """A quick look at a video: good for estimates and warnings, never for counts or ends."""
+    """A quick look at a video: good for estimates and warnings, never for counts or ends.
+
+    `fallback` is as a `VideoSource` has it.
+    """
 
     seconds: float
     frame_rate: float
@@ -106,6 +110,8 @@ class VideoFacts:
     width: int
     has_audio: bool
     remarks: frozenset[str] = frozenset()
+    fallback: str | None = None
+    packets: PacketRates = field(default_factory=PacketRates)
 
     def locate(self, span: Span) -> tuple[float, float]:
         return span.in_seconds(self.frame_rate, self.seconds)

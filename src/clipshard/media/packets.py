@@ -1,11 +1,19 @@
 """A video's own packets, held for `--encoding source` from one start of decoding to the next."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from clipshard.pictures.ycbcr import Picture
 from .timing import FOREVER
 
 GroupKey = tuple[int, bool]  # the time of a group's first packet, and whether that is shown
+
+
+class PacketRates(NamedTuple):
+    """A track's means, or 0 where unknown. Its key frames are `group_seconds` apart."""
+
+    bytes_a_second: float = 0
+    group_seconds: float = 0
 
 
 @dataclass(slots=True, eq=False)

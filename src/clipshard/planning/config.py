@@ -10,10 +10,11 @@ from clipshard import storage
 from clipshard.errors import DatasetError, ManifestError, OptionError
 from clipshard.manifests.finder import resolve
 from clipshard.manifests.text import TOO_DEEP, TextReader
-from clipshard.options import DECLARATIONS, SHORT_SIDE, Options, Scope, names_in, parse_option
+from clipshard.options import DECLARATIONS, Options, Scope, names_in, parse_option
 from clipshard.records.dataset import load_info
 
 _PATHS = ("video_root", "classes", "vocabulary", "like", "config")
+_SIZES = ("size", "short_side")
 # An option that is given replaces these too, which could not stand beside it.
 _RIVALS = {
     "fps": ("num_frames",),
@@ -70,10 +71,13 @@ def _inherit(
     except DatasetError as error:
         raise OptionError(f"--{option} needs a dataset: {error}") from None
     inherited = {name: stored[name] for name in names_in(*scopes) if stored.get(name) is not None}
-    becomes_source = parse_option("encoding", given.get("encoding")) == "source"
-    is_default = stored.get("encoding") != "source" and stored.get("short_side") == SHORT_SIDE
-    if becomes_source and is_default:  # that of another encoding, which `source` does not share
-        del inherited["short_side"]
+    was = stored.get("encoding")
+    now = parse_option("encoding", given.get("encoding")) or was
+    # `source` has another default size than the rest, and a default goes with its encoding.
+    if (was == "source") != (now == "source"):
+        default = Options.parse({"encoding": was}).stored()
+        if all(stored.get(name) == default[name] for name in _SIZES):
+            inherited = {name: value for name, value in inherited.items() if name not in _SIZES}
     return _overlay(inherited, given)
 
 

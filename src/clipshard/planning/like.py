@@ -132,9 +132,7 @@ class BaseDataset:
         own = self.schema or schema
         known = [each.widened() for each in own.fields]
         fields = [each.name for each in schema.fields if each.widened() not in known]
-        was, now = (
-            {(s.name, s.dtype, s.codec.has_pixels) for s in each.streams} for each in (own, schema)
-        )
+        was, now = ({(s.name, s.dtype, s.encoding) for s in each.streams} for each in (own, schema))
         return describe_difference([*sorted({name for name, *_ in was ^ now}), *fields])
 
 

@@ -138,7 +138,7 @@ def make_plan(catalog: Catalog, job: Job) -> DatasetPlan:
     shards: list[Shard] = []
     while some := list(islice(waiting, _WRITES_AT_ONCE)):
         shards += map_threaded(saved, some)
-    history = replace(catalog.history, sample=sample)
+    history = replace(catalog.history, sample={name: it.to_json() for name, it in sample.items()})
     rest = replace(catalog, clips=PlannedClips(), leaks=(), history=history)
     return DatasetPlan(rest, catalog.rows, tuple(shards))
 

@@ -33,33 +33,67 @@ from .job import Job
 
 _SAMPLE = 16
 _RECORD_BYTES = 500
+_TABLE_BYTES = 40  # of a frame beside its packet: its time, and its rows in the MP4's tables
 _TIMESTAMP_BYTES = 10  # all that a frame with no pixels takes
 
 
 class VideoSize(NamedTuple):
-    """`frame_bytes` is the likely size of one stored frame, in all streams."""
+    """`frame_bytes` is the likely size of one stored frame, in all streams.
+
+    Streams that are stored as they are add their `packet_bytes` a second, and have key frames
+    `group_seconds` apart, if that is known.
+    """
 
     seconds: float
     frame_rate: float
     frame_bytes: float
+    packet_bytes: float = 0
+    group_seconds: float = 0
 
     @classmethod
     def of(cls, facts: Mapping[str, VideoFacts], options: Options) -> Self:
         """`facts` are by stream. One that has none is taken to be like the first."""
-        first, frame_bytes = facts[FIRST_STREAM], 0.0
+        first, frame_bytes, packet_bytes, group_seconds = facts[FIRST_STREAM], 0.0, 0.0, 0.0
         for stream in streams_of(options):
             seen = facts.get(stream.name, first)
-            size = stored_size(seen.height, seen.width, options)
-            frame_bytes += stream.codec.frame_bytes(*size, stream.channels)
+            if stream.encoding == "source" and seen.packets.bytes_a_second and not seen.fallback:
+                frame_bytes += _TABLE_BYTES
+                packet_bytes += seen.packets.bytes_a_second
+                group_seconds = group_seconds or seen.packets.group_seconds
+            else:
+                size = stored_size(seen.height, seen.width, options)
+                frame_bytes += stream.codec.frame_bytes(*size, stream.channels)
         if options.flow:
             frame_bytes += likely_flow_bytes(*stored_size(first.height, first.width, options))
-        return cls(first.seconds, first.frame_rate, frame_bytes or _TIMESTAMP_BYTES)
+        frame_bytes = frame_bytes or _TIMESTAMP_BYTES
+        return cls(first.seconds, first.frame_rate, frame_bytes, packet_bytes, group_seconds)
 
-    def bytes_of(self, seconds: float, schema: Schema, options: Options) -> float:
-        """The likely bytes of so many seconds of the video's frames and sound."""
+    @classmethod
+    def mean(cls, videos: Collection["VideoSize"]) -> Self:
+        """Its packets take the mean of their totals, so that a file's follow from its size."""
+        mean = cls(*map(fmean, zip(*videos, strict=True)))
+        total = fmean(each.packet_bytes * each.seconds for each in videos)
+        return mean._replace(packet_bytes=total / mean.seconds)
+
+    def to_json(self) -> tuple[float, ...]:
+        return self[:] if self.packet_bytes else self[:3]
+
+    def bytes_of(self, seconds: float, schema: Schema, options: Options, start: float = 0) -> float:
+        """The likely bytes of so many seconds of the video's frames and sound, from `start` on."""
         frames = options.num_frames or seconds * float(options.fps or self.frame_rate)
         frame_bytes = self.frame_bytes + sum(f.likely_bytes_a_frame for f in schema.fields)
-        return frames * frame_bytes + seconds * sum(f.bytes_a_second for f in schema.fields)
+        size = frames * frame_bytes + seconds * sum(f.bytes_a_second for f in schema.fields)
+        if self.packet_bytes and frames:
+            size += self.packet_bytes * self._packet_seconds(start, seconds, frames)
+        return size
+
+    def _packet_seconds(self, start: float, seconds: float, frames: float) -> float:
+        """A clip needs each group of packets from its key frame to the last frame that it takes."""
+        if not (group := self.group_seconds):
+            return seconds
+        gap = max(0.0, seconds / frames - 1 / self.frame_rate)
+        share = 1 - gap / (2 * group) if gap < group else (group + 1 / self.frame_rate) / (2 * gap)
+        return min(start, group / 2) + seconds * share
 
 
 _TYPICAL = VideoSize(seconds=10, frame_rate=30, frame_bytes=20_000)
@@ -88,7 +122,7 @@ def video_guesser(
     """Guesses at any video from the size of its file and the `sample`."""
     sampled = _clips_of(sample, catalog.clips)
     seen = {file: video for name, video in sample.items() if (file := sampled[name].file)}
-    mean = VideoSize(*map(fmean, zip(*seen.values(), strict=True))) if seen else _TYPICAL
+    mean = VideoSize.mean(seen.values()) if seen else _TYPICAL
     mean_file_size = fmean(file.size for file in seen) if seen else 0
 
     def video_of(file: storage.File) -> VideoSize:
@@ -116,7 +150,7 @@ def guess_sizes(
             return fixed
         video = video_of(file)
         start, end = span.in_seconds(video.frame_rate, video.seconds)
-        return fixed + video.bytes_of(max(0.0, end - start), catalog.schema, options)
+        return fixed + video.bytes_of(max(0.0, end - start), catalog.schema, options, start)
 
     columns = clips.first("file"), clips.spans(), clips.first("extras")
     return np.fromiter(map(size_of, *columns), np.float64)

@@ -1,6 +1,6 @@
 """A part: the consecutive frames of a clip that one record holds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -17,6 +17,12 @@ from .spans import MICROSECONDS, MOST_SLACK_US, Span, to_microseconds
 CLAMPED = "{clips} ran past the end of the video, and got cut there"
 REENCODED = "got encoded again, as by --encoding video"  # in each remark on a fallback of `source`
 RESIZED = "{clips} had frames of another size than the video's first, which were stretched to it"
+TRUSTED = "{clips} got stored with --trust-videos; clipshard verify --decode finds any damage"
+
+
+def tells_of_trust(remarks: Iterable[str]) -> bool:
+    """Whether a clip's remarks, or a dataset's notes, say that frames were stored undecoded."""
+    return any("stored with --trust-videos" in remark for remark in remarks)
 
 
 def describe_remarks(clips: Mapping[str, int]) -> list[str]:

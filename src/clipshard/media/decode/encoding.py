@@ -18,7 +18,7 @@ from clipshard.media.timing import FrameTable
 from clipshard.pictures import Pictures
 from clipshard.pictures.ycbcr import Picture
 from clipshard.records.codecs.base import EncodedFrames, Tick
-from clipshard.records.parts import RESIZED, SourceVideo
+from clipshard.records.parts import RESIZED, TRUSTED, SourceVideo
 from clipshard.records.schema import FIRST_STREAM
 from clipshard.records.spans import MICROSECONDS
 from .flow import SharedFlow
@@ -90,6 +90,8 @@ class PacketEncoder(StreamEncoder):
         )
         if not (self._has_pictures or self._is_trusted):
             source.forgo_pixels()
+        if self._is_trusted:
+            source.remarks |= {TRUSTED}
 
     def prepare(self, timed: TimedFrame) -> KeptFrame:
         if (kept := timed.kept) is None:

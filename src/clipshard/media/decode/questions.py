@@ -5,11 +5,13 @@ from contextlib import closing
 from clipshard.errors import FaultError
 from clipshard.media.files import Files
 from clipshard.media.messages import ProbeRequest, Question, ScanRequest, TimingRequest, VideoFacts
+from clipshard.media.packets import PacketRates
 from clipshard.media.scan.scanning import scan_video
 from clipshard.media.sources import VideoSource
 from clipshard.media.timing import VideoTiming
 from clipshard.records.spans import MICROSECONDS
 from .opening import open_source, table_of
+from .video import VideoFile
 
 
 def answer_question(question: Question, files: Files) -> object:
@@ -25,7 +27,11 @@ def _answer(question: Question, source: VideoSource, files: Files) -> object:
     match question:
         case ProbeRequest():
             seconds, rate = source.estimate_end_us() / MICROSECONDS, float(source.frame_rate)
-            return VideoFacts(seconds, rate, *source.display.size, source.has_audio, source.remarks)
+            packets = (
+                source.packet_rates(seconds) if isinstance(source, VideoFile) else PacketRates()
+            )
+            told = source.has_audio, source.remarks, source.fallback, packets
+            return VideoFacts(seconds, rate, *source.display.size, *told)
         case ScanRequest():
             return scan_video(question, source, files)
         case TimingRequest():

@@ -14,11 +14,13 @@ from clipshard.media.demux.choice import TrackChoice, choose_video
 from clipshard.media.demux.clocks import has_one_clock
 from clipshard.media.demux.container import Container, is_fully_indexed
 from clipshard.media.demux.keeping import keeper_of
+from clipshard.media.demux.rates import packet_rates
 from clipshard.media.demux.slots import NANOSECONDS, Slot
 from clipshard.media.demux.structure import has_palette_changes, is_cut_short
 from clipshard.media.demux.track import Track
 from clipshard.media.files import Files
 from clipshard.media.limits import check_frame_size
+from clipshard.media.packets import PacketRates
 from clipshard.media.sources import Demand, TimedFrame
 from clipshard.media.timing import FOREVER, FrameTable
 from clipshard.options import Options
@@ -132,6 +134,10 @@ class VideoFile:
 
     def estimate_end_us(self) -> int:
         return self._declared_us or ending_of(self._scan())[0]
+
+    def packet_rates(self, seconds: float) -> PacketRates:
+        """For a video that is so long."""
+        return packet_rates(self._track, self._file.size, seconds)
 
     def _listed_frames(self) -> int:
         """The number of frames in an MP4's index, including any whose data is missing."""

@@ -23,6 +23,7 @@ from clipshard.planning.clip_columns import Drafts, PlannedClips
 from clipshard.planning.clips import DraftClip
 from clipshard.records.fields.base import Field
 from clipshard.records.names import Names
+from clipshard.records.parts import tells_of_trust
 from clipshard.records.rejections import PAUSED
 from clipshard.storage import File, GoneFile
 from .datasets import ClipCopy, ReusedClips, ReusedDataset
@@ -173,6 +174,8 @@ class Reuse:
             return None
         if others := self._other_options[dataset]:
             return f"{dataset.name} has another {others}"
+        if not self._options.trust_videos and _is_unchecked(copy):
+            return f"{dataset.name} has not checked the frames; give --trust-videos to copy them"
         if not self._options.source_fps and _has_another_rate(clip, copy):
             return "its annotations give its folder of frames another rate"
         newest = max(self._newest_images.get(file.path, 0) for file in clip.files.values())
@@ -219,6 +222,11 @@ def _date_images(clips: Sequence[DraftClip], matcher: Matcher) -> dict[str, floa
     files = {file for clip in clips if matcher.same_span(clip) for file in clip.files.values()}
     folders = [file.path for file in files if file.is_folder and not isinstance(file, GoneFile)]
     return dict(zip(folders, storage.map_threaded(newest, folders), strict=True))
+
+
+def _is_unchecked(copy: ClipCopy) -> bool:
+    facts = copy.clip.provenance.facts
+    return facts is not None and tells_of_trust(facts.remarks)
 
 
 def _has_changed(file: File, copy: ClipCopy) -> bool:

@@ -55,13 +55,16 @@ class EncodedFrames:
             places.setdefault(int(index), []).append(place)
         array = np.empty((0, *shape), self.codec.dtype)
         for index, pixels in self.codec.decode(self, list(places)):
-            if pixels.shape != self.shape:
-                raise ValueError(f"frame {index} is {list(pixels.shape)}, not {list(self.shape)}")
+            self.check_shape(index, pixels)
             if not len(array):  # only now is the shape known to be true, and safe to allocate
                 array = np.empty((len(chosen), *shape), array.dtype)
             for place in places[index]:
                 array[place] = pixels[top : top + height, left : left + width]
         return array
+
+    def check_shape(self, index: int, pixels: Pixels) -> None:
+        if pixels.shape != self.shape:
+            raise ValueError(f"frame {index} is {list(pixels.shape)}, not {list(self.shape)}")
 
     def decode_each(self, indices: Sequence[int]) -> Iterator[Pixels]:
         """The frames at `indices`, with only a few of them decoded at a time."""

@@ -50,6 +50,15 @@ class Video(Codec):
     def read_data(self, example: SequenceExample, prefix: str) -> Sequence[bytes]:
         return [example.one(prefix + keys.MEDIA)]
 
+    def check(self, example: SequenceExample, prefix: str, record: bytes) -> Iterator[str]:
+        """Format version 1 did not always have the start."""
+        key, first = prefix + keys.MEDIA_START, list(example.steps(keys.TIMESTAMPS)[:1])
+        if key not in example.context:
+            if self.format_version > 1:
+                yield f"has no {key}"
+        elif (start := list(example.context[key].values)) != first:
+            yield f"has {start} as {key}, and its frames begin at {first}"
+
     def fetch(
         self, record: StoredRecord, numbers: Sequence[int], prefix: str
     ) -> tuple[EncodedFrames, Sequence[int]]:

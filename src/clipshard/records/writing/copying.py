@@ -161,7 +161,7 @@ class Copier:
             return regroup(records, lengths, schema)
         if self.clip.gone_file or self.clip.kept_fields:
             return records  # readers join the parts, so no sample differs
-        raise UncopiableError("its parts would end elsewhere")
+        raise UncopiableError("its parts may end elsewhere")
 
     def _facts(self, first: Record, is_numbered: bool) -> tuple[SourceFacts, _Numbering]:
         if facts := self.copy.clip.provenance.facts:

@@ -1,5 +1,6 @@
 """A planned clip's records: parts of its frames, with its fields cut to them."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,6 +9,7 @@ from typing import Any, Self
 
 from clipshard.errors import FaultError
 from clipshard.manifests.rows import WHOLE
+from clipshard.media.limits import MAX_PART_BYTES
 from clipshard.options import Options
 from clipshard.pictures import Pictures
 from clipshard.pictures.cropping import Crop
@@ -26,6 +28,7 @@ from clipshard.records.provenance import SourceFacts, pack_crops
 from clipshard.records.record import Record
 from clipshard.records.schema import Schema, Stream
 from clipshard.storage.npy import LARGEST_READ
+from .originals import Original, changed_remark
 from .receipts import RecordInfo, Way
 from .step_fields import GivenField, check_name
 
@@ -33,6 +36,8 @@ from .step_fields import GivenField, check_name
 @dataclass(frozen=True)
 class DraftRecord:
     """A `record` whose `streams` are held apart, as they may not be encoded yet.
+
+    A stream's `originals` are stored in its place, unless a step changes it.
 
     A clip's last one has the `remarks` that the summary counts. A user's step has added its
     `step_fields` to those that the plan has, and made the `crops`. Only a leg's have `seams`.
@@ -48,10 +53,28 @@ class DraftRecord:
     step_fields: Mapping[str, Field] = field(default_factory=dict)
     crops: Sequence[Crop] = ()
     seams: Seams | None = None
+    originals: Mapping[str, Original] = field(default_factory=dict)
 
     @cached_property
     def schema(self) -> Schema:
         return self.planned.with_fields(self.step_fields) if self.step_fields else self.planned
+
+    def pixels(self, stream: str) -> Pixels:
+        """The stream's frames, which a step may change in place. Raises `ValueError`."""
+        frames = self.streams[stream]
+        if isinstance(frames, Pictures):
+            frames = self.streams[stream] = frames.to_array()
+            if original := self.originals.get(stream):
+                original.lend(frames)
+        if not isinstance(frames, EncodedFrames):
+            return frames
+        # Only a branch beside the way to `SerializeClips` gets here.
+        if frames.count * math.prod(frames.shape) > MAX_PART_BYTES:
+            raise ValueError(
+                f"its {frames.count:,} frames are too many to decode at once; put a step that "
+                "needs them between DecodeClips and SerializeClips, which makes smaller parts"
+            )
+        return frames.decode()
 
     def with_fields(self, given: Mapping[Field, Any]) -> Self:
         """With a step's fields and their arrays. Raises `ValueError`."""
@@ -78,7 +101,11 @@ class DraftRecord:
 
     def serialize(self, position: int, quality: int) -> tuple[list[bytes], RecordInfo]:
         """The record's bytes, and their description as those of the clip at `position`."""
-        streams = {each.name: self._encoded(each, quality) for each in self.schema.streams}
+        kept = {n: it.packets for n, it in self.originals.items() if it.shows(self.streams[n])}
+        streams = {
+            s.name: kept.get(s.name) or self._encoded(s, quality) for s in self.schema.streams
+        }
+        changes = sorted(changed_remark(name) for name in self.originals if name not in kept)
         record = replace(self.record, streams=streams)
         chunks = record.to_chunks(self.schema)
         shapes = {each.name: each.shape_of(record.values[each.name]) for each in self.schema.fields}
@@ -92,7 +119,8 @@ class DraftRecord:
         labels = Counter(label for step in steps for label in step)
         return chunks, info._replace(
             frame_labels=sorted(labels.items()),
-            source=self.source,
+            remarks=[*self.remarks, *changes],
+            source=self.source and self.source._replace(remarks=[*self.source.remarks, *changes]),
             way=self.way,
             census=record.census(self.schema),
             step_fields={
@@ -160,6 +188,7 @@ class RecordAssembler:
             source,
             crops=part.crops,
             seams=part.seams,
+            originals={name: Original(packets) for name, packets in part.originals.items()},
         )
 
     def placing_remarks(self, last: DecodedPart) -> set[str]:

@@ -5,12 +5,14 @@ They differ from the stored ones after a change of `part_size`, or of the per-fr
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
 from clipshard.media.decode.parts import PartCutter, TakenFrame, frame_weight
 from clipshard.options import Options
 from clipshard.pictures.geometry import Size
+from clipshard.pictures.packets.table import has_table
 from clipshard.planning.reuse.datasets import ClipCopy
 from clipshard.records import keys
 from clipshard.records.clips import places_of
@@ -32,7 +34,8 @@ class PartLength(NamedTuple):
 def new_lengths(copy: ClipCopy, schema: Schema, options: Options) -> list[PartLength] | None:
     """The lengths of the clip's parts in a dataset of `schema`, or `None` if the stored ones stay.
 
-    They stay where a step made them, since it may have changed the size of the frames.
+    They stay where a step made them, since it may have changed the size of the frames. There are
+    none if they follow from key frames and packets that only the video has.
     """
     old, entry = copy.dataset, copy.clip.entry
     weights = old.options.part_bytes, old.schema.bytes_a_frame
@@ -40,10 +43,13 @@ def new_lengths(copy: ClipCopy, schema: Schema, options: Options) -> list[PartLe
     is_alike = copy.clip.provenance.facts and weights == (options.part_bytes, schema.bytes_a_frame)
     if is_alike or old.history.step is not None or not schema.streams:
         return None
-    frame_bytes = frame_weight(_stored_sizes(copy), options, schema.bytes_a_frame)
+    sizes, kept = _stored_streams(copy)
+    frame_bytes = frame_weight(sizes, options, schema.bytes_a_frame, kept)
     most = entry.frames * frame_bytes + (entry.bytes if options.audio else 0)
-    if len(entry.parts) == 1 and most <= options.part_bytes:
+    if len(entry.parts) == 1 and most + _most_packets(copy, kept) <= options.part_bytes:
         return None
+    if kept:
+        return []
     times: list[int] = []
     stored = []
     for place in places_of(copy.clip.path, entry):
@@ -57,16 +63,30 @@ def new_lengths(copy: ClipCopy, schema: Schema, options: Options) -> list[PartLe
     return None if lengths == stored else lengths
 
 
-def _stored_sizes(copy: ClipCopy) -> dict[str, Size]:
-    """The index has that of the first stream, and only the records have the others'."""
-    sizes = {FIRST_STREAM: (copy.clip.entry.height, copy.clip.entry.width)}
-    if further := copy.dataset.schema.streams[1:]:
+def _stored_streams(copy: ClipCopy) -> tuple[dict[str, Size], list[str]]:
+    """Each stream's size, and those that hold their video's own packets."""
+    sizes, kept = {FIRST_STREAM: (copy.clip.entry.height, copy.clip.entry.width)}, []
+    streams = copy.dataset.schema.streams
+    if streams[1:] or streams[0].encoding == "source":  # the index has only the first one's size
         record = next(open_parts(RecordReader(cache_bytes=0), copy.clip))
         with record.checking():
-            for stream in further:
+            for stream in streams:
                 height, width, _ = read_shape(record.example(()), stream.prefix)
                 sizes[stream.name] = height, width
-    return sizes
+                read = partial(record.slices, stream.prefix + keys.MEDIA)
+                if stream.encoding == "source" and has_table(read):
+                    kept.append(stream.name)
+    return sizes, kept
+
+
+def _most_packets(copy: ClipCopy, kept: Sequence[str]) -> int:
+    """The most that packets weigh in its parts, which count some that a sampled clip leaves out."""
+    known = copy.clip.provenance
+    if not kept:
+        return 0
+    if copy.dataset.options.takes_every_frame and kept == [FIRST_STREAM]:
+        return copy.clip.entry.bytes
+    return sum(file.size for file in (known.file, *(f for f, _ in known.streams.values())) if file)
 
 
 def _deal(times: list[int], samples: int, sample_rate: int, cutter: PartCutter) -> list[PartLength]:
