@@ -24,8 +24,9 @@ test-slow: .venv/.installed-scenedetect
 test-browser: .venv/.installed-browser
 	$(PYTEST) -m browser
 
+# Java's second compiler would take a core, and these jobs are too short to gain from it.
 test-clusters: .venv/.installed-aws .venv/.installed-gcp .venv/.installed-azure .venv/.installed-hdfs
-	$(PYTEST) -m cluster
+	JAVA_TOOL_OPTIONS=-XX:TieredStopAtLevel=1 $(PYTEST) --numprocesses 2 --dist loadfile -m cluster
 
 # Python compiles the modules that are used, which is far quicker than pip compiling all of them.
 test-frameworks: $(FRAMEWORKS)/.installed

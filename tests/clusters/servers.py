@@ -1,6 +1,7 @@
 """Starting and stopping what the tests run against. All of it listens on loopback only."""
 
 import contextlib
+import fcntl
 import os
 import random
 import signal
@@ -22,13 +23,19 @@ ISOLATED += [Path(__file__).with_name("isolated.py")]
 
 
 def run_script(name, *args, env=None):
-    """The output of one of `scripts/`. A script that fails, fails the test."""
-    done = subprocess.run(
-        [ROOT / "scripts" / name, *args],
-        env={**os.environ, "PYTHON": sys.executable, **(env or {})},
-        capture_output=True,
-        text=True,
-    )
+    """The output of one of `scripts/`. A script that fails, fails the test.
+
+    Test processes take turns at each, since it may be installing its program.
+    """
+    script = ROOT / "scripts" / name
+    with script.open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        done = subprocess.run(
+            [script, *args],
+            env={**os.environ, "PYTHON": sys.executable, **(env or {})},
+            capture_output=True,
+            text=True,
+        )
     if done.returncode:
         pytest.fail(f"scripts/{name} failed:\n{done.stdout[-3000:]}{done.stderr[-3000:]}")
     return done.stdout.strip()
