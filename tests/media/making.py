@@ -112,9 +112,9 @@ def save_images(folder, names, images):
     return folder
 
 
-def remux(source, target, change):
+def remux(source, target, change, **muxing):
     """Copies the video's packets through `change`, which takes and returns a list of them."""
-    with av.open(str(source)) as old, av.open(str(target), "w") as new:
+    with av.open(str(source)) as old, av.open(str(target), "w", options=muxing) as new:
         stream = new.add_stream_from_template(old.streams.video[0])
         for packet in change([each for each in old.demux(video=0) if each.size]):
             packet.stream = stream

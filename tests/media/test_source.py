@@ -10,9 +10,11 @@ from av.packet import PacketSideData, packet_sidedata_type_from_literal
 
 from clipshard.errors import Fault
 from clipshard.media.decode import frames as decoding
+from clipshard.media.decode.originals import PacketMuxer
 from clipshard.media.demux import keeping
+from clipshard.pictures.convert.converter import FrameConverter
 from clipshard.pictures.packets.playing import PacketPlayer
-from clipshard.pictures.packets.table import PacketTable
+from clipshard.pictures.packets.table import LEADING, PacketTable
 from clipshard.pictures.packets.trail import TRAIL
 from clipshard.records.codecs.source import is_original
 from clipshard.records.parts import REENCODED
@@ -81,6 +83,10 @@ def textured(count):
 
 def stored(clip):
     return [part.streams["video"] for part in clip.parts]
+
+
+def table_of(movie):
+    return PacketTable(lambda extents: [movie.data[0][start:stop] for start, stop in extents])
 
 
 def causes(clip):
@@ -166,7 +172,7 @@ def test_parts_are_bounded_by_their_bytes_and_begin_at_key_frames(made, name):
     for part in clip.parts[1:]:
         assert part.timestamps_us[0] % (12 * 40_000) == 0
     for movie in stored(clip):
-        table = PacketTable(lambda extents, it=movie: [it.data[0][a:b] for a, b in extents])
+        table = table_of(movie)
         assert sum(row.size for row in table.rows(0, table.packets)) <= limit
 
 
@@ -250,6 +256,69 @@ def test_an_edit_list_may_join_stretches_between_key_frames(made, tmp_path, name
     assert decode(path, encoding="source", trust_videos=True).data == whole.data
 
 
+@pytest.mark.parametrize("trust", [False, True])
+def test_key_frames_that_share_a_time_keep_their_own_pictures(tmp_path, trust):
+    def repeat_a_time(packets):
+        packets[3].pts = packets[3].dts = packets[2].pts
+        return packets
+
+    plain = write(tmp_path / "a.mkv", numbered(6), Kind(), gop=1)
+    path = remux(plain, tmp_path / "b.mkv", repeat_a_time)
+    clip = decode(path, encoding="source", trust_videos=trust)
+    assert (clip.numbers, causes(clip)) == ([*range(6)], [])
+    assert clip.times == [0, 40_000, 80_000, 80_001, 160_000, 200_000]
+
+
+@pytest.mark.parametrize("name", ["vp9.webm", "mpeg4.avi"])
+def test_a_frame_that_is_stamped_before_its_key_frame_stays_after_it(made, tmp_path, name):
+    def stamp_early(packets):
+        step = packets[1].pts - packets[0].pts
+        for number, packet in enumerate(packets):
+            packet.pts, packet.dts = step * (22 if number == 26 else number), step * (number // 2)
+        return packets
+
+    path = remux(made(name), tmp_path / "a.mkv", stamp_early)
+    whole, late = assert_like_png(path, WHOLE, seconds(0.96, 1.2))
+    assert (whole.numbers, late.numbers, causes(late)) == ([*range(60)], [*range(24, 30)], [])
+    assert decode(path, encoding="source", trust_videos=True).data == whole.data
+
+
+def from_second_key(packets):
+    """As `ffmpeg -ss` copies them: the frames that lead that key frame get times below 0."""
+    first = [number for number, each in enumerate(packets) if each.is_keyframe][1]
+    zero = packets[first].pts
+    for packet in packets:
+        packet.pts, packet.dts = packet.pts - zero, packet.dts - zero
+    return packets[first:]
+
+
+def test_a_cut_in_an_open_gop_is_trusted_without_the_frames_that_lead_it(made, tmp_path):
+    path = tmp_path / "cut.mkv"
+    remux(made("hevc.mp4"), path, from_second_key, avoid_negative_ts="disabled")
+    with av.open(str(path)) as container:
+        assert None in [each.pts for each in container.demux(video=0) if each.size]
+    (clip,) = assert_like_png(path, WHOLE)
+    assert (clip.numbers, list(played(clip.parts[0]))) == ([*range(12, 60)], clip.times)
+    assert decode(path, encoding="source", trust_videos=True).data == clip.data
+
+
+def test_a_player_that_seeks_to_the_start_shows_a_leading_frame(made):
+    (movie,) = stored(decode(made("hevc.mp4"), frames(23, 30), encoding="source"))
+    table = table_of(movie)
+    assert table.rows(0, table.packets)[table.places([0])[0].packet].flags & LEADING
+    with av.open(io.BytesIO(movie.data[0])) as container:
+        container.seek(0)
+        shown = [frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)]
+    assert frame_numbers(shown) == [*range(23, 30)]
+
+
+def test_frames_that_go_back_to_an_earlier_gop_are_rejected(made, monkeypatch):
+    mux = PacketMuxer.mux
+    monkeypatch.setattr(PacketMuxer, "mux", lambda it, kept: mux(it, [*kept, kept[0]]))
+    fault = decode(made("h264.mp4"), frames(10, 14), encoding="source")
+    assert fault == Fault("damaged", "its frames are out of order near 0.52 s")
+
+
 def test_a_video_that_turns_interlaced_is_deinterlaced_when_it_is_read(made, tmp_path):
     (path := tmp_path / "a.ts").write_bytes(
         made("h264.ts").read_bytes() + made("interlaced.ts").read_bytes()
@@ -295,8 +364,14 @@ def test_a_key_frame_gets_the_parameter_sets_of_an_earlier_packet(made, tmp_path
         return packets
 
     path = remux(made("h264.mp4"), tmp_path / name, change_midway)
-    _, late = assert_like_png(path, WHOLE, seconds(2))
+    whole, late = assert_like_png(path, WHOLE, seconds(2))
     assert (late.numbers, causes(late)) == ([*range(50, 60)], [])
+    (movie,) = stored(whole)
+    table, pixels = table_of(movie), whole.pixels
+    player = PacketPlayer(table.setup())
+    for number in (30, 20):  # a decoder that has seen the later sets goes back
+        ((_, image),) = player.play(table, table.places([number]))
+        assert np.abs(image.to_ndarray(format="rgb24") - pixels[number].astype(int)).mean() < 4
 
 
 @pytest.mark.parametrize(
@@ -359,6 +434,22 @@ def test_threads_may_read_one_clip_in_any_order(made):
     with ThreadPoolExecutor(6) as pool:
         for numbers, pixels in zip(picks, pool.map(movie.decode, picks), strict=True):
             assert np.array_equal(pixels, whole[numbers])
+
+
+def test_no_two_reads_convert_one_frame_at_once(made, monkeypatch):
+    """PyAV changes a frame's colour tags meanwhile, so the other read would get wrong colours."""
+    (movie,) = stored(decode(made("h264.mp4"), encoding="source"))
+    convert, handed_on = FrameConverter.convert, {}
+
+    def note(converter, image):
+        handed_on[image.pts] = TRAIL._stops[-1].player.done()
+        return convert(converter, image)
+
+    TRAIL.clear()
+    movie.decode([0])
+    monkeypatch.setattr(FrameConverter, "convert", note)
+    assert frame_numbers(movie.decode([0, 4])) == [0, 4]
+    assert handed_on == {0: True, 1: False}  # by packet; the next read may take only the last
 
 
 @pytest.mark.slow

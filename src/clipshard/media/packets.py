@@ -6,7 +6,13 @@ from typing import NamedTuple
 from clipshard.pictures.ycbcr import Picture
 from .timing import FOREVER
 
-GroupKey = tuple[int, bool]  # the time of a group's first packet, and whether that is shown
+
+class GroupKey(NamedTuple):
+    """Of a group's first packet. Two may share a `time`, and an edit list may repeat a `position`."""
+
+    time: int
+    position: int | None
+    is_shown: bool
 
 
 class PacketRates(NamedTuple):
@@ -39,9 +45,9 @@ class PacketGroup:
 class KeptFrame:
     """The frame that comes out of a group's packet `index`.
 
-    Decoding it begins with the group `start`, which for a leading frame is the one before. Once a
-    clip takes it, it has its `time_us`, and its `picture` if that is needed. It `is_paired` if the
-    next packet may hold its second field.
+    Decoding it begins with the group `start`, which for an open group's leading frame is the one
+    before. Once a clip takes it, it has its `time_us`, and its `picture` if that is needed. It
+    `is_paired` if the next packet may hold its second field.
     """
 
     group: PacketGroup

@@ -170,7 +170,7 @@ class Options:
     encoding: str = _choice("frames", "|".join(ENCODINGS), "how frames are stored", "jpeg")
     quality: int = _frames(parse.whole(1, 100), "Q", "of jpeg and video, from 1 to 100", 90)
     trust_videos: bool = _input(
-        parse.flag, None, "with --encoding source, check only the container; decode nothing", False
+        parse.flag, None, "with --encoding source, check only containers and first frames", False
     )
     stream: tuple[str, ...] = _frames(
         parse.names, "NAME", "a column of further videos, matched to the first by time", ()

@@ -1,13 +1,15 @@
 """`--encoding source`: whether a video can be stored as it is, and the MP4 of its frames."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import av
 import google_crc32c
 import numpy as np
+from numpy.typing import NDArray
 
+from clipshard.errors import FaultError
 from clipshard.media.demux.keeping import PacketKeeper
 from clipshard.media.demux.packing import Packing
 from clipshard.media.demux.track import Track
@@ -19,6 +21,7 @@ from clipshard.pictures.convert.display import Display
 from clipshard.pictures.packets.boxes import TrackSamples, movie_box
 from clipshard.pictures.packets.table import (
     HIDDEN,
+    LEADING,
     PAIRED,
     SPLICE,
     START,
@@ -26,6 +29,7 @@ from clipshard.pictures.packets.table import (
     write_table,
 )
 from clipshard.records.parts import REENCODED
+from clipshard.records.spans import MICROSECONDS
 from .frames import Frame
 
 
@@ -111,9 +115,7 @@ class PacketMuxer:
             flags += group.flags[:count]
             if is_spliced:
                 data[at], flags[at] = self.packing.splice(data[at]), flags[at] | SPLICE
-        places = np.array(
-            [(firsts[it.start.key], firsts[it.group.key] + it.index) for it in frames]
-        )
+        places = _places(frames, firsts)
         marks, taken = np.array(flags, np.uint8), places[:, 1]
         marks[taken[np.array([each.is_paired for each in frames])]] |= PAIRED
         times_us = np.array([(time - self.zero + 500) // 1000 for time in times], np.int64)
@@ -126,8 +128,29 @@ class PacketMuxer:
         period_us = max(1, self.period // 1000)
         end_us = int(times_us[taken[-1]]) + period_us
         end_us = int(times_us.min(initial=end_us, where=times_us > times_us[taken[-1]]))
-        samples = TrackSamples(len(head), sizes, times_us, np.flatnonzero(marks & START), end_us)
+        samples = TrackSamples(len(head), sizes, times_us, _seek_points(marks), end_us)
         return b"".join([head, *data, movie_box(self.setup, self.config, samples, period_us)])
+
+
+def _places(frames: Sequence[KeptFrame], firsts: Mapping[GroupKey, int]) -> NDArray[np.int64]:
+    """Each frame's start and packet, given the first packet of each stored group."""
+    rows = [(firsts.get(it.start.key, 0), firsts[it.group.key], it.index) for it in frames]
+    starts, groups, indices = np.array(rows, np.int64).T
+    if len(strays := np.flatnonzero(np.diff(groups) < 0)):  # which no reader could follow
+        seconds = frames[strays[0]].time_us / MICROSECONDS
+        raise FaultError("damaged", f"its frames are out of order near {seconds:.2f} s")
+    # A frame that comes after its key frame is no leading one, whatever its time says.
+    return np.column_stack([np.maximum.accumulate(starts), groups + indices])
+
+
+def _seek_points(flags: NDArray[np.uint8]) -> NDArray[np.int64]:
+    """The starts that a player is told of. The second is left out if it has leading frames.
+
+    A seek to those would land on it and lose them, where the edit list hides the first start.
+    """
+    starts = np.flatnonzero(flags & START)
+    is_led = len(starts) > 1 and (np.split(flags, starts[1:3])[1] & LEADING).any()
+    return np.delete(starts, 1) if is_led else starts
 
 
 def _stretches(frames: Sequence[KeptFrame]) -> list[tuple[PacketGroup, int, bool]]:
@@ -135,7 +158,7 @@ def _stretches(frames: Sequence[KeptFrame]) -> list[tuple[PacketGroup, int, bool
     needed: dict[GroupKey, tuple[PacketGroup, int]] = {}
     for frame in frames:
         start, group, count = frame.start, frame.group, frame.index + 1 + frame.is_paired
-        if start is not group:
+        if start is not group and group.key not in needed:
             needed[start.key] = start, len(start.data)
         if group.key not in needed or needed[group.key][1] < count:
             needed[group.key] = group, count

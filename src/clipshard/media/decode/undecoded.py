@@ -10,13 +10,15 @@ from .frames import Frame, FrameGroup
 _NO_GROUP = FrameGroup(None)
 
 
-def undecoded_frames(slots: Iterable[Slot], zero: int | None) -> Iterator[Frame]:
+def undecoded_frames(slots: Iterable[Slot], zero: int | None, *, reorders: bool) -> Iterator[Frame]:
     """What `FrameDecoder` gives, with no images, and with only the damage that the demuxer sees.
 
-    `zero` is the time of the video's first frame, or `None` after a seek.
+    `zero` is the time of the video's first frame, or `None` after a seek. Unless the codec
+    `reorders` frames, they come in the order of their packets, whatever their times.
     """
     held: list[tuple[int, int, Frame]] = []
-    earliest, key_time, latest = zero, -FOREVER, -FOREVER
+    reach, earliest = (REORDER_REACH, zero) if reorders else (0, -FOREVER)
+    key_time = latest = -FOREVER
     trouble: Trouble | None = None  # which lasts until the next key frame
     earlier_trouble: Trouble | None = None
     for number, slot in enumerate(slots):
@@ -27,10 +29,12 @@ def undecoded_frames(slots: Iterable[Slot], zero: int | None) -> Iterator[Frame]
         if earliest is None:  # frames that are shown before this one need some from before it
             earliest = time
         trouble, latest = slot.trouble or trouble, max(latest, time)
-        if slot.is_shown and (time >= earliest or slot.packet is None):
+        # Matroska gives no time to a frame that would come before the first.
+        is_early = time < earliest or (slot.time is None and time == earliest == zero)
+        if slot.is_shown and (not is_early or slot.packet is None):
             frame = Frame(slot, number, _NO_GROUP, None, False, slot.time)
             frame.trouble = trouble or (earlier_trouble if time < key_time else None)
-            if len(held) < REORDER_REACH:
+            if len(held) < reach:
                 heapq.heappush(held, (time, number, frame))
             else:
                 yield heapq.heappushpop(held, (time, number, frame))[2]

@@ -105,7 +105,7 @@ class VideoFile:
         """Makes `timed_frames` go by the packets alone and give no images, if it can."""
         if self._packets_match_frames and self._decodes:
             again = self._head and self._again
-            self._head = undecoded_frames(again, self._timeline.zero) if again else None
+            self._head = self._undecoded(again, has_sought=False) if again else None
             self._decodes, self._checks_keys, self._again = False, False, None
         return not self._decodes
 
@@ -262,8 +262,12 @@ class VideoFile:
     def _decode(self, *, has_sought: bool = False) -> Iterator[Frame]:
         slots = self._slots(has_sought=has_sought)
         if not self._decodes:
-            return undecoded_frames(slots, None if has_sought else self._timeline.zero)
+            return self._undecoded(slots, has_sought=has_sought)
         return iter(FrameDecoder(self._track, slots, self._wants))
+
+    def _undecoded(self, slots: Iterator[Slot], *, has_sought: bool) -> Iterator[Frame]:
+        zero = None if has_sought else self._timeline.zero
+        return undecoded_frames(slots, zero, reorders=self._track.bitstream.has_units)
 
     def _wants(self, slot: Slot) -> bool:
         if self._demand is None or slot.time is None:

@@ -11,6 +11,7 @@ import av
 from clipshard.pictures.packets.boxes import box
 from clipshard.pictures.packets.table import DISPOSABLE, START
 from .bitstream import Bitstream
+from .container import has_side_data
 from .packing import Packing, sampling_of
 from .slots import Slot
 
@@ -47,7 +48,7 @@ class _UnitPacking(Packing):
     def pack(self, slot: Slot, *, is_first: bool) -> tuple[bytes, int, bool]:
         assert slot.packet is not None
         data, size_bytes = bytes(slot.packet), self._size_bytes
-        has_config = slot.packet.has_sidedata("new_extradata")
+        has_config = has_side_data(slot.packet, "new_extradata")
         if not (slot.is_key or has_config or self._headers) and 0 < size_bytes < len(data) - 1:
             flags = self._flags.get(data[size_bytes])
             if flags is not None and data[size_bytes + 1]:  # most packets start with a whole slice

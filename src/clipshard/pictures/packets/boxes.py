@@ -1,4 +1,8 @@
-"""The boxes that describe an MP4's only track to a player, by ISO/IEC 14496-12."""
+"""The boxes that describe an MP4's only track to a player, by ISO/IEC 14496-12.
+
+FFmpeg's muxer does not serve. Through PyAV it cannot hide the packets after a clip's last frame, nor
+put the packet table before the packets, and a record's bytes would change with its version.
+"""
 
 import struct
 from typing import Any, NamedTuple

@@ -54,15 +54,7 @@ class PacketPlayer:
     """A decoder, and how far it has got. Its methods raise `ValueError` on damage."""
 
     def __init__(self, setup: DecoderSetup) -> None:
-        if setup.entry not in _DECODERS:
-            raise ValueError(f"its MP4 has the unknown codec {setup.entry!r}")
-        codec = av.CodecContext.create(_DECODERS[setup.entry], "r")
-        assert isinstance(codec, av.VideoCodecContext)
-        for name in (*_TAGS, "reorder_depth"):
-            setattr(codec, name, getattr(setup, name))
-        codec.extradata, codec.codec_tag = setup.extradata or None, setup.tag.decode("latin-1")
-        configure_decoder(codec)
-        self._codec = codec
+        self._setup, self._codec = setup, _new_decoder(setup)
         self._next = 0  # the packet to send next
         self._is_drained = False
         self._starts = 0  # that this pass has sent
@@ -96,7 +88,9 @@ class PacketPlayer:
         return all(place.packet >= self._next or place.packet in coming for place in run)
 
     def _restart(self, start: int) -> None:
-        if self._codec.is_open:
+        if start < self._next:  # a flush would keep the parameter sets of later packets
+            self._codec = _new_decoder(self._setup)
+        elif self._codec.is_open:
             self._codec.flush_buffers()
         self._next, self._starts, self._is_drained = start, 0, False
         self._waiting, self._ready = set(), {}
@@ -158,3 +152,15 @@ class PacketPlayer:
                 self._waiting.remove(image.pts)
                 found.append((image.pts, image))
         return found
+
+
+def _new_decoder(setup: DecoderSetup) -> av.VideoCodecContext:
+    if setup.entry not in _DECODERS:
+        raise ValueError(f"its MP4 has the unknown codec {setup.entry!r}")
+    codec = av.CodecContext.create(_DECODERS[setup.entry], "r")
+    assert isinstance(codec, av.VideoCodecContext)
+    for name in (*_TAGS, "reorder_depth"):
+        setattr(codec, name, getattr(setup, name))
+    codec.extradata, codec.codec_tag = setup.extradata or None, setup.tag.decode("latin-1")
+    configure_decoder(codec)
+    return codec

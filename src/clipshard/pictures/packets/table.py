@@ -5,7 +5,7 @@ docs/reference/format.md gives its bytes. It needs no FFmpeg.
 
 import hashlib
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -102,13 +102,14 @@ def has_table(read: ReadExtents) -> bool:
 class PacketTable:
     """That of the MP4 whose bytes `read` gives. Any method raises `ValueError` on damage.
 
-    The `digest` tells one MP4 from another.
+    Its `identity` tells one MP4 from another, and with a `home` also from its copies elsewhere.
     """
 
-    def __init__(self, read: ReadExtents) -> None:
+    def __init__(self, read: ReadExtents, home: Hashable = None) -> None:
         self._read = read
         (header,) = self.read([(_HEADER_START, _ROWS_START)])
-        self.digest, self.frames, self.packets, self._extra, *self._facts = _HEADER.unpack(header)
+        digest, self.frames, self.packets, self._extra, *self._facts = _HEADER.unpack(header)
+        self.identity = digest, home
         self._packets_start = _ROWS_START + self.frames * _FRAME.size
 
     def setup(self) -> DecoderSetup:

@@ -6,6 +6,7 @@ key frames, is taken to be one of a series, and leaves its decoder paused. Other
 
 import os
 import threading
+from collections.abc import Hashable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
@@ -19,15 +20,15 @@ _LEAST_PAUSED, _MOST_PAUSED, _PAUSED_PIXELS = 2, 8, 10_000_000
 
 @dataclass(eq=False)
 class ReadStop:
-    """A read of the MP4 with that `digest` ends at a frame. It must then set its `player`."""
+    """A read of the MP4 with that `identity` ends at a frame. It must then set its `player`."""
 
-    digest: bytes
+    identity: Hashable
     last: FramePlace
     player: Future[PacketPlayer | None] = field(default_factory=Future)
 
-    def leads_to(self, digest: bytes, first: FramePlace) -> bool:
-        last = self.last
-        return digest == self.digest and last.number <= first.number and first.start <= last.packet
+    def leads_to(self, identity: Hashable, first: FramePlace) -> bool:
+        is_on_the_way = self.last.number <= first.number and first.start <= self.last.packet
+        return is_on_the_way and identity == self.identity
 
 
 class Trail:
@@ -40,15 +41,15 @@ class Trail:
         self._lock = threading.Lock()
         self._stops: list[ReadStop] = []
 
-    def nearest(self, digest: bytes, place: FramePlace) -> ReadStop | None:
+    def nearest(self, identity: Hashable, place: FramePlace) -> ReadStop | None:
         """Of the reads that lead to a frame, the one that ends last."""
-        before = (each for each in self._stops[:] if each.leads_to(digest, place))
+        before = (each for each in self._stops[:] if each.leads_to(identity, place))
         return max(before, key=lambda each: each.last.number, default=None)
 
     def follow(self, first: FramePlace, stop: ReadStop, pixels: int) -> ReadStop | None:
         """Notes a read from `first` to `stop`, and takes over the nearest that it follows."""
         with self._lock:
-            if nearest := self.nearest(stop.digest, first):
+            if nearest := self.nearest(stop.identity, first):
                 self._stops.remove(nearest)
             most = min(max(_LEAST_PAUSED, _PAUSED_PIXELS // pixels), _MOST_PAUSED)
             paused = [each for each in self._stops if each.player.done() and each.player.result()]

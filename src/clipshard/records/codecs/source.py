@@ -16,7 +16,6 @@ from clipshard.pictures.packets.table import (
     MARK_START,
     Extent,
     PacketTable,
-    ReadExtents,
     has_table,
 )
 from clipshard.pictures.ycbcr import Pixels
@@ -30,9 +29,9 @@ _ADVICE = "if it was built with --trust-videos, build it again without, to rejec
 
 @dataclass(frozen=True)
 class _FetchedFrames(EncodedFrames):
-    """In place of `data`, `read` gives the MP4's bytes as they are needed."""
+    """In place of `data`, the `table` reads the MP4's bytes as they are needed."""
 
-    read: ReadExtents
+    table: PacketTable
 
 
 class Source(Video):
@@ -42,12 +41,11 @@ class Source(Video):
     graph_parts = ("movie", "table", "origin")
 
     def decode(self, frames: EncodedFrames, indices: list[int]) -> Iterator[tuple[int, Pixels]]:
-        if not is_original(frames):
+        if (table := _table_of(frames)) is None:
             yield from super().decode(frames, indices)
             return
         from clipshard.pictures.packets.reading import read_pixels  # loads FFmpeg
 
-        table = PacketTable(_reader_of(frames))
         if table.frames != frames.count:
             raise ValueError(f"its MP4 holds {table.frames} frames, not {frames.count}")
         try:
@@ -64,9 +62,10 @@ class Source(Video):
 
         if not has_table(read := partial(record.slices, prefix + keys.MEDIA)):
             return super().fetch(record, numbers, prefix)
-        read(needed_extents(PacketTable(read), numbers))
+        table = PacketTable(read, record.place)
+        read(needed_extents(table, numbers))
         shape = read_shape(record.example(()), prefix)
-        return _FetchedFrames(self, (), record.place.frames, shape, read), numbers
+        return _FetchedFrames(self, (), record.place.frames, shape, table), numbers
 
     def graph_load(self, parsed: Tensors, prefix: str) -> tuple[Any, Tensors]:
         numbers, kept = super().graph_load(parsed, prefix)
@@ -99,18 +98,19 @@ class Source(Video):
                 for start, stop in extents
             ]
 
-        return _FetchedFrames(self, (), count, shape, read)
+        return _FetchedFrames(self, (), count, shape, PacketTable(read))
 
 
 def is_original(frames: EncodedFrames) -> bool:
     """Whether they are the source's own packets, and were not encoded again."""
-    return has_table(_reader_of(frames))
+    return _table_of(frames) is not None
 
 
-def _reader_of(frames: EncodedFrames) -> ReadExtents:
+def _table_of(frames: EncodedFrames) -> PacketTable | None:
     if isinstance(frames, _FetchedFrames):
-        return frames.read
-    return partial(_slices, frames.data[0] if len(frames.data) == 1 else b"")
+        return frames.table
+    read = partial(_slices, frames.data[0] if len(frames.data) == 1 else b"")
+    return PacketTable(read) if has_table(read) else None
 
 
 def _slices(data: bytes, extents: list[Extent]) -> list[bytes]:
