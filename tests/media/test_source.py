@@ -319,6 +319,18 @@ def test_frames_that_go_back_to_an_earlier_gop_are_rejected(made, monkeypatch):
     assert fault == Fault("damaged", "its frames are out of order near 0.52 s")
 
 
+def test_a_wild_time_near_the_end_does_not_cut_a_trusted_clip_short(made, tmp_path):
+    def stamp_late(packets):
+        packets[45].pts += 1000 * 25 * 512
+        return packets
+
+    path = remux(made("h264.mp4"), tmp_path / "a.mkv", stamp_late)
+    across, after = decode_all(
+        path, seconds(1.6, 2.2), seconds(2, 2.2), encoding="source", trust_videos=True
+    )
+    assert (across.kind, after.numbers) == ("damaged", [*range(50, 55)])
+
+
 def test_a_video_that_turns_interlaced_is_deinterlaced_when_it_is_read(made, tmp_path):
     (path := tmp_path / "a.ts").write_bytes(
         made("h264.ts").read_bytes() + made("interlaced.ts").read_bytes()

@@ -8,7 +8,7 @@ from .timing import FOREVER
 
 
 class GroupKey(NamedTuple):
-    """Of a group's first packet. Two may share a `time`, and an edit list may repeat a `position`."""
+    """Of a group's first packet. Two may share a `time`, and edits may repeat a `position`."""
 
     time: int
     position: int | None

@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Iterable, Iterator
 
-from clipshard.media.demux.slots import REORDER_REACH, Slot, Trouble
+from clipshard.media.demux.slots import NANOSECONDS, REORDER_REACH, Slot, Trouble
 from clipshard.media.timing import FOREVER
 from .frames import Frame, FrameGroup
 
@@ -24,7 +24,7 @@ def undecoded_frames(slots: Iterable[Slot], zero: int | None, *, reorders: bool)
     for number, slot in enumerate(slots):
         time = latest if slot.time is None else slot.time
         if slot.is_key:
-            yield from _in_order(held)
+            yield from _in_order(held, time + NANOSECONDS if slot.is_shown else FOREVER)
             key_time, earlier_trouble, trouble = time, trouble, None
         if earliest is None:  # frames that are shown before this one need some from before it
             earliest = time
@@ -38,11 +38,14 @@ def undecoded_frames(slots: Iterable[Slot], zero: int | None, *, reorders: bool)
                 heapq.heappush(held, (time, number, frame))
             else:
                 yield heapq.heappushpop(held, (time, number, frame))[2]
-    yield from _in_order(held)
+    yield from _in_order(held, FOREVER)
 
 
-def _in_order(held: list[tuple[int, int, Frame]]) -> list[Frame]:
-    """Empties `held`."""
+def _in_order(held: list[tuple[int, int, Frame]], latest: int) -> list[Frame]:
+    """Empties `held`. A time after the `latest` is damage, and would end every clip early."""
     frames = [frame for _, _, frame in sorted(held)]
     held.clear()
+    for frame in frames:
+        if frame.time is not None and frame.time > latest:
+            frame.time, frame.trouble = None, "damaged"
     return frames

@@ -1,7 +1,7 @@
 """The boxes that describe an MP4's only track to a player, by ISO/IEC 14496-12.
 
-FFmpeg's muxer does not serve. Through PyAV it cannot hide the packets after a clip's last frame, nor
-put the packet table before the packets, and a record's bytes would change with its version.
+FFmpeg's muxer does not serve. Through PyAV it cannot hide the packets after a clip's last frame,
+nor put the packet table before the packets, and a record's bytes would change with its version.
 """
 
 import struct
