@@ -274,7 +274,8 @@ def test_a_stopped_build_keeps_the_legs_that_it_had_finished(tmp_path, monkeypat
         return legs.assemble_leg(leg, *rest) if leg.number < 3 else 1 / 0
 
     # One worker divides only the longer one, unless it finds the legs of two.
-    rows, seen = rows_of(write_video(tmp_path / "a.mp4", 100, rate=before / Fraction(3))), []
+    rate = before / Fraction(3)
+    rows, seen = rows_of(write_video(tmp_path / "a.mp4", 100, rate=rate, gop=1)), []
     with monkeypatch.context() as patch:
         patch.setattr(decode, "assemble_leg", until_the_third)
         with pytest.raises(pipeline.BuildError, match="ZeroDivisionError"):
@@ -285,11 +286,28 @@ def test_a_stopped_build_keeps_the_legs_that_it_had_finished(tmp_path, monkeypat
     assert 0 < seen[-1].frames <= 100 - 21
 
 
-def test_a_recording_is_shared_out_by_its_length_and_the_workers(tmp_path, monkeypatch):
-    video, ran = write_video(tmp_path / "slow.mp4", 100, rate=1), []
+@pytest.fixture
+def ran(monkeypatch):
+    """The legs of builds that divide as they would for a user."""
+    ran = []
     monkeypatch.setattr(
         decode, "assemble_leg", lambda leg, *rest: ran.append(leg) or legs.assemble_leg(leg, *rest)
     )
+    return ran
+
+
+def test_a_leg_begins_only_soon_after_a_key_frame_of_every_stream(tmp_path, ran):
+    rare, single = (write(tmp_path / f"{n}.mp4", numbered(100), rate=1, gop=n) for n in (40, 100))
+    pipeline.build(rows_of(single), tmp_path / "single", workers=2, **SMALL)
+    rows = rows_of(rare, side=str(single))
+    pipeline.build(rows, tmp_path / "both", stream="side", workers=2, **SMALL)
+    assert not ran
+    pipeline.build(rows_of(rare), tmp_path / "rare", workers=2, **SMALL)
+    assert sorted(7 * leg.parts[0].start for leg in ran) == [0, 42, 84]
+
+
+def test_a_recording_is_shared_out_by_its_length_and_the_workers(tmp_path, ran):
+    video = write_video(tmp_path / "slow.mp4", 100, rate=1, gop=1)
     pipeline.build(rows_of(video), tmp_path / "one", workers=1, **SMALL)
     assert not ran
     pipeline.build(rows_of(video), tmp_path / "two", workers=2, **SMALL)

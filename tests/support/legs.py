@@ -12,7 +12,10 @@ from clipshard.transforms import decode
 
 @contextlib.contextmanager
 def in_legs(seconds=0.01):
-    """Makes every run a long one, with legs of so many `seconds`. Yields the legs that are run."""
+    """Makes every run a long one, with legs of so many `seconds` that begin at any part.
+
+    Yields the legs that are run.
+    """
     legs, assemble_leg = [], decode.assemble_leg
 
     def noted(leg, *arguments):
@@ -23,6 +26,7 @@ def in_legs(seconds=0.01):
         patch.setattr(long_runs, "_SHORTEST_RUN", 0)
         patch.setattr(long_runs, "_LONGEST_RUN", 0)
         patch.setattr(long_runs, "_LONGEST_LEG", seconds)
+        patch.setattr(long_runs, "_LONGEST_RUN_UP", math.inf)
         patch.setattr(decode, "assemble_leg", noted)
         yield legs
 

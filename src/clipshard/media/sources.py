@@ -25,7 +25,7 @@ class TimedFrame:
     With a `fault`, the picture is unknown. A frame without an `image` was not wanted, and so not
     decoded. A fault `is_local` if it is in a non-reference frame, which is decoded only when
     wanted. A frame that `is_gap` stands for any number of lost frames. It is `kept` if its video is
-    stored as it is.
+    stored as it is. Its key frame is shown `run_up_us` before it.
     """
 
     time_us: int
@@ -35,6 +35,7 @@ class TimedFrame:
     is_local: bool = False
     is_gap: bool = False
     kept: KeptFrame | None = None
+    run_up_us: int = 0
     is_last: bool = False
 
 

@@ -22,6 +22,8 @@ _SHORTEST_RUN = 30  # that is divided so that more workers can share it
 _LONGEST_RUN = 240  # that is left whole, and lost if the build is killed
 _LONGEST_LEG = 90  # but for the rest of its last part
 
+_LONGEST_RUN_UP = 0.5  # as a share of the leg before, which decodes those frames too
+
 
 class Workload(NamedTuple):
     """A job that has so many `seconds` of video for its `workers`."""
@@ -41,6 +43,11 @@ class Workload(NamedTuple):
     @property
     def _half_share(self) -> float:
         return self.seconds / (2 * self.workers) if self.workers > 1 else float("inf")
+
+
+def is_worth_a_leg(run_up_us: int, after_us: int) -> bool:
+    """Whether one may begin `run_up_us` past a key frame, and `after_us` past the one before."""
+    return run_up_us <= _LONGEST_RUN_UP * after_us
 
 
 def look_at_only_clip(catalog: Catalog, job: Job) -> dict[str, VideoSize]:

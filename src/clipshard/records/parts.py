@@ -104,6 +104,8 @@ class DecodedPart(Part):
         audio: The sound, if it was asked for and the video has any.
         flow: Each frame's encoded optical flow, if it was asked for.
         seams: If it is of a clip that is decoded in legs.
+        run_up_us: Where bookmarks are being found, how much a leg that began with this part would
+            have to decode before it.
     """
 
     streams: Mapping[str, Pictures | EncodedFrames] = field(default_factory=dict)
@@ -121,6 +123,7 @@ class DecodedPart(Part):
     audio: NDArray[np.float32] | None = None
     flow: Sequence[bytes] = ()
     seams: Seams | None = None
+    run_up_us: int = 0
 
     @property
     def is_final(self) -> bool:

@@ -10,13 +10,12 @@ from clipshard.media.files import Files
 from clipshard.media.messages import Answer, DecodeRequest, is_final
 from clipshard.media.sources import TimedFrame, VideoSource
 from clipshard.media.timing import FOREVER, FrameTable
-from clipshard.records.bookmarks import ClipLeg
 from clipshard.records.spans import Span, to_microseconds
 from .clips import ClipCollector
 from .encoding import FrameEncoder
 from .legs import LegCollector
 from .opening import table_of
-from .outlining import OutlineEncoder, begin_outlining
+from .outlining import OutlineCollector, OutlineEncoder, begin_outlining
 from .selection import Selection
 from .streams import OpenStream, open_streams
 
@@ -117,7 +116,9 @@ class _Run:
 def _collector(
     request: DecodeRequest, index: int, selection: Selection, encoder: FrameEncoder
 ) -> ClipCollector:
-    if leg := ClipLeg(None, ()) if request.finds_bookmarks else request.leg_of(index):
+    if request.finds_bookmarks:
+        return OutlineCollector(index, selection, encoder)
+    if leg := request.leg_of(index):
         return LegCollector(index, selection, encoder, leg)
     return ClipCollector(index, selection, encoder)
 

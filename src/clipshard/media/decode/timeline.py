@@ -41,6 +41,7 @@ class Timeline:
         timed: TimedFrame | None = None
         final: Trouble | None = None  # costs the rest of the video
         slot, gap_us = Slot(None, None), 0  # of `timed`, whose own end is seldom needed
+        key_us = 0
         for count, frame in enumerate(frames):
             trouble, time_us = frame.trouble, self._time_us(frame, count)
             if time_us is None:
@@ -53,8 +54,11 @@ class Timeline:
                 yield timed
             final = trouble if trouble in ("truncated", "uncounted") else final
             slot, fault = frame.slot, _fault(trouble, time_us) if trouble else None
-            is_gap, kept = slot.packet is None, slot.kept
-            timed = TimedFrame(time_us, FOREVER, frame.image, fault, frame.is_local, is_gap, kept)
+            image, is_gap = frame.image, slot.packet is None
+            key_us = time_us if slot.is_key else key_us
+            timed = TimedFrame(
+                time_us, FOREVER, image, fault, frame.is_local, is_gap, slot.kept, time_us - key_us
+            )
         if timed is not None:
             timed.end_us, timed.is_last = self._end_us(slot, timed.time_us, gap_us), True
             if final:

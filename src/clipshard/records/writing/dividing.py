@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from clipshard.media.messages import DecodeRequest, TimingRequest
 from clipshard.media.worker import pool
 from clipshard.media.worker.decoder import Decoder
 from clipshard.planning.job import Job
-from clipshard.planning.long_runs import Workload
+from clipshard.planning.long_runs import Workload, is_worth_a_leg
 from clipshard.planning.plan import Begun, Shard, Stored
 from clipshard.planning.shards import ShardPlan
 from clipshard.records.bookmarks import Bookmark, without_pixels
@@ -32,7 +33,7 @@ _HOPS_IN_OVERLAP = 3
 
 
 class _Hop(NamedTuple):
-    """The least that a leg can take of a clip: the `parts` between two entries, or `None`: all."""
+    """The least that a leg can take of a clip: some consecutive `parts`, or `None` for all."""
 
     start_us: int
     end_us: int
@@ -148,13 +149,15 @@ def _ending(part: DecodedPart) -> Bookmark:
 
 
 def _hops_of(position: int, parts: Sequence[DecodedPart]) -> list[_Hop]:
-    hops, first = [], parts[0]
-    for part in parts:
-        if part.is_last or _ending(part).is_entry:
-            numbers = range(first.number, part.number + 1)
-            hops.append(_Hop(first.start_us, part.end_us, position, numbers))
-            first = part if part.is_last else parts[part.number + 1]
-    return hops
+    firsts = [0]
+    for before, part in pairwise(parts):
+        after_us = part.start_us - parts[firsts[-1]].start_us
+        if _ending(before).is_entry and is_worth_a_leg(part.run_up_us, after_us):
+            firsts.append(part.number)
+    return [
+        _Hop(parts[first].start_us, parts[stop - 1].end_us, position, range(first, stop))
+        for first, stop in pairwise([*firsts, len(parts)])
+    ]
 
 
 def _is_written(hop: _Hop, run: BookmarkedRun, begun: Begun) -> bool:
