@@ -286,6 +286,27 @@ def test_a_stopped_build_keeps_the_legs_that_it_had_finished(tmp_path, monkeypat
     assert 0 < seen[-1].frames <= 100 - 21
 
 
+@pytest.mark.parametrize("resume", [pipeline.build, build_in_one_piece])
+def test_a_finished_clip_still_has_the_rest_of_its_run_numbered(
+    folder, tmp_path, monkeypatch, resume
+):
+    def until_the_third(leg, *rest):
+        return legs.assemble_leg(leg, *rest) if leg.number < 3 else 1 / 0
+
+    rows = rows_of(folder / "a.mp4", start=0.1, end=0.3, frame_labels=str(folder / "steps.txt"))
+    rows += rows_of(folder / "a.mp4", start=0.1, end=2.4)
+    options, seen = SMALL | {"shards": 1, "workers": 1}, []
+    with in_legs(), monkeypatch.context() as patch:
+        patch.setattr(decode, "assemble_leg", until_the_third)
+        with pytest.raises(pipeline.BuildError, match="ZeroDivisionError"):
+            pipeline.build(rows, tmp_path / "legs", **options)
+    with in_legs():
+        resume(rows, tmp_path / "legs", progress=seen.append, **options)
+    assert seen[-1].resumed == 1
+    build_in_one_piece(rows, tmp_path / "whole", **options)
+    assert_same_files(tmp_path / "legs", tmp_path / "whole")
+
+
 @pytest.fixture
 def ran(monkeypatch):
     """The legs of builds that divide as they would for a user."""

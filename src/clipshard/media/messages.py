@@ -28,7 +28,7 @@ class DecodeRequest:
     One that `finds_bookmarks` decodes no picture. Its parts have only their times, sound and
     `seams`, and a clip that cannot be divided gets a fault. With `legs` it is for just those parts
     of each span, or for all of one that has `None`. It then has any `table` of the video that it
-    needs, and `is_of_tabled_run` if the whole run `uses_table`.
+    needs. One for less than a whole run `is_of_tabled_run` if that run `uses_table`.
     """
 
     video: File
@@ -54,9 +54,9 @@ class DecodeRequest:
         return self.legs[span] if self.legs else None
 
     def only(self, indices: Sequence[int]) -> Self:
-        """The request for those of its spans."""
-        spans = tuple(self.spans[index] for index in indices)
-        return replace(self, spans=spans, legs=tuple(map(self.leg_of, indices)))
+        """The request for those of its spans, which gives them the same parts."""
+        spans, legs = tuple(self.spans[n] for n in indices), tuple(map(self.leg_of, indices))
+        return replace(self, spans=spans, legs=legs, is_of_tabled_run=self.uses_table)
 
     def in_order_of_end(self, indices: Iterable[int]) -> list[int]:
         """Those spans' indices, in the order in which their clips are finished."""

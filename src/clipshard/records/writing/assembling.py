@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from clipshard.errors import BuildError, Fault, FaultError
@@ -22,21 +23,25 @@ from .events import tick
 def assemble_shard(
     plan: ShardPlan, done: Collection[int], job: Job
 ) -> Iterator[tuple[int, DraftRecord | Fault]]:
-    """`assemble_run` for all the shard's clips whose positions are not in `done`."""
+    """`assemble_run` for each of the shard's runs. The keys are positions."""
     first = 0
     with pool.lease() as decoder:
         for run in plan.runs:
-            clips = {at: clip for at, clip in enumerate(run, first) if at not in done}
-            yield from assemble_run(clips, plan, decoder, job)
+            yield from assemble_run(dict(enumerate(run, first)), plan, decoder, job, done)
             first += len(run)
 
 
 def assemble_run(
-    clips: Mapping[int, PlannedClip], plan: Catalog | ShardPlan, decoder: Decoder, job: Job
+    clips: Mapping[int, PlannedClip],
+    plan: Catalog | ShardPlan,
+    decoder: Decoder,
+    job: Job,
+    done: Collection[int] = (),
 ) -> Iterator[tuple[int, DraftRecord | Fault]]:
     """Copies clips of one video, or else decodes them in one pass. Each result has its clip's key.
 
-    Every clip ends with its last record or with a fault, which voids its earlier records.
+    Every clip whose key is not in `done` ends with its last record or with a fault, which voids its
+    earlier records.
     """
 
     @functools.cache
@@ -45,6 +50,8 @@ def assemble_run(
 
     waiting = {}
     for key, clip in clips.items():
+        if key in done:
+            continue
         try:
             assembler = RecordAssembler(clip, plan, job.options)
             if clip.copy is None:
@@ -62,26 +69,46 @@ def assemble_run(
                 waiting[key] = assembler
     answers: Iterable[Answer] = [(span, DecodedPart()) for span in range(len(waiting))]
     if any(each.clip.file for each in waiting.values()):
-        answers = decoder.decode(decode_request(waiting, plan, job), tick)
+        others = decodable({key: it for key, it in clips.items() if key in done}, plan, job)
+        answers = decoder.decode(decode_request(waiting, plan, job, others.values()), tick)
     yield from assemble_answers(waiting, answers)
 
 
+def decodable(
+    clips: Mapping[int, PlannedClip], plan: Catalog | ShardPlan, job: Job
+) -> dict[int, RecordAssembler]:
+    """Without the clips that are to be copied, or whose fields have a fault."""
+    found = {}
+    for key, clip in clips.items():
+        with suppress(FaultError):
+            if clip.copy is None:
+                found[key] = RecordAssembler(clip, plan, job.options)
+    return found
+
+
 def decode_request(
-    run: Mapping[int, RecordAssembler], plan: Catalog | ShardPlan, job: Job
+    waiting: Mapping[int, RecordAssembler],
+    plan: Catalog | ShardPlan,
+    job: Job,
+    others: Iterable[RecordAssembler] = (),
 ) -> DecodeRequest:
-    """For some clips of one video."""
-    first = next(iter(run.values())).clip
+    """For the `waiting` clips of a run.
+
+    Its `others` still have a say in whether frames are numbered, which the provenance shows.
+    """
+    run = [*waiting.values(), *others]
+    first = run[0].clip
     assert first.file
     return DecodeRequest(
         first.file,
-        tuple(each.clip.span for each in run.values()),
+        tuple(each.clip.span for each in run),
         job.options,
         encode=job.encodes_early,
-        number_frames=any(each.needs_frame_numbers for each in run.values()),
+        number_frames=any(each.needs_frame_numbers for each in run),
         field_bytes=plan.schema.bytes_a_frame,
         streams=first.streams,
         in_step=first.episode is not None,
-    )
+    ).only(range(len(waiting)))
 
 
 def assemble_answers(

@@ -3,7 +3,6 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -11,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from clipshard.errors import Fault, FaultError
+from clipshard.errors import Fault
 from clipshard.media.messages import DecodeRequest, TimingRequest
 from clipshard.media.worker import pool
 from clipshard.media.worker.decoder import Decoder
@@ -22,7 +21,7 @@ from clipshard.planning.shards import ShardPlan
 from clipshard.records.bookmarks import Bookmark, without_pixels
 from clipshard.records.parts import DecodedPart
 from clipshard.records.spans import MICROSECONDS
-from .assembling import decode_request
+from .assembling import decodable, decode_request
 from .drafts import RecordAssembler
 from .events import tick
 from .legs import BookmarkedClip, BookmarkedRun, Leg
@@ -60,11 +59,12 @@ def divide_shard(shard: Shard, job: Job) -> Iterator[Shard | Leg]:
     done = shard.done.load() if shard.done else frozenset[int]()
     workload, divided, legs = Workload(plan.job_seconds, job.workers), set[int](), 0
     for run, seconds in plan.long_runs.items():
-        positions = [at for at in plan.positions_of(run) if at not in done]
-        if seconds <= workload.long_run_seconds and begun.keys().isdisjoint(positions):
+        waiting = {at for at in plan.positions_of(run) if at not in done}
+        if not (waiting if seconds > workload.long_run_seconds else waiting & begun.keys()):
             continue
+        clips = decodable({at: plan.clips[at] for at in plan.positions_of(run)}, plan, job)
         with pool.lease() as decoder:
-            found = _bookmark(_decodable(positions, plan, job), plan, decoder, job)
+            found = _bookmark(clips, done, plan, decoder, job)
         if found is None:
             continue
         bookmarked, hops = found
@@ -83,23 +83,19 @@ def divide_shard(shard: Shard, job: Job) -> Iterator[Shard | Leg]:
         yield replace(shard, done=Stored.of(done | divided, job.folder, shard.name))
 
 
-def _decodable(positions: Iterable[int], plan: ShardPlan, job: Job) -> dict[int, RecordAssembler]:
-    """The others stay in their shard, to be copied or rejected."""
-    found = {}
-    for position in positions:
-        with suppress(FaultError):
-            if (clip := plan.clips[position]).copy is None:
-                found[position] = RecordAssembler(clip, plan, job.options)
-    return found
-
-
 def _bookmark(
-    clips: Mapping[int, RecordAssembler], plan: ShardPlan, decoder: Decoder, job: Job
+    run: Mapping[int, RecordAssembler],
+    done: Collection[int],
+    plan: ShardPlan,
+    decoder: Decoder,
+    job: Job,
 ) -> tuple[BookmarkedRun, list[_Hop]] | None:
-    """The run and all its hops, unless no clip has several."""
+    """The clips of the run that are not `done`, and all their hops; unless none has several."""
+    clips = {at: each for at, each in run.items() if at not in done}
     if not any(each.can_begin_late for each in clips.values()):
         return None
-    request = replace(decode_request(clips, plan, job), finds_bookmarks=True)
+    others = (each for at, each in run.items() if at in done)
+    request = replace(decode_request(clips, plan, job, others), finds_bookmarks=True)
     positions, bookmarked, hops = list(clips), {}, []
     for span, found in _outlines(request, decoder, job.folder):
         position = positions[span]
