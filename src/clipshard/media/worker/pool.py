@@ -17,8 +17,8 @@ def hold(start: int = 0) -> None:
     with _lock:
         _holders += 1
         while len(_idle) < start:
-            _idle.append(Decoder())
-            _idle[-1].start()
+            _idle.insert(0, Decoder())  # so that those which are ready are leased first
+            _idle[0].start()
 
 
 def release() -> None:
