@@ -74,16 +74,11 @@ def _unpacked(group: tuple[str, Iterable[bytes]]) -> Iterator[Any]:
 class _Decode(DecodingStep):
     def process(self, work: Shard | Leg) -> Iterator[Any]:
         if isinstance(work, Leg):
-            shard, plan, leg, completes = (
-                work.shard,
-                work.shard.plan.load(),
-                work.number,
-                work.completes,
-            )
+            shard, plan, leg = work.shard, work.shard.plan.load(), work.number
             results = assemble_leg(work, plan, self.job)
             account = LegReport({at: parts.start for at, parts in work.parts.items() if parts})
         else:
-            shard, plan, leg, completes = work, work.plan.load(), 0, frozenset()
+            shard, plan, leg = work, work.plan.load(), 0
             results = assemble_shard(plan, shard.done.load() if shard.done else (), self.job)
             account = LegReport({})
         faults = {}
@@ -106,8 +101,8 @@ class _Decode(DecodingStep):
             report(event)
         if faults:
             yield TaggedOutput("faults", (shard.name, stash(faults, self.job.folder)))
-        if account.first_parts:
-            report(ProgressEvent(clips=len(completes & account.first_parts.keys())))
+        if isinstance(work, Leg) and account.first_parts:
+            report(ProgressEvent(clips=len(work.completes & account.first_parts.keys())))
             yield TaggedOutput("faults", (shard.name, stash(account, self.job.folder)))
 
     def _outputs(self, draft: DraftRecord, place: Place) -> Iterator[Any]:

@@ -98,7 +98,7 @@ class LegCollector(ClipCollector):
         )
 
     def _read_sound(self) -> Samples | None:
-        if not (self._sound and self._is_foreseen and self._encoder.source.has_audio):
+        if not (self._sound and self._is_foreseen):
             return super()._read_sound()
         self._sound.position += self._samples
         return None
