@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from clipshard import pipeline, storage
 from clipshard.records.writing import dividing, legs, settling
 from clipshard.transforms import decode
-from tests.media.making import KINDS, numbered, packet_places, save_images, write
+from tests.media.making import KINDS, numbered, packet_places, remux, save_images, write
 from tests.support.builds import numbers_by_id, rejected_rows, shard_digests
 from tests.support.legs import assert_same_files, build_in_one_piece, in_legs
 from tests.support.videos import write_video
@@ -46,14 +46,17 @@ def folder(tmp_path_factory):
     return folder
 
 
-def compare(rows, output, *, seconds=0.01, **options):
-    """Builds both ways, and returns the legs."""
+def compare(rows, output, *, seconds=0.01, is_foreseen=True, **options):
+    """Builds both ways, and returns the legs. If all `is_foreseen`, no part is made twice."""
     options, seen = SMALL | options, []
     whole = build_in_one_piece(rows, output / "whole", **options)
-    with in_legs(seconds) as ran:
+    with in_legs(seconds) as ran, pytest.MonkeyPatch.context() as patch:
+        if is_foreseen:
+            patch.setattr(settling, "_decode_again", lambda *_: pytest.fail("decoded again"))
         pipeline.build(rows, output / "legs", progress=seen.append, **{"workers": 2} | options)
     assert_same_files(output / "legs", output / "whole")
     assert (seen[-1].done, seen[-1].rejected) == (seen[-1].total, len(whole.rejections))
+    assert seen[-1].frames == whole.frames or whole.rejections or not is_foreseen
     return ran
 
 
@@ -186,7 +189,7 @@ def test_a_leg_that_misses_its_bookmark_goes_on_to_the_end(
 ):
     misled(**wrong)
     monkeypatch.setattr(settling, "_decode_again", lambda *_: pytest.fail("decoded again"))
-    assert len(compare(rows_of(folder / "a.mp4"), tmp_path, audio=8000)) > 4
+    assert len(compare(rows_of(folder / "a.mp4"), tmp_path, is_foreseen=False, audio=8000)) > 4
 
 
 @pytest.fixture
@@ -207,16 +210,28 @@ def wrong_after_a_seek(folder, tmp_path, monkeypatch):
 
 @pytest.mark.usefixtures("wrong_after_a_seek")
 def test_a_video_that_differs_after_a_seek_is_decoded_again_in_one_pass(folder, tmp_path):
-    assert len(compare(rows_of(folder / "a.mp4"), tmp_path)) > 4
+    assert len(compare(rows_of(folder / "a.mp4"), tmp_path, is_foreseen=False)) > 4
+
+
+def test_so_is_one_in_which_a_seek_finds_no_whole_frame(folder, tmp_path):
+    def in_decoding_order(packets):
+        for number, packet in enumerate(packets):
+            packet.pts = packet.dts = number * packets[0].duration
+        return packets
+
+    video = remux(folder / "a.mp4", tmp_path / "a.mp4", in_decoding_order)
+    assert len(compare(rows_of(video), tmp_path, is_foreseen=False)) > 4
+    assert numbers_by_id(tmp_path / "legs") == {str(video): list(range(FRAMES))}
 
 
 @pytest.mark.usefixtures("wrong_after_a_seek")
-def test_such_a_video_fails_a_job_with_a_step(folder, tmp_path):
-    steps = composite(
-        rows_of(folder / "a.mp4"), tmp_path / "out", transform=beam.Map(invert), **SMALL
-    )
-    with in_legs(), pytest.raises(pipeline.BuildError, match=r"a\.mp4 gives other frames after"):
-        run(engine(), steps)
+def test_a_job_with_a_step_rejects_such_a_video_and_goes_on(folder, tmp_path):
+    rows, output = rows_of(folder / "a.mp4", folder / "short.mp4"), tmp_path / "out"
+    with in_legs():
+        run(engine(), composite(rows, output, transform=beam.Map(invert), **SMALL))
+    (rejected,) = rejected_rows(output)
+    assert "gives other frames after a seek" in rejected["reason"]
+    assert list(numbers_by_id(output)) == [str(folder / "short.mp4")]
 
 
 def invert(clip):

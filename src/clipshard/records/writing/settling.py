@@ -5,13 +5,19 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from clipshard.errors import BuildError, Fault
+from clipshard.errors import Fault
 from clipshard.planning.job import Job
 from clipshard.planning.shards import ShardPlan
 from clipshard.records.bookmarks import ASTRAY, without_pixels
 from .assembling import assemble_shard
 from .pieces import PieceWriter
 from .receipts import Place, Receipt, whole_clips
+
+_TORN = Fault(
+    "damaged",
+    "it gives other frames after a seek than from its start, so a step cannot be given its parts "
+    "side by side; encode it again (ffmpeg -i IN OUT)",
+)
 
 
 @dataclass(frozen=True)
@@ -44,13 +50,17 @@ def settle_legs(
     """`rejected` are the positions that have a fault already.
 
     The first leg to end a clip decides, since the legs before it arrived at its bookmark. A clip
-    whose video gave other pixels after a seek is decoded here, in one pass.
+    whose video gave other pixels after a seek is decoded here, in one pass; or else rejected, if it
+    would have to go through a user's step.
     """
     if not reports and not any(info.seams for each in receipts for info in each.records):
         return Settled(receipts, {}, 0)
     settled = {*whole_clips(receipts), *rejected}
     faults = {at: it for at, it in _first_endings(reports).items() if it and at not in settled}
-    if torn := (_torn(receipts) - settled) | {at for at, it in faults.items() if it == ASTRAY}:
+    torn = (_torn(receipts) - settled) | {at for at, it in faults.items() if it == ASTRAY}
+    if job.options.step is not None:
+        faults = dict.fromkeys(torn, _TORN) | {at: it for at, it in faults.items() if it != ASTRAY}
+    elif torn:
         receipt, again = _decode_again(plan, torn, job)
         receipts = [*receipts, receipt]
         faults = {at: it for at, it in faults.items() if at not in torn} | again
@@ -76,12 +86,6 @@ def _torn(receipts: Iterable[Receipt]) -> set[int]:
 def _decode_again(
     plan: ShardPlan, positions: set[int], job: Job
 ) -> tuple[Receipt, dict[int, Fault]]:
-    if job.options.step is not None:
-        raise BuildError(
-            f"{plan.clips[min(positions)].video} gives other frames after a seek than from its "
-            "start, so its parts cannot be given to a step side by side; encode it again "
-            "(ffmpeg -i IN OUT), or leave it out"
-        )
     piece, faults = PieceWriter(job.folder, Place(plan.name, plan.digest, 0)), {}
     try:
         for position, result in assemble_shard(plan, set(range(len(plan.clips))) - positions, job):
