@@ -6,6 +6,7 @@ import pytest
 
 from tests.media.making import Kind, numbered, write
 from tests.media.running import decode, frames, seconds
+from tests.media.test_source import assert_like_png
 
 LATE = [(frames(30, 34), {}), (seconds(3, 3.4), {}), (seconds(3, 3.4), {"num_frames": 4})]
 
@@ -65,3 +66,12 @@ def test_parameter_sets_that_change_midway_hold_after_a_seek(tmp_path, options):
     second = write(tmp_path / "2.mp4", numbered(100, first=24), other)
     path = join_in_one_track(tmp_path / "both.mp4", [first, second])
     assert decode(path, seconds(4, 4.2), **options).numbers == [100, 101, 102, 103, 104]
+
+
+def test_a_kept_gop_has_the_unchanged_parameter_sets_that_came_with_a_new_one(tmp_path):
+    kind = Kind(options={"x264-params": "bframes=0:scenecut=0"})
+    first = write(tmp_path / "1.mp4", numbered(12), kind)
+    larger = write(tmp_path / "2.mp4", numbered(24, 96, 192, first=12), kind)
+    path = join_in_one_track(tmp_path / "both.mp4", [first, larger])
+    _, late = assert_like_png(path, seconds(0, 1), frames(26, 29))
+    assert late.numbers == [26, 27, 28]

@@ -72,12 +72,13 @@ class _UnitPacking(Packing):
         return data or bytes(slot.packet), flags, False
 
     def _note_sets(self, units: list[bytes]) -> bool:
-        """Returns whether there are any."""
+        """Returns whether there are any. Those that come with a new one are kept with it."""
         sets = [unit for unit in units if self._kind(unit[0]) in self._ids]
+        has_news = any(unit not in self._extradata for unit in sets)
         for unit in sets:
             kind = self._kind(unit[0])
             key = kind, _first_number(_unescaped(unit)[self._ids[kind] :])
-            if key in self._sets or unit not in self._extradata:
+            if has_news or key in self._sets:
                 self._sets[key] = unit
         return bool(sets)
 
