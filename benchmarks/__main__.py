@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from . import building
@@ -96,9 +97,7 @@ def _run(part: str, folder: Path, args: argparse.Namespace) -> None:
     def workloads() -> list[Workload]:
         return own_workloads(videos, folder) if videos else standard_workloads(folder, tiny=tiny)
 
-    def sample(name: str) -> Path:
-        return sample_video(name, folder, tiny=tiny)
-
+    sample = partial(sample_video, folder=folder, tiny=tiny)
     match part:
         case "race":
             tables = [each for each in TABLES if each in args.only]
@@ -123,12 +122,15 @@ def _run(part: str, folder: Path, args: argparse.Namespace) -> None:
             subprocess.run(
                 [sys.executable, "-m", "benchmarks.reading", *flags], check=True, cwd=ROOT
             )
-        case "flow" | "shots":
-            {"flow": flow, "shots": shots}[part](folder, rounds, tiny=tiny)
-        case "matching":
-            matching(tiny=tiny)
         case _:
-            {"duplicates": duplicates, **_MEMORY}[part](folder, tiny=tiny)
+            with_own_inputs = {
+                "flow": partial(flow, folder, rounds),
+                "shots": partial(shots, folder, rounds),
+                "duplicates": partial(duplicates, folder),
+                "matching": matching,
+                **{name: partial(measure, folder) for name, measure in _MEMORY.items()},
+            }
+            with_own_inputs[part](tiny=tiny)
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ _SOURCE = {
 
 @dataclass
 class Race:
-    """Prints the tables of those `parts` of `TABLES`. The contenders take turns on each manifest."""
+    """Prints those `parts` of `TABLES`. The contenders take turns on each manifest."""
 
     parts: Collection[str]
     workloads: Sequence[Workload]

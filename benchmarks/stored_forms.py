@@ -56,8 +56,8 @@ def _psnr(dataset: Path, lossless: Path) -> str:
     """The mean PSNR of the clips that differ, among those that have the same size in both."""
     ours, right = map(clipshard.open, (dataset, lossless))
     heights = [{row["id"]: row["height"] for row in d.table().to_pylist()} for d in (ours, right)]
-    alike = [name for name, _ in heights[0].items() & heights[1].items()]
-    pairs = zip(*(each.subset(alike).arrays.videos() for each in (ours, right)), strict=True)
+    alike = sorted(name for name, _ in heights[0].items() & heights[1].items())
+    pairs = ([each.subset([name]).arrays.videos()[0] for each in (ours, right)] for name in alike)
     errors = [
         np.mean([
             np.mean((frame.astype(np.float32) - true) ** 2)

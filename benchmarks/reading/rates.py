@@ -56,7 +56,7 @@ class Prepared:
 
 
 def keep_to_one_core() -> None:
-    """Call it before importing PyTorch, which sizes its thread pool by the cores that it may use."""
+    """Call it before importing PyTorch, which starts a thread for each core that it may use."""
     process = psutil.Process()
     process.cpu_affinity(process.cpu_affinity()[:1])
 

@@ -3,14 +3,13 @@
 import re
 import subprocess
 import sys
-from itertools import islice
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
 
-from benchmarks.rivals.pyav_clips import PyavClips
+from benchmarks.rivals.pyav_clips import read_sample
 from clipshard.records.example import SequenceExample
 from clipshard.records.framing import read_records
 from tests.support.builds import write_manifest
@@ -90,11 +89,11 @@ def test_a_folder_of_your_own_can_be_timed(tmp_path):
     assert "| Your videos at 5 fps |" in printed
 
 
-def test_the_pyav_rival_gives_evenly_spaced_frames_from_anywhere(tmp_path):
-    samples = PyavClips([write_video(tmp_path / "a.mp4", 40, height=96)], 4, 3, 96)
-    found = [frame_numbers(sample) for sample in islice(samples, 30)]
-    assert all(numbers == list(range(numbers[0], numbers[0] + 10, 3)) for numbers in found)
-    assert len({numbers[0] for numbers in found}) > 5
+def test_the_pyav_rival_gives_the_frames_that_were_asked_for(tmp_path):
+    video = write_video(tmp_path / "a.mp4", 40, height=96)
+    for start in range(31):
+        sample = read_sample(video, start, num_frames=4, stride=3, crop=96)
+        assert frame_numbers(sample) == list(range(start, start + 10, 3))
 
 
 @pytest.mark.parametrize("script", ["opencv_script", "ffmpeg_script"])

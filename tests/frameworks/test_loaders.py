@@ -73,4 +73,6 @@ def test_grains_dataloader_restores_its_place_in_a_view_that_is_made_anew(view):
 
 
 def test_a_tiny_run_of_the_benchmark_against_torchcodec_fills_its_table(shared):
-    assert "| Shuffled clips |" in run("benchmarks.reading", "--tiny", "--only", "arrays")
+    printed = run("benchmarks.reading", "--tiny", "--only", "arrays", "source")
+    assert "| Shuffled clips |" in printed
+    assert "| 720p | torchcodec |" in printed
