@@ -11,7 +11,7 @@ from typing import NamedTuple
 from clipshard.errors import OptionError
 from clipshard.media.messages import DecodeRequest, VideoFacts
 from clipshard.media.sizes import stored_size
-from clipshard.media.streams import stream_of
+from clipshard.media.streams import stream_of, streams_of
 from clipshard.media.worker.decoder import Decoder
 from clipshard.options import Options
 from clipshard.pictures import Pictures
@@ -54,6 +54,14 @@ def guess_bytes(
     first = facts[FIRST_STREAM]
     seconds = max(seconds, 1 / _rate(first, options))
     return VideoSize.of(facts, options).bytes_of(seconds, schema, options, first.locate(span)[0])
+
+
+def guess_total(clips: ProbedClips, schema: Schema, options: Options) -> float:
+    """The plan's figure for all of those whole clips."""
+    return sum(
+        guess_bytes(span, clip_seconds(span, facts[FIRST_STREAM]), facts, schema, options)
+        for span, facts in zip(clips.clips.spans(), clips.facts(), strict=True)
+    )
 
 
 def probe_as_source(
@@ -110,15 +118,15 @@ class EncodingTrials:
                 taken[name] += size
         if not guessed:
             return {}
-        clips = zip(self.clips.clips.spans(), self.clips.facts(), strict=True)
-        total = sum(_guess(span, facts, options) for span, facts in clips)
+        total = guess_total(self.clips, Schema(), options)
         return {name: size * total / guessed for name, size in taken.items()}
 
     def _as_source(self, sampled: TriedClip, options: Options) -> dict[str, float]:
         """Packets cost nothing to gather, so they are taken from more than an excerpt."""
         clip, _, facts = sampled
         first, span, own = facts[FIRST_STREAM], clip.span, options
-        if any(each.fallback for each in facts.values()):
+        has_depth = any(stream.is_depth for stream in streams_of(options))
+        if has_depth or any(each.fallback for each in facts.values()):
             span, own = _excerpt(span, facts, options)
         elif not options.num_frames and clip_seconds(span, first) > SAMPLE_SECONDS:
             span = shorten(span, first, seconds=SAMPLE_SECONDS)

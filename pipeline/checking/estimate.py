@@ -3,7 +3,7 @@
 import math
 import random
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any
@@ -32,6 +32,7 @@ from .encodings import (
     TriedClip,
     count_fallbacks,
     guess_bytes,
+    guess_total,
     probe_as_source,
     with_encoding,
 )
@@ -65,7 +66,8 @@ class _Trial:
     """What one clip cost: in `clip_bytes` whatever its length, and in `frame_bytes` for the rest.
 
     The second includes `picture_bytes` and `flow_bytes`, and `guessed_bytes` is the plan's figure
-    for it. Of a long `clip`, only a `share` is tried.
+    for it. `weight` is what its pictures count towards a part. Of a long `clip`, only a `share` is
+    tried.
     """
 
     clip: PlannedClip
@@ -77,6 +79,7 @@ class _Trial:
     picture_bytes: int = 0
     flow_bytes: int = 0
     guessed_bytes: float = 0
+    weight: int = 0
     pixels_decoded: float = 0
     seconds: float = 0
     loses_annotations: bool = False
@@ -108,28 +111,19 @@ def _of_decoding(
     transform: Any,
     decoder: Decoder,
 ) -> Estimate:
-    trials = []
     drawn = random.Random(0).sample(range(len(usable)), min(len(usable), _SAMPLE_CLIPS))
     sample = usable.at(np.array(drawn, np.int64))
-    for clip, facts in zip(sample.clips, sample.facts(), strict=True):
-        trial = _convert(clip, facts, decoder, catalog, options)
-        if isinstance(trial, Fault):
-            findings.faults[clip.id] = trial
-        else:
-            trials.append(trial)
-    if not trials:
+    if not (trials := list(_convert_each(sample, catalog, findings, options, decoder))):
         return Estimate()
     usable = usable.where(name not in findings.faults for name in usable.clips.ids())
     size = len(usable) * fmean(trial.clip_bytes for trial in trials)
     seconds = len(usable) * fmean(trial.seconds for trial in trials)
-    cost, schema = Estimate(), catalog.schema
+    cost, parts = Estimate(), 0.0  # workers share a long clip by its parts
     if seen := usable.seen():
-        guessed = sum(
-            guess_bytes(span, clip_seconds(span, facts[FIRST_STREAM]), facts, schema, options)
-            for span, facts in zip(seen.clips.spans(), seen.facts(), strict=True)
-        )
-        scale = guessed / sum(t.guessed_bytes for t in trials)
+        scale = guess_total(seen, catalog.schema, options) / sum(t.guessed_bytes for t in trials)
         size += scale * sum(t.frame_bytes for t in trials)
+        if not options.trust_videos:
+            parts = scale * sum(t.weight for t in trials) / max(1, options.part_bytes)
         if transform is None and not (options.reuse or options.like):
             cost = _in_each_encoding(size, scale, trials, seen, options, decoder)
         decoded = _all_decoded(seen, options)
@@ -152,7 +146,7 @@ def _of_decoding(
             notes += (f"The step dropped {dropped} of a sample of {plural(len(whole), 'clip')}",)
         if dropped == len(usable):
             return Estimate(step_fails=True, notes=notes)
-    seconds = _START_SECONDS + seconds / min(workers, len(usable))
+    seconds = _START_SECONDS + seconds / min(workers, max(len(usable), parts))
     return replace(cost, bytes=round(size), seconds=seconds, notes=notes)
 
 
@@ -197,6 +191,17 @@ def _affordable(trials: list[_Trial]) -> list[_Trial]:
     return chosen or [min(trials, key=seconds)]
 
 
+def _convert_each(
+    sample: ProbedClips, catalog: Catalog, findings: Findings, options: Options, decoder: Decoder
+) -> Iterator[_Trial]:
+    for clip, facts in zip(sample.clips, sample.facts(), strict=True):
+        trial = _convert(clip, facts, decoder, catalog, options)
+        if isinstance(trial, Fault):
+            findings.faults[clip.id] = trial
+        else:
+            yield trial
+
+
 def _convert(
     clip: PlannedClip, streams: StreamFacts, decoder: Decoder, catalog: Catalog, options: Options
 ) -> _Trial | Fault:
@@ -211,9 +216,12 @@ def _convert(
         if isinstance(draft, Fault):
             return draft
         trial.frame_bytes += draft.serialize(0, options.quality)[1].bytes
-        trial.picture_bytes += sum(frames.nbytes for frames in draft.streams.values())
         trial.flow_bytes += sum(map(len, draft.record.values[Flow.name])) if options.flow else 0
         part = draft.record.part
+        for frames in draft.streams.values():
+            pixel_bytes = len(part.timestamps_us) * math.prod(frames.shape)
+            trial.picture_bytes += frames.nbytes
+            trial.weight += frames.nbytes if options.encoding == "source" else pixel_bytes
         if draft.is_last:
             trial.loses_annotations = any(each.startswith(PASSED_OVER) for each in draft.remarks)
             trial.clip_bytes = len(draft.record.to_bytes(per_clip)) + OVERHEAD_BYTES

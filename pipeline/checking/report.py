@@ -145,8 +145,8 @@ def _encodings(report: CheckReport) -> Iterator[str]:
         yield f"By --encoding: {', '.join(f'{name} {format_bytes(n)}' for name, n in sizes)}"
     if fallbacks := report.source_fallbacks:
         yield (
-            f"--encoding source would encode {sum(fallbacks.values()):,} of the "
-            f"{plural(report.source_videos, 'video')} looked at again, as video does:"
+            f"Of {plural(report.source_videos, 'video')} looked at, --encoding source would "
+            f"encode {sum(fallbacks.values()):,} again, as --encoding video does:"
         )
         yield from (f"  {count:,} where the source {cause}" for cause, count in fallbacks.items())
 

@@ -1,4 +1,7 @@
+import itertools
 import json
+import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -68,6 +71,16 @@ def test_a_build_agrees_with_it(manifest, report, tmp_path):
     }
     assert report.estimated_bytes == pytest.approx(result.bytes, rel=0.1)
     assert report.estimated_seconds > 0
+
+
+@pytest.mark.parametrize(("part_size", "busy"), [(256, 1), (0.2, 4)])
+def test_workers_share_the_time_of_a_clip_in_many_parts(tmp_path, monkeypatch, part_size, busy):
+    clock = SimpleNamespace(perf_counter=itertools.count(step=120).__next__)
+    monkeypatch.setattr(sys.modules["clipshard.pipeline.checking.estimate"], "time", clock)
+    video = write_video(tmp_path / "long.mp4", 120, rate=2)
+    found = check([{"video": video}], part_size=part_size, workers=4)
+    # By that clock the sample, which is a fifth of the clip, takes two minutes.
+    assert found.estimated_seconds == pytest.approx(600 / busy, rel=0.1)
 
 
 def test_tensors_without_video_are_loaded_and_sized(tmp_path):

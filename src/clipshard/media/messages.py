@@ -101,7 +101,7 @@ class ScanRequest(Question):
 class VideoFacts:
     """A quick look at a video: good for estimates and warnings, never for counts or ends.
 
-    `fallback` is as a `VideoSource` has it.
+    `fallback` is as a `VideoSource` has it, for a stream of `--encoding source`.
     """
 
     seconds: float

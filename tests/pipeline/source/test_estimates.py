@@ -12,7 +12,7 @@ from clipshard.records.dataset import load_info
 from tests.media.making import KINDS, write
 from tests.support.builds import write_manifest
 from tests.support.videos import scene
-from .helpers import ROWS, build
+from .helpers import FRAMES, ROWS, build
 
 ENCODINGS = ["jpeg", "source", "video", "png", "raw"]
 
@@ -53,10 +53,15 @@ def test_check_estimates_each_encoding_and_says_what_source_cannot_keep(footage,
     assert (report.source_videos, report.source_fallbacks) == (3, {cause: 1})
     assert report.estimated_bytes_by_encoding["jpeg"] == report.estimated_bytes
     assert "\nBy --encoding: jpeg " in str(report)
-    assert (
-        f"1 of the 3 videos looked at again, as video does:\n  1 where the source {cause}"
-        in str(report)
-    )
+    assert "\nOf 3 videos looked at, --encoding source would encode 1 again" in str(report)
+    assert f":\n  1 where the source {cause}\n" in str(report)
+
+
+def test_depth_is_not_counted_as_encoded_again(home):
+    np.save(home / "range.npy", np.ones((FRAMES, 8, 8), np.uint16))
+    manifest = write_manifest(home / "m.csv", [ROWS[0] | {"range": "range.npy"}])
+    report = assert_estimates(manifest, home, ["source"], depth="range", source_fps=25)
+    assert (report.source_videos, report.source_fallbacks) == (1, {})
 
 
 @pytest.mark.slow

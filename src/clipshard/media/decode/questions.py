@@ -30,7 +30,8 @@ def _answer(question: Question, source: VideoSource, files: Files) -> object:
             packets = (
                 source.packet_rates(seconds) if isinstance(source, VideoFile) else PacketRates()
             )
-            told = source.has_audio, source.remarks, source.fallback, packets
+            fallback = source.fallback if question.options.encoding == "source" else None
+            told = source.has_audio, source.remarks, fallback, packets
             return VideoFacts(seconds, rate, *source.display.size, *told)
         case ScanRequest():
             return scan_video(question, source, files)
