@@ -8,7 +8,6 @@ import pytest
 import clipshard
 from clipshard.pictures.packets.playing import PacketPlayer
 from clipshard.records import keys
-from clipshard.records.codecs import base
 from clipshard.records.codecs.video import Video
 from clipshard.records.example import ints
 from tests.audit.test_preview import numbers_of, preview
@@ -34,7 +33,6 @@ def test_verify_finds_the_damage_that_was_trusted(home, command):
 def test_verify_decodes_each_packet_once(home, command, monkeypatch):
     build(home, "out", ROWS[:1])
     sent, send = [], PacketPlayer._send
-    monkeypatch.setattr(base, "_BATCH_BYTES", 1)
     monkeypatch.setattr(
         PacketPlayer, "_send", lambda it, n, *a, **k: sent.append(n) or send(it, n, *a, **k)
     )

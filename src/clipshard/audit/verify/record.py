@@ -64,10 +64,9 @@ def check_decoding(record: Record) -> Iterator[str]:
 
 
 def _decode(frames: EncodedFrames) -> Iterator[str]:
-    """In one pass, so that no frame is decoded again for the sake of a later one."""
     try:
-        for index, pixels in frames.codec.decode(frames, list(range(frames.count))):
-            frames.check_shape(index, pixels)
+        for _ in frames.decode_each(range(frames.count)):
+            pass
     except ValueError as error:
         yield f"does not decode: {error}"
 

@@ -1,6 +1,5 @@
 """What a codec is. The `graph_` methods run while a tf.data view is traced."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -20,7 +19,6 @@ from clipshard.records.stored import StoredRecord
 Tick = Callable[[], None]
 _PLACE_KEYS = (keys.IMAGE_STARTS, keys.IMAGE_SIZES)
 _MAX_UNROLLED = 32  # frames; an op a frame is faster than a loop, and slower to trace
-_BATCH_BYTES = 32_000_000
 
 
 @dataclass(frozen=True)
@@ -54,23 +52,22 @@ class EncodedFrames:
                 raise IndexError(f"there is no frame {index} among {self.count}")
             places.setdefault(int(index), []).append(place)
         array = np.empty((0, *shape), self.codec.dtype)
-        for index, pixels in self.codec.decode(self, list(places)):
-            self.check_shape(index, pixels)
+        for index, pixels in self._decoded(list(places)):
             if not len(array):  # only now is the shape known to be true, and safe to allocate
                 array = np.empty((len(chosen), *shape), array.dtype)
             for place in places[index]:
                 array[place] = pixels[top : top + height, left : left + width]
         return array
 
-    def check_shape(self, index: int, pixels: Pixels) -> None:
-        if pixels.shape != self.shape:
-            raise ValueError(f"frame {index} is {list(pixels.shape)}, not {list(self.shape)}")
-
     def decode_each(self, indices: Sequence[int]) -> Iterator[Pixels]:
-        """The frames at `indices`, with only a few of them decoded at a time."""
-        step = max(1, _BATCH_BYTES // max(1, math.prod(self.shape)))
-        for start in range(0, len(indices), step):
-            yield from self.decode(indices[start : start + step])
+        """The frames at `indices`, which must rise, one at a time and in one pass."""
+        return (pixels for _, pixels in self._decoded(list(indices)))
+
+    def _decoded(self, indices: list[int]) -> Iterator[tuple[int, Pixels]]:
+        for index, pixels in self.codec.decode(self, indices):
+            if pixels.shape != self.shape:
+                raise ValueError(f"frame {index} is {list(pixels.shape)}, not {list(self.shape)}")
+            yield index, pixels
 
 
 @dataclass(frozen=True)
