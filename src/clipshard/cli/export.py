@@ -27,6 +27,7 @@ def run(args: argparse.Namespace) -> int:
     say(f"wrote {name}: {plural(export.clips, 'clip')}{rows}")
     for note in export.notes:
         say(f"  {note}")
-    command = ["clipshard", "build", name, "--reuse", dataset, "--output", "NEW"]
+    trust = ["--trust-videos"] if export.is_trusted else []
+    command = ["clipshard", "build", name, "--reuse", dataset, *trust, "--output", "NEW"]
     say(f"Mend it, and then run: {shlex.join(command)}")
     return 0

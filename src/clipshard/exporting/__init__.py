@@ -8,6 +8,7 @@ from clipshard.columnar import Column
 from clipshard.errors import OptionError, OutputError
 from clipshard.records import layout
 from clipshard.records.dataset import DatasetInfo, load_info
+from clipshard.records.parts import tells_of_trust
 from clipshard.records.provenance import SourcedClip, load_clips
 from clipshard.text import plural
 from .rows import make_rows
@@ -15,9 +16,12 @@ from .sheets import describe_excess, encode_csv, encode_xlsx, to_grid
 
 
 class Export(NamedTuple):
+    """The dataset `is_trusted` if only a build with `--trust-videos` copies all its clips."""
+
     clips: int
     rows: int
     notes: list[str]
+    is_trusted: bool
 
 
 def export_manifest(folder: str, output: str, *, overwrite: bool = False) -> Export:
@@ -42,7 +46,7 @@ def export_manifest(folder: str, output: str, *, overwrite: bool = False) -> Exp
             raise OptionError(f"{excess}; export to a .csv file, and mend that with a program")
         notes.append(f"Mend it with a program or a text editor: {excess}")
     storage.write_bytes(output, encode_xlsx(grid) if is_workbook else encode_csv(grid))
-    return Export(len(clips), len(grid) - 1, notes)
+    return Export(len(clips), len(grid) - 1, notes, tells_of_trust(info.notes))
 
 
 def _real(path: str) -> str:

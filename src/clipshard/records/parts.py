@@ -21,7 +21,10 @@ TRUSTED = "{clips} got stored with --trust-videos; clipshard verify --decode fin
 
 
 def tells_of_trust(remarks: Iterable[str]) -> bool:
-    """Whether a clip's remarks, or a dataset's notes, say that frames were stored undecoded."""
+    """Whether a clip's remarks, or a dataset's notes, say that frames were stored undecoded.
+
+    These words are the only mark on such a clip, and so are part of the format.
+    """
     return any("stored with --trust-videos" in remark for remark in remarks)
 
 

@@ -1,5 +1,6 @@
 """`--reuse`, `--like` and resuming."""
 
+import shlex
 from pathlib import Path
 from unittest.mock import patch
 
@@ -25,14 +26,19 @@ def remove_videos(folder):
         video.unlink()
 
 
-def test_relabelling_an_export_with_no_video_gives_the_bytes_of_a_fresh_build(home, command):
-    build(home, "old")
+@pytest.mark.parametrize("trust_videos", [False, True])
+def test_relabelling_an_export_with_no_video_gives_the_bytes_of_a_fresh_build(
+    home, command, trust_videos
+):
+    build(home, "old", trust_videos=trust_videos)
     build(home, "fresh", [ROWS[0] | {"label": "emu"}, ROWS[1]])
     remove_videos(home)
-    assert command("export", home / "old", "--output", (mended := home / "mended.csv")).status == 0
+    mended = home / "mended.csv"
+    advice = command("export", home / "old", "--output", mended).out.partition("run: clipshard")[2]
+    assert ("--trust-videos" in advice) == trust_videos
     mended.write_bytes(mended.read_bytes().replace(b",cat", b",emu"))
-    result = clipshard.build(mended, home / "new", reuse=home / "old", workers=1)
-    assert result.reused == counts(copied=2, relabelled=1)
+    result = command(*shlex.split(advice)[:-1], home / "new", "--workers=1")
+    assert "2 clips copied, 0 decoded, 1 relabelled" in result.out
     assert shard_digests(home / "new") == shard_digests(home / "fresh")
 
 
