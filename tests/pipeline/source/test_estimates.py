@@ -95,15 +95,14 @@ def test_the_command_checks_a_trusting_build_with_late_spans_and_streams(home, c
     assert list(report["estimated_bytes_by_encoding"]) == ENCODINGS
 
 
-@pytest.mark.parametrize("span", [{}, {"start": 0.88, "end": 1.12}], ids=["whole", "span"])
-def test_shards_come_out_near_their_target_size(footage, tmp_path, monkeypatch, span):
-    """Of more videos than the plan looks at, whose lengths and bit rates differ."""
-    names = ["a.mp4", "b.mp4" if span else "calm.mp4"]
-    rows = [
-        {"video": shutil.copy(footage / names[n % 2], tmp_path / f"{n}.mp4")} | span
-        for n in range(24)
-    ]
-    target = 2 * sum((footage / name).stat().st_size for name in names) * (0.35 if span else 1)
+@pytest.mark.parametrize("has_spans", [False, True])
+def test_shards_come_out_near_their_target_size(footage, videos, tmp_path, monkeypatch, has_spans):
+    """Of more videos than the plan looks at: of other lengths and bit rates, or cut anywhere."""
+    pair = [videos / "a.mp4"] * 2 if has_spans else [footage / "a.mp4", footage / "calm.mp4"]
+    rows = [{"video": shutil.copy(pair[n % 2], tmp_path / f"{n}.mp4")} for n in range(24)]
+    if has_spans:
+        rows = [row | {"start": n / 25, "end": (n + 6) / 25} for n, row in enumerate(rows, 6)]
+    target = sum(video.stat().st_size for video in pair) * (0.7 if has_spans else 2)
     monkeypatch.setattr(shards, "_TARGET_BYTES", target)
     monkeypatch.setattr(shards, "_SMALL_JOB_SHARDS", 1)
     build(tmp_path, "out", rows, trust_videos=True)

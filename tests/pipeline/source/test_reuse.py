@@ -36,7 +36,7 @@ def test_relabelling_an_export_with_no_video_gives_the_bytes_of_a_fresh_build(
     mended = home / "mended.csv"
     advice = command("export", home / "old", "--output", mended).out.partition("run: clipshard")[2]
     assert ("--trust-videos" in advice) == trust_videos
-    mended.write_bytes(mended.read_bytes().replace(b",cat", b",emu"))
+    mended.write_bytes(mended.read_bytes().replace(b'"cat"', b'"emu"'))
     result = command(*shlex.split(advice)[:-1], home / "new", "--workers=1")
     assert "2 clips copied, 0 decoded, 1 relabelled" in result.out
     assert shard_digests(home / "new") == shard_digests(home / "fresh")
@@ -72,7 +72,7 @@ def test_trusted_clips_never_pass_as_checked(home):
     assert said(again, f"2 clips got {TRUSTED}")
     checked = build(home, "checked", MENDED, reuse=home / "again")
     assert checked.reused == counts(decoded=1, dropped=1)
-    assert [row["kind"] for row in rejected_rows(home / "checked")] == ["damaged"]
+    assert [row["reason_kind"] for row in rejected_rows(home / "checked")] == ["damaged"]
     assert said(checked, "give --trust-videos to copy them")
     assert not said(checked, TRUSTED)
 
