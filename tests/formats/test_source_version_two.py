@@ -20,7 +20,7 @@ CLIPS = {b"a": range(14), b"b": range(109, 114), b"c": range(200, 202)}
 
 def build(folder, output):
     options = {"encoding": "source", "part_size": 0.001, "shards": 1, "workers": 1}
-    return clipshard.build(folder / "footage/clips.csv", output, **options)
+    return clipshard.build(folder / "footage/clips.csv", output, trust_videos=True, **options)
 
 
 @pytest.mark.parametrize("way", ["arrays", "tf.data", "pure graph"])
@@ -35,9 +35,20 @@ def test_it_opens_whole(way):
 
 
 def test_it_has_both_kinds_of_mp4_and_is_sound():
-    found = {name: set(parts) for name, parts in forms(KEPT / "source").items()}
-    assert found == {"a": {True}, "b": {True}, "c": {False}}
+    found = forms(KEPT / "source")
+    assert {name: {*parts} for name, parts in found.items()} == {
+        "a": {True}, "b": {True}, "c": {False}
+    }  # fmt: skip
+    assert len(found["a"]) > 1
     assert main(["verify", str(KEPT / "source"), "--decode"]) == 0
+
+
+def test_its_undecoded_clips_are_known_as_such(tmp_path, command):
+    assert "only --decode finds damage" in command("verify", KEPT / "source").out
+    manifest = shutil.copy(KEPT / "footage/clips.csv", tmp_path)  # away from its videos
+    result = clipshard.build(manifest, tmp_path / "new", reuse=KEPT / "source", workers=1)
+    assert result.reused["copied"] == 1
+    assert ["give --trust-videos" in each.reason for each in result.rejections] == [True, True]
 
 
 def test_building_it_again_does_no_work(tmp_path):
