@@ -9,6 +9,7 @@ from clipshard.media.packets import PacketRates
 from clipshard.media.scan.scanning import scan_video
 from clipshard.media.sources import VideoSource
 from clipshard.media.timing import VideoTiming
+from clipshard.options import Options
 from clipshard.records.spans import MICROSECONDS
 from .opening import open_source, table_of
 from .video import VideoFile
@@ -26,16 +27,24 @@ def answer_question(question: Question, files: Files) -> object:
 def _answer(question: Question, source: VideoSource, files: Files) -> object:
     match question:
         case ProbeRequest():
-            seconds, rate = source.estimate_end_us() / MICROSECONDS, float(source.frame_rate)
-            packets = (
-                source.packet_rates(seconds) if isinstance(source, VideoFile) else PacketRates()
-            )
-            fallback = source.fallback if question.options.encoding == "source" else None
-            told = source.has_audio, source.remarks, fallback, packets
-            return VideoFacts(seconds, rate, *source.display.size, *told)
+            return _facts_of(source, question.options)
         case ScanRequest():
             return scan_video(question, source, files)
         case TimingRequest():
             table, shown = table_of(question.video, source), source.display
             return VideoTiming(table, source.end_us(), source.frame_rate, shown.size, shown.pixels)
     raise TypeError(f"there is no answer to a {type(question).__name__}")
+
+
+def _facts_of(source: VideoSource, options: Options) -> VideoFacts:
+    seconds, (height, width) = source.estimate_end_us() / MICROSECONDS, source.display.size
+    return VideoFacts(
+        seconds=seconds,
+        frame_rate=float(source.frame_rate),
+        height=height,
+        width=width,
+        has_audio=source.has_audio,
+        remarks=source.remarks,
+        fallback=source.fallback if options.encoding == "source" else None,
+        packets=source.packet_rates(seconds) if isinstance(source, VideoFile) else PacketRates(),
+    )
