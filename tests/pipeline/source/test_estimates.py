@@ -99,7 +99,7 @@ def test_the_command_checks_a_trusting_build_with_late_spans_and_streams(home, c
 def test_shards_come_out_near_their_target_size(footage, videos, tmp_path, monkeypatch, has_spans):
     """Of more videos than the plan looks at: of other lengths and bit rates, or cut anywhere."""
     pair = [videos / "a.mp4"] * 2 if has_spans else [footage / "a.mp4", footage / "calm.mp4"]
-    rows = [{"video": shutil.copy(pair[n % 2], tmp_path / f"{n}.mp4")} for n in range(24)]
+    rows = [{"video": shutil.copy(pair[n % 2], tmp_path / f"{n}.mp4").name} for n in range(24)]
     if has_spans:
         rows = [row | {"start": n / 25, "end": (n + 6) / 25} for n, row in enumerate(rows, 6)]
     target = sum(video.stat().st_size for video in pair) * (0.7 if has_spans else 2)
@@ -107,4 +107,6 @@ def test_shards_come_out_near_their_target_size(footage, videos, tmp_path, monke
     monkeypatch.setattr(shards, "_SMALL_JOB_SHARDS", 1)
     build(tmp_path, "out", rows, trust_videos=True)
     sizes = [shard.bytes for shard in load_info(str(tmp_path / "out")).shards]
-    assert sizes == pytest.approx([target] * len(sizes), rel=0.3)
+    assert np.mean(sizes) == pytest.approx(target, rel=0.2)
+    # The plan does not know where in its GOP each span begins.
+    assert sizes == pytest.approx([target] * len(sizes), rel=0.5 if has_spans else 0.3)
