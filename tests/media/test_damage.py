@@ -58,6 +58,17 @@ def test_a_hole_in_the_middle_costs_the_clips_around_it(video_of, name, options,
         assert clip.data == decode(path, span, **options).data
 
 
+def test_a_hole_in_one_of_several_joined_recordings_moves_no_later_frame(tmp_path):
+    pieces = [write(tmp_path / f"{n}.ts", numbered(60, first=n)) for n in (0, 60, 120)]
+    places = packet_places(pieces[1])
+    start, stop = places[26][0], places[31][0]
+    overwritten(pieces[1], pieces[1], start, bytes(stop - start))
+    (path := tmp_path / "joined.ts").write_bytes(b"".join(each.read_bytes() for each in pieces))
+    early, across, late = decode_all(path, seconds(0, 3), seconds(3, 4), seconds(4.4, 7.2))
+    assert (early.numbers, across.kind) == (list(range(75)), "damaged")
+    assert late.numbers == list(range(110, 180))
+
+
 @pytest.mark.parametrize("name", ["b_frames.avi", "h264.avi"])
 @pytest.mark.parametrize("first", range(26, 30))
 @pytest.mark.parametrize("is_cut", [False, True])

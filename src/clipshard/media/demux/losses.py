@@ -106,11 +106,12 @@ class Losses:
         )
         if not shown:
             return [Slot(None, 0, trouble=trouble)]
-        decoded = self._recent[-1].decode_time
+        last = self._recent[-1]
+        decoded = -FOREVER if last.decode_time is None else last.decode_time + last.shift
         starts = [
             time + duration
             for (time, duration), (later, _) in itertools.pairwise([*shown, (FOREVER, 0)])
-            if later - time > 1.5 * duration and (decoded is None or later > decoded)
+            if later - time > 1.5 * duration and later > decoded
         ]
         return [Slot(None, start, trouble=trouble) for start in starts or [sum(shown[-1])]]
 

@@ -28,7 +28,8 @@ class Slot:
     A slot without a `packet` marks lost frames. `previous` and `next` bound the times of the
     frames shown just before and after it. `has_true_time` is set once timestamps have been seen
     out of order, which proves that they are display times and not decoding times. A slot that
-    `is_overlapped` lies where two recordings overlap, and may get another frame's time.
+    `is_overlapped` lies where two recordings overlap, and may get another frame's time. Where the
+    clock has restarted, `time` has had `shift` added to it, and `decode_time` has not.
     """
 
     packet: "Packet | None"
@@ -42,6 +43,7 @@ class Slot:
     next: int = FOREVER
     has_true_time: bool = False
     is_overlapped: bool = False
+    shift: int = 0
     kept: KeptFrame | None = None
 
     @property
@@ -49,16 +51,16 @@ class Slot:
         return 0 if self.packet is None else self.packet.size
 
 
-def on_one_clock(slots: Iterator[Slot], period: int) -> Iterator[Slot]:
+def on_one_clock(slots: Iterator[Slot | None], period: int) -> Iterator[Slot | None]:
     """Offsets timestamps so that they keep rising where a joined recording restarts the clock."""
     offset, decoded, end = 0, -FOREVER, 0
     for slot in slots:
-        if slot.time is not None and slot.decode_time is not None:
-            if slot.is_key and slot.decode_time < decoded - period:
-                offset = end - slot.time
-            decoded = slot.decode_time
-        if slot.time is not None:
-            slot.time += offset
+        if slot is not None and slot.time is not None:
+            if slot.decode_time is not None:
+                if slot.is_key and slot.decode_time < decoded - period:
+                    offset = end - slot.time
+                decoded = slot.decode_time
+            slot.time, slot.shift = slot.time + offset, offset
             end = max(end, slot.time + (slot.duration or period))
         yield slot
 

@@ -74,10 +74,10 @@ class Track:
     def slots(self) -> Iterator[Slot]:
         """From the next key frame to the end of the file."""
         losses = Losses(self.container, self.stream, self.period, self.declared_end())
-        slots = losses.mark(self._read())
+        slots = self._read()
         if self.container.clock_may_restart:
             slots = on_one_clock(slots, self.period)
-        for slot in with_neighbours(slots):
+        for slot in with_neighbours(losses.mark(slots)):
             self._beat()
             yield slot
 
