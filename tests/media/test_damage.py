@@ -106,6 +106,14 @@ def test_zeros_after_every_frame_of_a_bare_stream_are_no_damage(video_of, betwee
     assert decode(tmp_path / "a.h264").numbers == list(range(60))
 
 
+def test_zeros_in_a_recorders_own_units_of_a_bare_stream_are_no_damage(video_of, tmp_path):
+    data = (source := video_of("bare.h264")).read_bytes()
+    start, _ = packet_places(source)[200]  # past what FFmpeg probes
+    sound = b"\0\0\1\xfa\x0e\x02\x08\0" + b"\x09\0\0\0\x09\0\x07\0"
+    (tmp_path / "a.h264").write_bytes(data[:start] + sound + data[start:])
+    assert decode(tmp_path / "a.h264").numbers == list(range(250))
+
+
 def test_an_ogg_file_that_stops_inside_a_page_is_truncated(tmp_path):
     whole = write(tmp_path / "a.ogv", numbered(250), KINDS["vp8.webm"])
     (tmp_path / "cut.ogv").write_bytes(whole.read_bytes()[: whole.stat().st_size // 2])

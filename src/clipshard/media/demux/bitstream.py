@@ -86,12 +86,12 @@ class Bitstream:
         """Whether a NAL unit has three zeros in a row, as where they have hidden a start code.
 
         Give it a bare stream's packets from the first. If that one has some, none count: they are
-        then the headers that some recorders put between frames. Nor do those in an SEI message.
+        then the headers that some recorders put between frames. Nor do those in a free-form unit.
         """
         if not self.has_units or self._size_bytes or self._is_escaped is False:
             return False
         units = self._bodies(packet) if _UNESCAPED.search(packet) else ()
-        found = any(_UNESCAPED.search(unit) and not self._is_sei(unit[0]) for unit in units)
+        found = any(_UNESCAPED.search(unit) and not self._is_free_form(unit[0]) for unit in units)
         if self._is_escaped is None:
             self._is_escaped = not found
         return found and self._is_escaped
@@ -124,8 +124,10 @@ class Bitstream:
         """Those of the size before each NAL unit; 0 where units follow start codes."""
         return self._size_bytes
 
-    def _is_sei(self, unit: int) -> bool:
-        return unit == 6 if self._name == "h264" else unit >> 1 in (39, 40)
+    def _is_free_form(self, unit: int) -> bool:
+        """An SEI message, or what a recorder puts after a start code of its own, such as sound."""
+        is_sei = unit & 0x1F == 6 if self._name == "h264" else unit >> 1 in (39, 40)
+        return is_sei or unit >= 0x80
 
     def _units(self, packet: memoryview) -> Iterator[int]:
         """The first byte of each NAL unit, and 255 for anything that is not one."""
