@@ -1,5 +1,7 @@
 """FFmpeg's frames as NumPy arrays."""
 
+from typing import Any
+
 import av
 import numpy as np
 from av.video.plane import VideoPlane
@@ -10,8 +12,7 @@ from .ycbcr import Plane
 
 def planes_of(frame: av.VideoFrame, dtype: DTypeLike = np.uint8) -> list[Plane]:
     """`[H, W]` for each component of a planar frame: views, unless it is stored bottom up."""
-    views = (_rows_of(plane, dtype)[:, : plane.width] for plane in frame.planes)
-    return [view if view.strides[0] > 0 else view.copy() for view in views]
+    return [_samples_of(plane, np.dtype(dtype)) for plane in frame.planes]
 
 
 def is_gray(form: av.VideoFormat) -> bool:
@@ -46,6 +47,13 @@ def _progressive_copy(frame: av.VideoFrame) -> av.VideoFrame:
         width = min(abs(source.line_size), target.line_size)
         _rows_of(target, np.uint8)[:, :width] = _rows_of(source, np.uint8)[:, :width]
     return copy
+
+
+def _samples_of(plane: VideoPlane, dtype: np.dtype[Any]) -> Plane:
+    if (stride := plane.line_size) < 0:
+        return _rows_of(plane, dtype)[:, : plane.width].copy()
+    shape = plane.height, plane.width
+    return np.ndarray(shape, dtype, memoryview(plane), 0, (stride, dtype.itemsize))
 
 
 def _rows_of(plane: VideoPlane, dtype: DTypeLike) -> Plane:

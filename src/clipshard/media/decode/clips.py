@@ -152,8 +152,10 @@ class ClipCollector:
         """Adds the latest frame, with its sound until `until_us`. Yields the parts that it ends."""
         if (frame := self._latest) is None:
             return
-        rate = self._encoder.sound.sample_rate if self._encoder.sound else 0
-        samples = max(0, sample_at(until_us, rate) - sample_at(frame.time_us, rate))
+        samples = 0
+        if sound := self._encoder.sound:
+            rate = sound.sample_rate
+            samples = max(0, sample_at(until_us, rate) - sample_at(frame.time_us, rate))
         if self._groups is None:
             yield from self._place(frame, self._cutter.deal(frame, samples))
             return

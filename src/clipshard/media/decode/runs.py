@@ -73,7 +73,7 @@ class _Run:
                 yield from self._offer(timed)
                 if timed.is_last:
                     yield from self._finish(FOREVER, timed.end_us)
-                else:
+                elif timed.end_us >= self.next_end_us():
                     yield from self._finish(timed.end_us, FOREVER)
             yield from self._finish(FOREVER, FOREVER)
         finally:
@@ -92,8 +92,10 @@ class _Run:
         return self._unfinished[0].selection.high_us
 
     def wants(self, previous_us: int, time_us: int, next_us: int) -> bool:
-        clips = () if self._is_outline else self._reached(time_us)
-        return any(clip.selection.may_take(previous_us, time_us, next_us) for clip in clips)
+        for clip in () if self._is_outline else self._reached(time_us):
+            if clip.selection.may_take(previous_us, time_us, next_us):
+                return True
+        return False
 
     def _offer(self, timed: TimedFrame) -> Iterator[Answer]:
         for clip in self._reached(timed.end_us):
