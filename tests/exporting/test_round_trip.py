@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from clipshard import pipeline
+from clipshard.records.example import SequenceExample, ints
 from tests.exporting.helpers import AWKWARD, contents, export, rebuild, save_as_spreadsheet
 from tests.support.videos import write_video
 
@@ -124,12 +125,28 @@ def test_any_dataset_comes_back_the_same(footage, tmp_path, draw, seed):
         ("finished_v1/clips", "clips.xlsx"),
         ("finished_v1/timeline", "clips.csv"),
         ("finished_v1/tensors", "clips.csv"),
-        *(slow(f"v1/{encoding}", "clips.csv") for encoding in ("jpeg", "png", "raw", "video")),
+        *(slow(f"v1/{encoding}", "clips.csv") for encoding in ("jpeg", "png", "raw")),
     ],
 )
 def test_a_dataset_of_the_first_release_comes_back_the_same(tmp_path, name, output):
     manifest = export(FORMATS / name, tmp_path / output)
     assert contents(rebuild(manifest, FORMATS / name)) == contents(FORMATS / name)
+
+
+def test_its_mp4s_come_back_the_same_and_gain_their_start(tmp_path):
+    old = FORMATS / "v1" / "video"
+    *described, records = contents(old)
+    dated = {name: list(map(with_media_start, parts)) for name, parts in records.items()}
+    assert dated != records
+    assert contents(rebuild(export(old, tmp_path / "clips.csv"), old)) == (*described, dated)
+
+
+def with_media_start(record):
+    example = SequenceExample.from_bytes(record)
+    example.context["clip/encoded_media_start_timestamp"] = ints(
+        example.steps("image/timestamp")[0]
+    )
+    return example.to_bytes()
 
 
 @pytest.mark.parametrize("name", ["clips", "timeline"])
