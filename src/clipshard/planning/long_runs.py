@@ -15,7 +15,7 @@ from .catalog import Catalog
 from .clips import PlannedClip
 from .job import MANY_WORKERS, Job
 from .shards import ShardPlan
-from .sizes import VideoSize, probe_sample, video_guesser
+from .sizes import VideoSize, video_guesser
 
 # In seconds of video:
 _SHORTEST_RUN = 30  # that is divided so that more workers can share it
@@ -48,14 +48,6 @@ class Workload(NamedTuple):
 def is_worth_a_leg(run_up_us: int, after_us: int) -> bool:
     """Whether one may begin `run_up_us` past a key frame, and `after_us` past the one before."""
     return run_up_us <= _LONGEST_RUN_UP * after_us
-
-
-def look_at_only_clip(catalog: Catalog, job: Job) -> dict[str, VideoSize]:
-    """The sample of a job of one clip, if that may be long. Its shards need none."""
-    if len(catalog.clips) != 1 or (clip := catalog.clips[0]).copy:
-        return {}
-    start, end = clip.span.in_seconds(1, float("inf"))
-    return probe_sample(catalog, job.options) if end - start > _SHORTEST_RUN else {}
 
 
 def long_run_marker(

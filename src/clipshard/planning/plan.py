@@ -16,7 +16,7 @@ from clipshard.storage import map_threaded
 from .catalog import Catalog
 from .clip_columns import PlannedClips
 from .job import Job
-from .long_runs import long_run_marker, look_at_only_clip
+from .long_runs import long_run_marker
 from .shards import ShardPlan, plan_shards
 from .sizes import guess_sizes, take_sample
 
@@ -131,9 +131,8 @@ def make_plan(catalog: Catalog, job: Job) -> DatasetPlan:
         return replace(shard, plan=shard.plan.saved(job.folder, shard.name))
 
     sample = take_sample(catalog, job)
-    seen = sample or look_at_only_clip(catalog, job)
-    sizes = guess_sizes(catalog, seen, job.options)
-    marked = long_run_marker(catalog, seen, sizes, job)
+    sizes = guess_sizes(catalog, sample, job.options)
+    marked = long_run_marker(catalog, sample, sizes, job)
     waiting = map(packed, map(marked, plan_shards(catalog, sizes, job.options)))
     shards: list[Shard] = []
     while some := list(islice(waiting, _WRITES_AT_ONCE)):

@@ -101,17 +101,15 @@ _TYPICAL = VideoSize(seconds=10, frame_rate=30, frame_bytes=20_000)
 
 def take_sample(catalog: Catalog, job: Job) -> dict[str, VideoSize]:
     """A look at a few videos, by name. Those that a reused dataset's plan saw are not opened."""
-    if len(catalog.clips) < 2:
-        return {}
     if not job.is_resumable:
-        return probe_sample(catalog, job.options)
+        return _probe_sample(catalog, job.options)
     # A video that timed out at first and opens now would change the plan, and void the work done.
     path = layout.work_path(job.folder, layout.SAMPLE_FILE)
     try:
         stored = json.loads(storage.read_bytes(path))
         return {name: VideoSize(*each) for name, each in stored.items()}
     except (FileNotFoundError, ValueError):
-        sample = probe_sample(catalog, job.options)
+        sample = _probe_sample(catalog, job.options)
     storage.write_bytes(path, [json.dumps(sample).encode()])
     return sample
 
@@ -162,7 +160,7 @@ def _clips_of(videos: Collection[str], clips: PlannedClips) -> dict[str | None, 
     return {clip.video: clip for clip in clips.at(np.fromiter(last.values(), np.int64))}
 
 
-def probe_sample(catalog: Catalog, options: Options) -> dict[str, VideoSize]:
+def _probe_sample(catalog: Catalog, options: Options) -> dict[str, VideoSize]:
     def rank(name: str) -> bytes:
         return hashlib.blake2b(ascii(name).encode(), digest_size=8).digest()
 
