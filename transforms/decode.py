@@ -7,16 +7,15 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.pvalue import PCollection, TaggedOutput
 
-from clipshard.errors import Fault
 from clipshard.planning.job import Job
 from clipshard.planning.plan import Shard, pack, stash, unpack
 from clipshard.records.writing.assembling import assemble_shard
 from clipshard.records.writing.dividing import divide_shard
 from clipshard.records.writing.drafts import DraftRecord
-from clipshard.records.writing.events import ProgressEvent, report
+from clipshard.records.writing.events import report
+from clipshard.records.writing.ledger import Ledger
 from clipshard.records.writing.legs import Leg, assemble_leg
 from clipshard.records.writing.receipts import Place
-from clipshard.records.writing.settling import LegReport
 from .clip import Clip
 from .steps import BY_SHARD, DecodingStep, JobTransform, count_rejections, find_bypass
 
@@ -73,37 +72,26 @@ def _unpacked(group: tuple[str, Iterable[bytes]]) -> Iterator[Any]:
 
 class _Decode(DecodingStep):
     def process(self, work: Shard | Leg) -> Iterator[Any]:
-        if isinstance(work, Leg):
-            shard, plan, leg = work.shard, work.shard.plan.load(), work.number
-            results = assemble_leg(work, plan, self.job)
-            account = LegReport({at: parts.start for at, parts in work.parts.items() if parts})
+        shard, leg = (work.shard, work) if isinstance(work, Leg) else (work, None)
+        plan = shard.plan.load()
+        if leg:
+            results = assemble_leg(leg, plan, self.job)
         else:
-            shard, plan, leg = work, work.plan.load(), 0
             results = assemble_shard(plan, shard.done.load() if shard.done else (), self.job)
-            account = LegReport({})
-        faults = {}
+        ledger = Ledger(plan, leg)
         for position, result in results:
-            first_part = account.first_parts.get(position)
-            if isinstance(result, Fault) and first_part:  # an earlier leg may know better
-                account.endings[position], event = result, ProgressEvent()
-            elif isinstance(result, Fault):
-                rejections = plan.clips[position].reject(result)
-                event = ProgressEvent(clips=int(first_part is None), rejections=rejections)
-                count_rejections(rejections)
-                faults[position] = result
-            else:
-                if result.is_last and first_part is not None:
-                    account.endings[position] = None
-                frames = len(result.record.part.timestamps_us)
-                event = ProgressEvent(clips=int(result.is_last and not result.seams), frames=frames)
-                yield from self._outputs(result, Place(shard.name, shard.digest, position, leg))
+            event = ledger.enter(position, result)
+            count_rejections(event.rejections)
+            if isinstance(result, DraftRecord):
+                place = Place(shard.name, shard.digest, position, leg.number if leg else 0)
+                yield from self._outputs(result, place)
             del result  # its frames must not wait in memory beside the next ones
             report(event)
-        if faults:
-            yield TaggedOutput("faults", (shard.name, stash(faults, self.job.folder)))
-        if isinstance(work, Leg) and account.first_parts:
-            report(ProgressEvent(clips=len(work.completes & account.first_parts.keys())))
-            yield TaggedOutput("faults", (shard.name, stash(account, self.job.folder)))
+        if ledger.faults:
+            yield TaggedOutput("faults", (shard.name, stash(ledger.faults, self.job.folder)))
+        if ledger.leg_report.first_parts:
+            report(ledger.close())
+            yield TaggedOutput("faults", (shard.name, stash(ledger.leg_report, self.job.folder)))
 
     def _outputs(self, draft: DraftRecord, place: Place) -> Iterator[Any]:
         clip = Clip(draft, place)
