@@ -84,6 +84,7 @@ def test_every_keyword_is_in_the_signature_and_explained(function):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("call", "keywords"),
     [

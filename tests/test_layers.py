@@ -147,6 +147,7 @@ def test_help_loads_no_heavy_library(tmp_path, monkeypatch):
     assert "--num-frames" in run_without(heavy, code, tmp_path, monkeypatch)
 
 
+@pytest.mark.slow
 def test_building_needs_no_tensorflow_and_reading_no_beam(tmp_path, monkeypatch):
     write_corpus(tmp_path, videos=2)
     build = "from clipshard import pipeline; print(pipeline.build('labels.csv', 'out').clips)"

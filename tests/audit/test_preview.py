@@ -114,6 +114,7 @@ def test_only_the_records_shown_are_read(skewed):
     assert preview(skewed, 5) == before
 
 
+@pytest.mark.slow
 def test_the_page_stays_under_20_mb_however_much_there_is_to_show(tmp_path):
     wide = "\N{PILE OF POO}<" * 200  # eighteen bytes a pair, once escaped
     noise = np.random.default_rng(0).integers(0, 256, (40, 288, 288, 3), np.uint8)

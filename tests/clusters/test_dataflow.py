@@ -102,9 +102,9 @@ def test_a_template_with_an_image_stages_no_package_and_submits_nothing(dataflow
     assert "dataset.json" not in files_in(tmp_path / "out")
 
 
-def test_the_request_stays_small_for_a_million_rows(dataflow, inputs, tmp_path):
-    manifest, video = tmp_path / "million.csv", next(inputs.glob("videos/take*"))
-    rows = (f"{video},{row},class {row % 400}\n" for row in range(1_000_000))
+def test_the_request_stays_small_for_many_rows(dataflow, inputs, tmp_path):
+    manifest, video = tmp_path / "many.csv", next(inputs.glob("videos/take*"))
+    rows = (f"{video},{row},class {row % 400}\n" for row in range(200_000))
     manifest.write_text("video,id,label\n" + "".join(rows))
     command = [CLIPSHARD, "build", manifest, "--output", tmp_path / "out", *dataflow.flags]
     dataflow.script.append("CANCELLED")

@@ -10,6 +10,7 @@ import pytest
 from clipshard import pipeline
 from clipshard.records.example import SequenceExample, ints
 from tests.exporting.helpers import AWKWARD, contents, export, rebuild, save_as_spreadsheet
+from tests.support.marks import slow
 from tests.support.videos import write_video
 
 FORMATS = Path(__file__).parents[1] / "formats"
@@ -98,10 +99,6 @@ def random_timelines(rng):
             said = {"group": rng.choice([None, "g", "007"]), "text": rng.choice([None, "=x", "y"])}
             rows.append(own | span | said | {"label": label and [label]})
     return rows, options
-
-
-def slow(*values):
-    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 @pytest.mark.parametrize("seed", [0, 1, *map(slow, range(2, 10))])

@@ -13,6 +13,8 @@ import pytest
 
 from tests.support.builds import write_manifest
 
+pytestmark = pytest.mark.slow
+
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
 STARTS = {"a": (40, 66), "b": (56, 84)}

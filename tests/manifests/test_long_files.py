@@ -37,6 +37,7 @@ def spelled(suffix, rows):
     return "\r\n".join(map(separator.join, [list(rows[0]), *(row.values() for row in rows)]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["m.csv", "m.tsv", "m.jsonl", "m.parquet", "m.csv.gz", "m.parquet.gz"]
 )

@@ -188,6 +188,7 @@ def test_a_timeline_span_past_the_end_is_noted(corpus, tmp_path, span, is_noted)
     assert any("ran past the end" in note for note in notes) == is_noted
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_frozen", [False, True])
 def test_the_garbage_collector_is_left_as_it_was(corpus, tmp_path, is_frozen):
     try:

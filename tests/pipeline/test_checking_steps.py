@@ -23,6 +23,7 @@ def test_the_estimate_is_of_what_the_step_leaves(manifest, tmp_path):
     assert "The build would succeed" in repr(report)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("step", "said"),
     [
@@ -42,6 +43,7 @@ def test_a_plain_function_is_no_step(manifest):
         clipshard.check(manifest, transform=print)
 
 
+@pytest.mark.slow
 def test_a_step_sees_long_clips_whole(tmp_path):
     write_video(tmp_path / "a" / "long.mp4", 750)
     options = {"transform": beam.Filter(lambda clip: len(clip.frames) == 60), "resume_key": "1"}

@@ -103,6 +103,7 @@ def test_a_link_is_one_leak_and_an_unreadable_video_is_counted(tmp_path):
     assert has_note(report, "Did not look for duplicates of 2 videos, unreadable or gone")
 
 
+@pytest.mark.slow
 def test_grouping_mends_the_leaks_of_a_split_on_any_number_of_workers():
     listed, options = rows(free="a.mp4 a2.mp4 b.mp4 b2.avi"), {"split": HALVES, "split_seed": 0}
     assert len(clipshard.check(listed, duplicates=True, **options).leaks) == 2

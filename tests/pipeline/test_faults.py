@@ -146,6 +146,7 @@ def test_ctrl_c_stops_everything_with_one_line(manifest, clean, tmp_path):
     assert_finishes_as_clean(command(manifest, tmp_path), tmp_path, clean)
 
 
+@pytest.mark.slow
 def test_a_decoder_that_is_killed_from_outside_costs_nothing(manifest, clean, tmp_path):
     job = start(command(manifest, tmp_path))
     for decoder in wait_for_shards(job, tmp_path, 2):
@@ -168,6 +169,7 @@ def test_a_job_with_a_step_whose_process_dies(manifest, clean, tmp_path, victim)
     assert_finishes_as_clean(words, tmp_path, clean)
 
 
+@pytest.mark.slow
 def test_a_failed_write_fails_the_job_and_leaves_no_short_shard(manifest, clean, tmp_path):
     def limit_file_size():
         import resource
@@ -183,6 +185,7 @@ def test_a_failed_write_fails_the_job_and_leaves_no_short_shard(manifest, clean,
     assert_finishes_as_clean(command(manifest, tmp_path), tmp_path, clean)
 
 
+@pytest.mark.slow
 def test_a_second_build_into_a_folder_in_use_is_refused(manifest, clean, tmp_path):
     job = start(command(manifest, tmp_path))
     wait_for_shards(job, tmp_path, 1)

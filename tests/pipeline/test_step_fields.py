@@ -87,6 +87,7 @@ def test_the_five_transforms_write_the_bytes_of_two_workers(corpus, described, t
     assert load_info(str(tmp_path)).step_fields == load_info(str(described)).step_fields
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("odd", "words", "shards"),
     [

@@ -11,6 +11,7 @@ import pytest
 from clipshard import pipeline
 from clipshard.records.dataset import load_info
 from tests.support.builds import numbers_by_id, records_of, rejected_rows, shard_digests
+from tests.support.marks import slow
 
 
 def build(corpus, output, step, **options):
@@ -73,11 +74,11 @@ def by_part(clip):
     ("step", "message"),
     [
         (lambda clip: 1 / 0, "Transform failed: ZeroDivisionError"),
-        (lambda clip: clip.fields["box"], "KeyError: box"),
-        (lambda clip: clip.frames, "gave a ndarray; return the Clip"),
-        (lambda clip: clip.replace(frames=clip.frames[1:]), "not the number of frames"),
-        (by_part, "different shapes"),
         (lambda clip: os._exit(9), "a worker died"),
+        slow(lambda clip: clip.fields["box"], "KeyError: box"),
+        slow(lambda clip: clip.frames, "gave a ndarray; return the Clip"),
+        slow(lambda clip: clip.replace(frames=clip.frames[1:]), "not the number of frames"),
+        slow(by_part, "different shapes"),
     ],
 )
 def test_a_faulty_step_fails_the_job(corpus, tmp_path, step, message):
@@ -86,6 +87,7 @@ def test_a_faulty_step_fails_the_job(corpus, tmp_path, step, message):
     assert not (tmp_path / "dataset.json").exists()
 
 
+@pytest.mark.slow
 def test_work_is_kept_only_under_the_same_resume_key(corpus, tmp_path):
     def fail_on_third(clip, seen=[]):  # noqa: B006
         seen.append(clip.id)

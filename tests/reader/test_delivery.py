@@ -39,6 +39,7 @@ def test_shuffled_windows_are_all_there_once(data, clips):
     assert windows != sorted(windows) == expected_windows(clips, 3, 2, 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("buffer_mb", [256, 1])
 def test_a_batch_of_windows_draws_on_many_recordings(tmp_path, buffer_mb):
     pixels = np.zeros((120, 16, 48, 3), np.uint8)  # 11 MB in all

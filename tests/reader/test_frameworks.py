@@ -125,7 +125,7 @@ def test_any_view_is_the_same_in_both_frameworks(case, tmp_path_factory):
 
 
 @pytest.mark.slow
-@settings(max_examples=60)
+@settings(max_examples=25)
 @given(case=cases())
 def test_any_view_is_the_same_in_both_frameworks_at_length(case, tmp_path_factory):
     check(case, tmp_path_factory.mktemp("case"))

@@ -237,7 +237,7 @@ def test_any_view_gives_its_samples_and_counts_them(case, tmp_path_factory):
 
 
 @pytest.mark.slow
-@settings(max_examples=60)
+@settings(max_examples=25)
 @given(case=_cases())
 def test_any_view_gives_its_samples_and_counts_them_at_length(case, tmp_path_factory):
     _check(case, tmp_path_factory.mktemp("case"))

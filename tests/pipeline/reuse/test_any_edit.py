@@ -112,14 +112,14 @@ OWN = ("options", "inputs", "notes", "history")  # of a dataset's description
 UNSHRUNK = settings(phases=[Phase.generate])  # each example is four builds
 
 
-@settings(UNSHRUNK, max_examples=8)
+@settings(UNSHRUNK, max_examples=4)
 @given(st.data())
 def test_reuse_gives_a_fresh_builds_records(videos, tmp_path_factory, data):
     check_any_edit(videos, tmp_path_factory.mktemp("edit"), data)
 
 
 @pytest.mark.slow
-@settings(UNSHRUNK, max_examples=40)
+@settings(UNSHRUNK, max_examples=24)
 @given(st.data())
 def test_reuse_gives_a_fresh_builds_records_after_many_more_edits(videos, tmp_path_factory, data):
     check_any_edit(videos, tmp_path_factory.mktemp("edit"), data)

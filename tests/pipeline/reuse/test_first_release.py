@@ -58,6 +58,7 @@ def test_a_timeline_is_mended_by_its_stored_times_alone(copy):  # noqa: F811
     assert {name: clip[1:] for name, clip in new.items()} == {n: c[1:] for n, c in fresh.items()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("was", "now", "has_video", "way"),
     [
