@@ -101,7 +101,7 @@ _TYPICAL = VideoSize(seconds=10, frame_rate=30, frame_bytes=20_000)
 
 def take_sample(catalog: Catalog, job: Job) -> dict[str, VideoSize]:
     """A look at a few videos, by name. Those that a reused dataset's plan saw are not opened."""
-    if not job.is_resumable:
+    if not job.is_resumable or len(catalog.clips) == 1:  # whose shard no sample can change
         return _probe_sample(catalog, job.options)
     # A video that timed out at first and opens now would change the plan, and void the work done.
     path = layout.work_path(job.folder, layout.SAMPLE_FILE)
