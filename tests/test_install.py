@@ -77,11 +77,12 @@ def test_a_wheel_and_a_git_url_change_no_version_beside_tensorflow_2_19(source, 
     env.pip("wheel", "--no-deps", source)
     for package in (next(tmp_path.glob("*.whl")), f"git+{source.as_uri()}"):
         env.install(package)
-        assert before < set(env.pip("freeze").splitlines())
+        after = set(env.pip("freeze").splitlines())
+        assert before < after
         env.pip("check")
         assert "120, 160, 3]" in env.run("clipshard", "demo")
         env.run("clipshard", "preview", "clipshard-demo/dataset", "--output", "a.html")
-        env.pip("uninstall", "--yes", "clipshard")
+        env.pip("uninstall", "--yes", *(re.match(r"[\w.-]+", line)[0] for line in after - before))
 
 
 def test_the_readmes_command_keeps_numpy_1_26(source, tmp_path):
